@@ -1,0 +1,3 @@
+from pdesmith.cli import main
+
+main()

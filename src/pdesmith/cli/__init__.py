@@ -1,0 +1,38 @@
+"""The command line: parse, call the public API, print. Command modules import nothing heavy at the top."""
+
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+
+import typer
+
+from pdesmith.cli.running import fail
+from pdesmith.errors import PdesmithError
+
+app = typer.Typer(
+    help="Discover, solve, verify and develop partial differential equations.",
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+
+for _name in ("discover", "solve", "verify", "develop", "analyst", "trials", "mcp", "example"):
+    if find_spec(f"pdesmith.cli.{_name}"):
+        app.command(_name)(import_module(f"pdesmith.cli.{_name}").command)
+
+
+@app.callback()
+def _commands() -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        sys.exit(app(sys.argv[1:] or ["--help"], prog_name="pdesmith", standalone_mode=False))
+    except PdesmithError as error:
+        fail(str(error))
+    except typer.TyperException as error:
+        fail(error.format_message())
+    except (typer.Abort, KeyboardInterrupt):
+        fail("interrupted", status=130)

@@ -1,0 +1,105 @@
+"""A problem's expressions as functions, with its data references opened and interpolated."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from numpy.typing import NDArray
+
+from pdesmith.errors import InputError, suggestion
+from pdesmith.language import DataRef, Problem, to_function
+
+Formula = Callable[..., NDArray[Any]]
+SPLINE_DEGREE = 5
+
+
+def formula(problem: Problem, expression: sp.Expr) -> Formula:
+    """A field-free expression as a function of ``problem.coordinates``, which broadcasts them."""
+    expression = problem.with_values(problem.jets.expand(expression))
+    sampled = {s: sampled_function(problem, *parts) for s, parts in problem.jets.found_in(expression).items()}
+    function = to_function(expression, [*problem.coordinates, *sampled])
+    return lambda *point: function(*point, *[data(*point) for data in sampled.values()])
+
+
+def sampled_function(problem: Problem, name: str, subscript: str = "") -> Formula:
+    """The spline through one of ``problem.data``, or a derivative, as a function of all coordinates."""
+    samples = samples_of(problem, name)
+    if not set(subscript) <= samples.coordinates.keys():
+        return lambda *point: np.zeros(())
+    orders = [subscript.count(axis) for axis in samples.coordinates]
+    used = [problem.coordinates.index(axis) for axis in samples.coordinates]
+    return lambda *point: samples.spline(
+        np.stack(np.broadcast_arrays(*[point[i] for i in used]), -1), nu=orders
+    )
+
+
+class Samples:
+    """A variable on a grid, and the spline that passes through it."""
+
+    def __init__(self, values: NDArray[np.float64], coordinates: dict[str, NDArray[np.float64]]) -> None:
+        from scipy.interpolate import NdBSpline, make_interp_spline
+
+        self.coordinates = coordinates
+        knots, degrees = [], []
+        for axis, nodes in enumerate(coordinates.values()):
+            degree = SPLINE_DEGREE if len(nodes) > 2 * SPLINE_DEGREE else 3 if len(nodes) > 3 else 1
+            along = make_interp_spline(nodes, values, k=degree, axis=axis)
+            values = np.moveaxis(along.c, 0, axis)
+            knots.append(along.t)
+            degrees.append(degree)
+        self.spline = NdBSpline(tuple(knots), values, tuple(degrees))
+
+
+def samples_of(problem: Problem, name: str) -> Samples:
+    reference = problem.data[name]
+    if not reference.path.is_file():
+        raise InputError(f"{name}: the data file {reference.path} does not exist")
+    ranges = tuple(
+        (axis, *problem.domain.get(axis, ()), axis in problem.periodic) for axis in problem.coordinates
+    )
+    return _read(reference, ranges, reference.path.stat().st_mtime_ns)
+
+
+@lru_cache(maxsize=32)
+def _read(reference: DataRef, ranges: tuple[tuple[Any, ...], ...], _modified: int) -> Samples:
+    import xarray as xr
+
+    where = f"{reference.variable} in {reference.path}"
+    try:
+        dataset = xr.load_dataset(reference.path, decode_times=False, decode_timedelta=False)
+    except (OSError, ValueError):
+        raise InputError(f"{reference.path} is not a readable NetCDF file") from None
+    if reference.variable not in dataset:
+        names = [str(name) for name in dataset.data_vars]
+        raise InputError(f"there is no {where}{suggestion(reference.variable, names) or f'; it has {names}'}")
+    variable, known = dataset[reference.variable], {axis: rest for axis, *rest in ranges}
+    if not variable.dims or any(axis not in known or axis not in variable.coords for axis in variable.dims):
+        raise InputError(f"{where} must lie on coordinates among {', '.join(known)}, not on {variable.dims}")
+    if variable.dtype.kind not in "fiu" or not np.isfinite(variable.values).all():
+        raise InputError(f"{where} must hold real numbers, none missing; store a complex one as two parts")
+    variable = variable.sortby(list(variable.dims))
+    values, coordinates = variable.values.astype(float), {}
+    for index, axis in enumerate(map(str, variable.dims)):
+        *ends, periodic = known[axis]
+        nodes = variable[axis].values.astype(float)
+        if len(nodes) < 2 or not (np.diff(nodes) > 0).all():
+            raise InputError(f"{where} needs two or more distinct values of {axis}, none repeated")
+        if periodic:
+            nodes, values = _wrapped(nodes, values, index, ends)
+        if ends and max(nodes[0] - ends[0], ends[1] - nodes[-1]) > 0.51 * np.diff(nodes).max():
+            covered = f"{axis} from {nodes[0]:g} to {nodes[-1]:g}"
+            raise InputError(f"{where} covers {covered}, but the domain is {ends[0]:g} to {ends[1]:g}")
+        coordinates[axis] = nodes
+    return Samples(values, coordinates)
+
+
+def _wrapped(nodes: NDArray[Any], values: NDArray[Any], axis: int, ends: list[float]) -> tuple[Any, Any]:
+    """Three periods, so that the spline is periodic to rounding over the middle one."""
+    period, step = ends[1] - ends[0], np.diff(nodes).max()
+    keep = np.flatnonzero(nodes < nodes[0] + period - 1e-3 * np.diff(nodes).min())
+    if nodes[0] + period - nodes[keep[-1]] > 1.5 * step:
+        return nodes, values  # less than a period, which the caller refuses
+    repeated = np.concatenate([nodes[keep] + shift for shift in (-period, 0, period)])
+    return repeated, np.take(values, np.tile(keep, 3), axis)

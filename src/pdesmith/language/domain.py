@@ -1,0 +1,64 @@
+"""The ``[domain]`` table: a box of ranges, a region or a mesh, and the names of its sides."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pdesmith.errors import InputError, suggestion
+from pdesmith.language import document
+from pdesmith.language.meaning import Scope
+from pdesmith.language.regions import Region, read_region
+
+
+@dataclass(frozen=True)
+class Domain:
+    ranges: dict[str, tuple[float, float]]
+    axes: tuple[str, ...]
+    region: Region | None = None
+    mesh: Path | None = None
+
+
+def read_domain(table: Mapping[str, Any], constants: Scope, names: Collection[str], folder: Path) -> Domain:
+    """`names` are all those in the problem: a mesh is taken as a solid if one of them involves z."""
+    ranges = {
+        key: _range(key, ends, constants) for key, ends in table.items() if key not in ("region", "mesh")
+    }
+    axes = tuple(key for key in ranges if key != "t")
+    if bool(axes) + ("region" in table) + ("mesh" in table) > 1:
+        raise InputError("domain: give ranges in space, a region or a mesh, but only one of them")
+    if len(axes) > 3:
+        raise InputError(f"domain: {', '.join(axes)} are more than the limit of three space coordinates")
+    if "region" in table:
+        region = read_region(document.source("domain.region", table["region"]), constants)
+        return Domain(ranges, tuple("xyz"[: region.dimension]), region=region)
+    if "mesh" in table:
+        is_solid = any(name == "z" or "z" in name.partition("_")[2] for name in names)
+        mesh = folder / document.source("domain.mesh", table["mesh"]).text
+        return Domain(ranges, tuple("xyz" if is_solid else "xy"), mesh=mesh)
+    return Domain(ranges, axes)
+
+
+def sides_named(key: str, axes: tuple[str, ...]) -> list[str]:
+    """The sides of a box that a key of ``[boundary]`` other than ``all`` stands for."""
+    meanings = {axis: [f"{axis}-", f"{axis}+"] for axis in axes}
+    meanings |= {side: [side] for pair in meanings.values() for side in pair}
+    by_role = sorted(axes, key=lambda axis: {"x": 0, "y": 2, "z": 3}.get(axis, 1))
+    for axis, (low, high) in zip(by_role, [("left", "right"), ("bottom", "top")], strict=False):
+        if axis != "y" or low == "bottom":
+            meanings |= {low: [f"{axis}-"], high: [f"{axis}+"]}
+    if key not in meanings:
+        raise InputError(f"boundary.{key}: no such side; use {', '.join([*meanings, 'all'])}")
+    return meanings[key]
+
+
+def _range(key: str, ends: Any, constants: Scope) -> tuple[float, float]:
+    if len(key) != 1 or not key.isalpha() or key == "n":
+        hint = "; time is t" if key.lower() == "time" else suggestion(key, ["region", "mesh"])
+        raise InputError(f"domain.{key}: a coordinate is one letter other than n{hint}")
+    if not isinstance(ends, list) or len(ends) != 2:
+        raise InputError(f"domain.{key}: expected two ends, as in {key} = [0, 1]")
+    low, high = (constants.number(end, end.expression()) for end in document.sources(f"domain.{key}", ends))
+    if low.imag or high.imag or not low.real < high.real:
+        raise InputError(f"domain.{key}: the ends must be real and the lower first, not {low} and {high}")
+    return low.real, high.real

@@ -1,0 +1,57 @@
+"""Text files and TOML, as editors on any system save them."""
+
+import codecs
+import re
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from pdesmith.errors import InputError
+
+MAX_FILE_BYTES = 1_000_000
+_LOOKALIKES = str.maketrans({"−": "-", "\u00a0": " ", "\u202f": " ", "\ufeff": ""})
+
+
+def read_text(path: Path) -> str:
+    """A small text file in UTF-8, UTF-16 or Windows-1252, with any kind of line end."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    if b"\0" in content and not is_utf16:
+        raise InputError(f"{path} is not a text file")
+    if len(content) > MAX_FILE_BYTES:
+        raise InputError(f"{path} is larger than the limit of {MAX_FILE_BYTES // 10**6} MB")
+    for encoding in ("utf-16",) if is_utf16 else ("utf-8-sig", "cp1252"):
+        try:
+            text = content.decode(encoding)
+        except UnicodeError:
+            continue
+        if not text.strip():
+            raise InputError(f"{path} is empty")
+        return re.sub(r"\r\n?", "\n", text)
+    raise InputError(f"{path} is not text in a known encoding; save it as UTF-8")
+
+
+def parse_toml(text: str) -> dict[str, Any]:
+    text = text.translate(_LOOKALIKES)
+    try:
+        return tomllib.loads(text)
+    except RecursionError:
+        raise InputError("not valid TOML: nested too deeply") from None
+    except ValueError as error:
+        place = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(place[1]) - 1] if place else ""
+        raise InputError(f"not valid TOML: {error}{_toml_hint(line)}") from None
+
+
+def _toml_hint(line: str) -> str:
+    if re.search("[“”‘’]", line):
+        return '; use straight quotes (")'
+    if side := re.match(r"\s*(\w\+)\s*=", line):
+        return f'; quote the side: "{side[1]}"'
+    if "=" in line and '"' not in line:
+        return '; expressions go in quotes, as in x = [0, "2*pi"]'
+    return ""

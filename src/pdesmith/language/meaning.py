@@ -1,0 +1,284 @@
+"""Syntax tree to SymPy: names are looked up, vectors resolved and limits held."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from sympy.logic.boolalg import Boolean
+
+from pdesmith.errors import InputError, suggestion
+from pdesmith.language.calculus import MAX_ORDER, MAX_SIZE, Jets, Partial, size
+from pdesmith.language.functions import CONSTANTS, FUNCTIONS, OTHER_SPELLINGS
+from pdesmith.language.numeric import Program
+from pdesmith.language.syntax import Node, Source
+
+MAX_EXPONENT = 1000
+MAX_DEPTH = 100
+_VECTOR_OPERATORS = ("grad", "div", "laplace")
+_COMPARISONS = {"<": sp.Lt, "<=": sp.Le, ">": sp.Gt, ">=": sp.Ge}
+
+Value = Any
+"""A scalar expression, a vector as a SymPy Tuple, or a comparison."""
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What the names in an expression may be."""
+
+    jets: Jets
+    parameters: Mapping[str, complex] = field(default_factory=dict)
+    definitions: Mapping[str, Value] = field(default_factory=dict)
+    unknowns: Sequence[str] = ()
+    """Constants that have no value yet, such as coefficients to be fitted."""
+    on_boundary: bool = False
+
+    @property
+    def declared(self) -> set[str]:
+        return {*self.jets.names, *self.jets.coordinates, *self.parameters, *self.definitions, *self.unknowns}
+
+    def value(self, source: Source, tree: Node) -> Value:
+        return _Builder(self, source).whole(tree)
+
+    def scalar(self, source: Source, tree: Node) -> sp.Expr:
+        builder = _Builder(self, source)
+        return builder.as_scalar(builder.whole(tree), tree)
+
+    def number(self, source: Source, tree: Node) -> complex:
+        """The value of an expression in numbers and parameters; a float unless it is complex."""
+        value = self.constant(self.scalar(source, tree))
+        if value is None:
+            raise source.error("this must be a constant: use only numbers and parameters", tree.start)
+        return value if value.imag else value.real
+
+    def constant(self, expression: sp.Expr) -> complex | None:
+        if any(s.name not in self.parameters for s in expression.free_symbols):
+            return None
+        values = {s: np.asarray(self.parameters[s.name]) for s in expression.free_symbols}
+        return complex(Program([expression], [], values)()[0])
+
+
+def is_operator(name: str, coordinates: Sequence[str]) -> bool:
+    return name in _VECTOR_OPERATORS or name in [f"d{letter}" for letter in (*"xyzt", *coordinates)]
+
+
+@dataclass
+class _Builder:
+    scope: Scope
+    source: Source
+    written_out: int = 0
+
+    def whole(self, tree: Node) -> Value:
+        value = self.build(tree)
+        if _depth(value, {}) > MAX_DEPTH:
+            message = f"with its definitions written out, this is more than {MAX_DEPTH} levels deep"
+            raise self.source.error(message, tree.start)
+        return value
+
+    def build(self, node: Node) -> Value:
+        try:
+            value = getattr(self, f"_{node.kind}")(node)
+        except InputError:
+            raise
+        except (TypeError, ValueError) as error:  # SymPy's answer to max(I, x) or I < x
+            raise self.source.error("only real values can be compared", node.start) from error
+        return self.within_range(value, node) if node.kind in ("power", "call", "product") else value
+
+    def scalar(self, node: Node) -> sp.Expr:
+        return self.as_scalar(self.build(node), node)
+
+    def as_scalar(self, value: Value, node: Node) -> sp.Expr:
+        if isinstance(value, sp.Tuple):
+            raise self.source.error("a vector stands where a scalar must; use div or dot", node.start)
+        if not isinstance(value, sp.Expr):
+            raise self.source.error("a comparison is no number; write where(test, 1, 0)", node.start)
+        return value
+
+    def operand(self, node: Node) -> Value:
+        value = self.build(node)
+        return value if isinstance(value, sp.Tuple) else self.as_scalar(value, node)
+
+    def vector(self, node: Node) -> sp.Tuple:
+        value, count = self.build(node), len(self.space(node))
+        if isinstance(value, sp.Tuple) and len(value) == count:
+            return value
+        if count == 1 and isinstance(value, sp.Expr):
+            return sp.Tuple(value)
+        raise self.source.error(f"expected a vector of {count} components, such as k*grad(u)", node.start)
+
+    def test(self, node: Node) -> Boolean:
+        value = self.build(node)
+        if isinstance(value, sp.Tuple) or value.is_Symbol or not isinstance(value, Boolean):
+            raise self.source.error("expected a comparison, such as x < 0.5", node.start)
+        return value
+
+    def within_range(self, value: Value, node: Node) -> Value:
+        """Refuse huge constants as they arise, before SymPy tries to compute with them exactly."""
+        if not isinstance(value, sp.Expr):
+            return value
+        factors = sp.Mul.make_args(value)
+        if any(f.is_Pow and f.exp.is_Number and abs(f.exp) > MAX_EXPONENT for f in factors):
+            raise self.source.error(f"an exponent is past the limit of {MAX_EXPONENT}", node.start)
+        exact = value.as_coeff_Mul()[0]
+        if exact.is_Rational and max(abs(exact.p), exact.q).bit_length() > 256:
+            value = sp.Float(exact.evalf(17), precision=53) * (value / exact)
+        for constant in map(self.scope.constant, (value.as_coeff_Mul()[0], value)):
+            if value.has(sp.zoo, sp.nan) or (constant is not None and not np.isfinite(constant)):
+                message = "this has no finite real value: a division by zero, an overflow or a negative root"
+                raise self.source.error(message, node.start)
+        return value
+
+    def _number(self, node: Node) -> sp.Expr:
+        if node.text.isdigit() and len(node.text) <= 18:
+            return sp.Integer(int(node.text))
+        if not math.isfinite(value := float(node.text)):
+            raise self.source.error("this number is too large for double precision", node.start)
+        return sp.Float(value)
+
+    def _name(self, node: Node) -> Value:
+        scope, name = self.scope, node.text
+        if name in scope.definitions:
+            self.written_out += size(scope.definitions[name])
+            if self.written_out > MAX_SIZE:
+                message = f"with its definitions written out, this is past {MAX_SIZE} operations"
+                raise self.source.error(message, node.start)
+            return scope.definitions[name]
+        if name in scope.declared:
+            return sp.Symbol(name)
+        if name in CONSTANTS:
+            return CONSTANTS[name]
+        base, _, subscript = name.rpartition("_")
+        if subscript and base in (*scope.jets.names, *scope.definitions):
+            value = self.scalar(Node("name", node.start, base))
+            for letter in subscript:
+                value = self.partial(value, letter, node)
+            return value
+        if name in FUNCTIONS or is_operator(name, scope.jets.coordinates):
+            raise self.source.error(f"{name} is a function; write {name}(...)", node.start)
+        spelt_out = [f"{f}_{name.removeprefix(f)}" for f in scope.jets.names if name.startswith(f)]
+        derivatives = [spelling for spelling in spelt_out if scope.jets.split(sp.Symbol(spelling))]
+        hint = suggestion(name, [*scope.declared, *CONSTANTS, *derivatives])
+        raise self.source.error(f"unknown name {name!r}{hint or '; declare it in [parameters]'}", node.start)
+
+    def partial(self, value: sp.Expr, letter: str, node: Node) -> sp.Expr:
+        jets = self.scope.jets
+        if letter not in jets.coordinates and not (letter == "n" and self.scope.on_boundary):
+            known = ", ".join(jets.coordinates) or "none"
+            message = f"{node.text}: {letter} is not a coordinate; [domain] has {known}"
+            raise self.source.error(message, node.start)
+        if _order(value, jets) >= MAX_ORDER:
+            raise self.source.error(f"derivatives are limited to order {MAX_ORDER}", node.start)
+        if value.is_Symbol and (parts := jets.split(value)):
+            return jets.symbol(parts[0], parts[1] + letter)
+        if letter == "n":
+            raise self.source.error("only a field has a normal derivative; write it out", node.start)
+        return sp.S.Zero if self.scope.constant(value) is not None else Partial(value, sp.Symbol(letter))
+
+    def space(self, node: Node) -> list[str]:
+        axes = [letter for letter in self.scope.jets.coordinates if letter != "t"]
+        if curved := [axis for axis in axes if axis not in "xyz"]:
+            message = f"laplace, grad and div are Cartesian; write out the terms in {curved[0]}"
+            raise self.source.error(message, node.start)
+        return sorted(axes)
+
+    def _call(self, node: Node) -> Value:
+        name = OTHER_SPELLINGS.get(node.text, node.text)
+        if node.text in self.scope.declared or self.scope.jets.split(sp.Symbol(name)) or name in CONSTANTS:
+            message = f"{node.text} is not a function; for a product write {node.text}*(...)"
+            raise self.source.error(message, node.start)
+        if is_operator(name, self.scope.jets.coordinates):
+            self.check_count(node, range(1, 2))
+            return self.operator(node, node.children[0])
+        if name == "dot":
+            self.check_count(node, range(2, 3))
+            return sp.Add(*map(sp.Mul, *map(self.vector, node.children)))
+        if name not in FUNCTIONS:
+            hint = suggestion(name, [*FUNCTIONS, *_VECTOR_OPERATORS, "dot"])
+            raise self.source.error(f"unknown function {name!r}{hint}", node.start)
+        self.check_count(node, FUNCTIONS[name].arguments)
+        first, *rest = node.children
+        if name == "abs" and isinstance(value := self.operand(first), sp.Tuple):
+            return sp.sqrt(sp.Add(*[part**2 for part in value]))
+        head = value if name == "abs" else self.test(first) if name == "where" else self.scalar(first)
+        return FUNCTIONS[name].symbolic(head, *map(self.scalar, rest))
+
+    def check_count(self, node: Node, allowed: range) -> None:
+        if len(node.children) not in allowed:
+            count = f"{allowed[0]} to {allowed[-1]}" if len(allowed) > 1 else allowed[0]
+            message = f"{node.text} takes {count} argument{'s' * (count != 1)}, not {len(node.children)}"
+            raise self.source.error(message, node.start)
+
+    def operator(self, node: Node, argument: Node) -> Value:
+        if node.text not in _VECTOR_OPERATORS:
+            return self.partial(self.scalar(argument), node.text[1], node)
+        axes = self.space(node)
+        if node.text == "div":
+            vector = self.vector(argument)
+        else:
+            value = self.scalar(argument)
+            vector = sp.Tuple(*[self.partial(value, axis, node) for axis in axes])
+        if node.text == "grad":
+            return vector
+        return sp.Add(*[self.partial(part, axis, node) for part, axis in zip(vector, axes, strict=True)])
+
+    def _tuple(self, node: Node) -> sp.Tuple:
+        return sp.Tuple(*map(self.scalar, node.children))
+
+    def _negate(self, node: Node) -> Value:
+        return _scaled(self.operand(node.children[0]), sp.S.NegativeOne)
+
+    def _power(self, node: Node) -> sp.Expr:
+        base, exponent = map(self.scalar, node.children)
+        if abs(self.scope.constant(exponent) or 0) > MAX_EXPONENT:
+            message = f"this exponent is past the limit of {MAX_EXPONENT}"
+            raise self.source.error(message, node.children[1].start)
+        return base ** (sp.Integer(exponent) if exponent.is_Float and float(exponent) % 1 == 0 else exponent)
+
+    def _product(self, node: Node) -> Value:
+        factors = [
+            self.operand(child) if sign == "*" else 1 / self.scalar(child)
+            for sign, child in zip(("*", *node.operators), node.children, strict=True)
+        ]
+        vectors = [factor for factor in factors if isinstance(factor, sp.Tuple)]
+        if len(vectors) > 1:
+            raise self.source.error("two vectors are multiplied; write dot(a, b)", node.start)
+        scale = sp.Mul(*[factor for factor in factors if not isinstance(factor, sp.Tuple)])
+        return _scaled(vectors[0], scale) if vectors else scale
+
+    def _sum(self, node: Node) -> Value:
+        terms = [
+            self.operand(child) if sign == "+" else _scaled(self.operand(child), sp.S.NegativeOne)
+            for sign, child in zip(("+", *node.operators), node.children, strict=True)
+        ]
+        lengths = {len(term) if isinstance(term, sp.Tuple) else 0 for term in terms}
+        if len(lengths) > 1:
+            raise self.source.error("a vector can only be added to a vector of its length", node.start)
+        return sp.Add(*terms) if lengths == {0} else sp.Tuple(*map(sp.Add, *terms))
+
+    def _comparison(self, node: Node) -> Boolean:
+        values = list(map(self.scalar, node.children))
+        return sp.And(*[_COMPARISONS[s](values[i], values[i + 1]) for i, s in enumerate(node.operators)])
+
+    def _and(self, node: Node) -> Boolean:
+        return sp.And(*map(self.test, node.children))
+
+    def _or(self, node: Node) -> Boolean:
+        return sp.Or(*map(self.test, node.children))
+
+
+def _scaled(value: Value, factor: sp.Expr) -> Value:
+    return sp.Tuple(*[factor * part for part in value]) if isinstance(value, sp.Tuple) else factor * value
+
+
+def _depth(node: sp.Basic, known: dict[sp.Basic, int]) -> int:
+    if node not in known:
+        known[node] = 1 + max((_depth(part, known) for part in node.args), default=0)
+    return known[node]
+
+
+def _order(node: sp.Basic, jets: Jets) -> int:
+    if node.is_Symbol:
+        return len(parts[1]) if (parts := jets.split(node)) else 0
+    return isinstance(node, Partial) + max((_order(part, jets) for part in node.args), default=0)

@@ -1,0 +1,193 @@
+"""Whether a problem has the conditions that it needs: too few is an error, too many a warning."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import sympy as sp
+from numpy.typing import NDArray
+
+from pdesmith.errors import InputError
+from pdesmith.language.conditions import Condition
+from pdesmith.language.numeric import to_function
+
+if TYPE_CHECKING:
+    from pdesmith.language.problem import Problem
+
+
+def check_initial(problem: Problem) -> Iterator[str]:
+    """Yields warnings. A steady problem may have any initial values: they are its first guess."""
+    if problem.steady:
+        return
+    needed = [
+        problem.jets.symbol(f, "t" * k).name for f in problem.fields for k in range(problem.time_order(f))
+    ]
+    if not needed:
+        raise InputError("domain.t: no equation has a time derivative; remove t for a steady problem")
+    for name in needed:
+        if name not in problem.initial:
+            raise InputError(f'initial: {name} is missing; add for example [initial] {name} = "0"')
+    for name in problem.initial.keys() - needed:
+        for equation in problem.equations:
+            if sp.Symbol(name) in equation.residual.free_symbols and _violates(problem, equation.residual):
+                raise InputError(f"initial.{name}: conflicts with {equation}, which fixes it; remove it")
+        yield f"initial.{name} is not needed: the equations determine it"
+
+
+def check_boundary(problem: Problem) -> tuple[dict[str, tuple[Condition, ...]], list[str]]:
+    """The conditions with the surplus ones marked, and warnings about those."""
+    boundary = {side: _mark_repeats(problem, side, given) for side, given in problem.boundary.items()}
+    if not problem.is_box and not boundary:
+        raise InputError(f'boundary is missing; add for example [boundary] all = "{problem.fields[0]} = 0"')
+    for axis in problem.axes if problem.is_box else ():
+        if axis not in problem.periodic:
+            check = _check_scalar if len(problem.fields) == 1 else _check_system
+            check(problem, axis, boundary)
+    warnings = [
+        f"boundary {side}: {condition.text!r} is not needed; it is checked, not imposed"
+        for side, conditions in boundary.items()
+        for condition in conditions
+        if condition.surplus
+    ]
+    return boundary, warnings
+
+
+def _check_scalar(problem: Problem, axis: str, boundary: dict[str, tuple[Condition, ...]]) -> None:
+    order = problem.space_order(problem.fields[0], axis)
+    sides = (f"{axis}-", f"{axis}+")
+    if problem.steady and len(problem.axes) == 1:  # an ordinary differential equation: any split will do
+        _require_total(problem, axis, boundary, order)
+        if order % 2 and _count(boundary, *sides) == order:
+            return
+        if max(_count(boundary, side) for side in sides) == _count(boundary, *sides):
+            _allow(boundary, max(sides, key=lambda side: _count(boundary, side)), order)
+            return
+    inflow = [_inflow(problem, side, order) if order % 2 else False for side in sides]
+    if None in inflow:
+        _require_total(problem, axis, boundary, order)
+    # Where the speed depends on the solution, a side may become an inflow later.
+    may_turn = order % 2 and problem.unknowns.found_in(_leading(problem, axis, order))
+    for side, enters in zip(sides, inflow, strict=True):
+        _require(problem, side, boundary, order // 2 + bool(enters), bool(enters))
+        _allow(boundary, side, order // 2 + bool(enters is not False or may_turn))
+
+
+def _check_system(problem: Problem, axis: str, boundary: dict[str, tuple[Condition, ...]]) -> None:
+    from scipy.optimize import linear_sum_assignment  # slow to import
+
+    orders = np.array(
+        [[problem.jets.order(e.residual, f, axis) for f in problem.fields] for e in problem.equations]
+    )
+    # The degree of the system's determinant in d/d(axis) counts its constants of integration.
+    chosen = orders[linear_sum_assignment(np.where(orders < 0, -100, orders), maximize=True)]
+    total = int(chosen.clip(0).sum())
+    if not (problem.steady and len(problem.axes) == 1):
+        for side in (f"{axis}-", f"{axis}+"):
+            for field, own in zip(problem.fields, orders.diagonal(), strict=True):
+                held = [c for c in boundary.get(side, ()) if problem.jets.order(c.operator, field, axis) >= 0]
+                if own >= 2 and not held and not problem.constraints:
+                    raise InputError(
+                        f'boundary: {field} has no condition on {side}; add one, as "{field} = 0"'
+                    )
+            _require(problem, side, boundary, int((chosen.clip(0) // 2).sum()))
+    _require_total(problem, axis, boundary, total)
+
+
+def _count(boundary: dict[str, tuple[Condition, ...]], *sides: str) -> int:
+    return sum(not condition.surplus for side in sides for condition in boundary.get(side, ()))
+
+
+def _require(
+    problem: Problem, side: str, boundary: dict[str, tuple[Condition, ...]], needed: int, inflow: bool = False
+) -> None:
+    if (given := _count(boundary, side)) < needed:
+        why = ", where waves enter," if inflow else ""
+        raise InputError(
+            f"boundary: side {side}{why} needs {needed} condition{'s' * (needed > 1)} and has {given}; add "
+            f'for example "{side}" = "{problem.fields[0]} = 0", or {side[0]} = "periodic"'
+        )
+
+
+def _require_total(
+    problem: Problem, axis: str, boundary: dict[str, tuple[Condition, ...]], needed: int
+) -> None:
+    if (given := _count(boundary, f"{axis}-", f"{axis}+")) < needed:
+        raise InputError(
+            f"boundary: sides {axis}- and {axis}+ need {needed} condition{'s' * (needed > 1)} between them "
+            f'and have {given}; add for example "{axis}-" = "{problem.fields[0]} = 0", or {axis} = "periodic"'
+        )
+
+
+def _allow(boundary: dict[str, tuple[Condition, ...]], side: str, most: int) -> None:
+    imposed = [condition for condition in boundary.get(side, ()) if not condition.surplus]
+    if len(imposed) > most:
+        boundary[side] = tuple(replace(c, surplus=c not in imposed[:most]) for c in boundary[side])
+
+
+def _mark_repeats(problem: Problem, side: str, conditions: tuple[Condition, ...]) -> tuple[Condition, ...]:
+    marked: list[Condition] = []
+    for condition in conditions:
+        for earlier in marked:
+            ratio = problem.with_values(condition.operator / earlier.operator)
+            if not problem.unknowns.found_in(ratio):
+                values = [_samples(problem, v, side) for v in (condition.value, ratio * earlier.value)]
+                if values[0] is not None and values[1] is not None and _differ(values[0], values[1]):
+                    raise InputError(f"boundary {side}: {condition.text!r} conflicts with {earlier.text!r}")
+                condition = replace(condition, surplus=True)
+        marked.append(condition)
+    return tuple(marked)
+
+
+def _leading(problem: Problem, axis: str, order: int) -> sp.Expr:
+    symbol = problem.jets.symbol(problem.fields[0], axis * order)
+    return problem.jets.slope(problem.residuals[0], symbol)
+
+
+def _inflow(problem: Problem, side: str, order: int) -> bool | None:
+    """Whether an odd-order equation needs its unpaired condition on this side; None if unknown."""
+    in_time = problem.jets.slope(problem.residuals[0], problem.jets.symbol(problem.fields[0], "t"))
+    if problem.steady or problem.time_order(problem.fields[0]) != 1 or in_time == 0:
+        return None
+    speed = _samples(problem, _at_start(problem, _leading(problem, side[0], order) / in_time), side)
+    if speed is None or np.iscomplexobj(speed):
+        return None
+    inward = speed * (1 if side[1] == "-" else -1) * (-1) ** (order // 2)
+    everywhere = _samples(problem, _at_start(problem, _leading(problem, side[0], order) / in_time))
+    return bool((inward > 1e-12 * np.nanmax(np.abs(everywhere if everywhere is not None else speed))).any())
+
+
+def _at_start(problem: Problem, expression: sp.Expr) -> sp.Expr:
+    """With the initial state in place of each field and derivative that it gives."""
+    values = {}
+    for symbol, (field, subscript) in problem.unknowns.found_in(expression).items():
+        given = problem.initial.get(problem.jets.symbol(field, "t" * subscript.count("t")).name)
+        if given is not None:
+            values[symbol] = problem.jets.differentiate(given, subscript.replace("t", ""))
+    return expression.xreplace(values)
+
+
+def _violates(problem: Problem, residual: sp.Expr) -> bool:
+    start = {sp.Symbol("t"): sp.Float(problem.domain["t"][0])}
+    terms = [
+        _samples(problem, _at_start(problem, term).xreplace(start)) for term in sp.Add.make_args(residual)
+    ]
+    known = [term for term in terms if term is not None]
+    return len(known) == len(terms) and bool((abs(sum(known)) > 1e-6 * np.max(np.abs(known))).any())
+
+
+def _differ(first: NDArray[Any], second: NDArray[Any]) -> bool:
+    return bool((abs(first - second) > 1e-9 * np.max(np.abs([first, second]))).any())
+
+
+def _samples(problem: Problem, expression: sp.Expr, side: str | None = None) -> NDArray[Any] | None:
+    """Values at scattered points of the box or of one side; None if they depend on fields or data."""
+    if problem.jets.found_in(expression) or not problem.is_box:
+        return None
+    random = np.random.default_rng(0)
+    points = {name: random.uniform(*problem.domain[name], size=256) for name in problem.coordinates}
+    if side:
+        points[side[0]][:] = problem.domain[side[0]][side[1] == "+"]
+    return to_function(problem.with_values(expression), list(points))(*points.values())

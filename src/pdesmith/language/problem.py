@@ -1,0 +1,248 @@
+"""The one object in which the four jobs meet."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import sympy as sp
+import tomli_w
+
+from pdesmith.errors import InputError, suggestion
+from pdesmith.language import document, naming, posing
+from pdesmith.language.calculus import Jets
+from pdesmith.language.conditions import read_conditions, texts_by_side
+from pdesmith.language.document import DataRef
+from pdesmith.language.domain import read_domain
+from pdesmith.language.equation import read_equation
+from pdesmith.language.files import parse_toml, read_text
+from pdesmith.language.meaning import Scope
+from pdesmith.language.syntax import Node, Source
+
+Table = Mapping[str, Any]
+_MEANING = (*document.LISTS, *document.TABLES, "data", "axes", "region", "mesh", "periodic")
+
+
+class Problem:
+    """Equations with their domain and conditions. The arguments are the keys of a problem file.
+
+    >>> heat = Problem("u_t = u_xx", domain={"x": [0, 1], "t": [0, 0.1]},
+    ...                boundary={"all": "u = 0"}, initial={"u": "sin(pi*x)"})
+    >>> heat.fields
+    ('u',)
+
+    Data files and meshes are relative to `folder`. Anything wrong raises `InputError` here, before
+    any numerics run. `fields`, `parameters`, `domain` and the methods `from_toml`, `to_toml` and
+    `with_parameters` are public; the other attributes serve the package itself.
+    """
+
+    def __init__(
+        self,
+        equations: str | Sequence[str],
+        *,
+        domain: Table,
+        boundary: Table | None = None,
+        initial: Table | None = None,
+        parameters: Table | None = None,
+        definitions: Table | None = None,
+        exact: Table | None = None,
+        fields: Sequence[str] | None = None,
+        folder: str | PathLike[str] = ".",
+    ) -> None:
+        tables = {"domain": domain, "boundary": boundary, "initial": initial, "exact": exact}
+        tables |= {"parameters": parameters, "definitions": definitions}
+        self.document = document.checked({"equations": equations, "fields": fields, **tables})
+        self.folder = Path(folder).absolute()
+        self.data: dict[str, DataRef] = {}
+        """Sampled data by the name that it has in expressions, where it is differentiable like a field."""
+
+        self.parameters = self._read_parameters()
+        texts = document.sources("equations", self.document["equations"])
+        defined, started, known = map(self._entries, ("definitions", "initial", "exact"))
+        trees = [tree for text in texts for tree in text.equation()] + [tree for _, tree in defined.values()]
+
+        constants = Scope(Jets((), ()), self.parameters)
+        space = read_domain(self.document["domain"], constants, naming.names_in(trees), self.folder)
+        self.domain, self.axes, self.region, self.mesh = space.ranges, space.axes, space.region, space.mesh
+        self.coordinates = self.axes if self.steady else ("t", *self.axes)
+        """The arguments of every function of place and time: t first, then the axes."""
+        sides, self.periodic = texts_by_side(self.document.get("boundary", {}), space)
+
+        names = self._field_names(trees, [text for given in sides.values() for text in given])
+        self.jets = Jets((*names, *self.data), self.coordinates, self._is_complex(names, sides))
+        self.definitions: dict[str, Any] = {}
+        scope = Scope(self.jets, self.parameters, self.definitions)
+        for name in naming.in_order_of_use("definitions", {n: tree for n, (_, tree) in defined.items()}):
+            self.definitions[name] = scope.value(*defined[name])
+
+        self.equations = tuple(read_equation(text, scope) for text in texts)
+        self.fields = (
+            names if "fields" in self.document else naming.governed_fields(self.equations, names, self.jets)
+        )
+        """The field that each equation governs."""
+        self.unknowns = replace(self.jets, names=self.fields)
+        self._check_fields_occur(texts)
+        self.initial = self._read_states("initial", started, scope)
+        self.exact = self._read_states("exact", known, scope)
+        self.boundary = {
+            side: read_conditions(given, side if self.is_box else None, self.fields, scope)
+            for side, given in sides.items()
+        }
+        self.boundary, surplus = posing.check_boundary(self)
+        self.warnings = (*surplus, *posing.check_initial(self))
+
+    @classmethod
+    def from_toml(cls, text: str, folder: str | PathLike[str] = ".") -> "Problem":
+        """Read the text of a problem file."""
+        return cls(**document.checked(parse_toml(text)), folder=folder)
+
+    def to_toml(self) -> str:
+        """The text of a problem file that reads back as an equal problem."""
+        return tomli_w.dumps(self.document)
+
+    def with_parameters(self, values: Mapping[str, complex | str]) -> "Problem":
+        """A copy with other values of some parameters. Whatever was written in terms of them follows."""
+        for name in values:
+            if name not in self.parameters:
+                known = ", ".join(self.parameters) or "none"
+                raise InputError(f"{name!r} is not a parameter of this problem, which has {known}")
+        return self.replaced(parameters={**self.document.get("parameters", {}), **values})
+
+    def replaced(self, **tables: Any) -> "Problem":
+        """A copy with some keys of the file replaced whole."""
+        return Problem(**{**self.document, **tables}, folder=self.folder)
+
+    @property
+    def steady(self) -> bool:
+        return "t" not in self.domain
+
+    @property
+    def is_box(self) -> bool:
+        return self.region is None and self.mesh is None
+
+    @cached_property
+    def residuals(self) -> tuple[sp.Expr, ...]:
+        """Left minus right of each equation, in subscripts and with the parameters' values."""
+        return tuple(self.with_values(equation.residual) for equation in self.equations)
+
+    @cached_property
+    def constraints(self) -> tuple[str, ...]:
+        """The fields that are absent from their own equation, as the pressure is from continuity."""
+        pairs = zip(self.fields, self.equations, strict=True)
+        return tuple(field for field, equation in pairs if self.jets.order(equation.residual, field, "t") < 0)
+
+    def with_values(self, expression: sp.Expr) -> sp.Expr:
+        """With a number in place of each parameter."""
+        return expression.xreplace(
+            {sp.Symbol(name): _number(value) for name, value in self.parameters.items()}
+        )
+
+    def time_order(self, field: str) -> int:
+        return self.space_order(field, "t")
+
+    def space_order(self, field: str, axis: str) -> int:
+        """The highest derivative of a field along one coordinate, in any equation."""
+        return max(0, *(self.jets.order(residual, field, axis) for residual in self.residuals))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Problem) and all(getattr(self, p) == getattr(other, p) for p in _MEANING)
+
+    def __repr__(self) -> str:
+        return f"Problem({'; '.join(map(str, self.equations))})"
+
+    def _entries(self, table: str) -> dict[str, tuple[Source, Node]]:
+        """The expressions of a table, parsed. Its data references go to `self.data`."""
+        entries = {}
+        for name, value in self.document.get(table, {}).items():
+            document.check_name(table, name)
+            entry = document.source_or_data(f"{table}.{name}", value, self.folder)
+            if isinstance(entry, Source):
+                entries[name] = entry, entry.expression()
+            elif table == "parameters":
+                raise InputError(f"parameters.{name}: a parameter is a constant; data goes in [definitions]")
+            elif table == "definitions":
+                self.data[name] = entry
+            else:  # under a name that no user can type
+                self.data[f"{table}.{name}"] = entry
+                entries[name] = Source(f"{table}.{name}", ""), Node("name", 0, f"{table}.{name}")
+        return entries
+
+    def _read_parameters(self) -> dict[str, Any]:
+        entries = self._entries("parameters")
+        values: dict[str, Any] = {}
+        scope = Scope(Jets((), tuple(key for key in self.document["domain"] if len(key) == 1)), values)
+        for name in naming.in_order_of_use("parameters", {n: tree for n, (_, tree) in entries.items()}):
+            values[name] = scope.number(*entries[name])
+        return {name: values[name] for name in entries}
+
+    def _field_names(self, trees: Sequence[Node], conditions: Sequence[Source]) -> tuple[str, ...]:
+        declared = [*self.coordinates, *self.parameters, *self.document.get("definitions", {})]
+        count, fields = len(self.document["equations"]), self.document.get("fields")
+        if fields is None:
+            sides = [tree for text in conditions if "=" in text.text for tree in text.equation()]
+            initial = self.document.get("initial", {})
+            fields = naming.infer_fields(count, trees, sides, initial, declared, self.coordinates)
+        elif len(fields) != count:
+            raise InputError(f"fields: name one field for each of the {count} equations")
+        for name in fields:
+            document.check_name("fields", name)
+        for name in declared + fields:
+            if (declared + fields).count(name) > 1:
+                raise InputError(
+                    f"{name!r} names two things among the coordinates, parameters, definitions and fields"
+                )
+            if name not in fields and Jets(tuple(fields), self.coordinates).split(sp.Symbol(name)):
+                raise InputError(f"{name!r} is declared, but it is also a derivative of a field; rename it")
+        return tuple(fields)
+
+    def _is_complex(self, fields: Sequence[str], sides: Mapping[str, Sequence[Source]]) -> bool:
+        texts = document.sources("equations", self.document["equations"])
+        texts += [text for given in sides.values() for text in given if "=" in text.text]
+        trees = [tree for text in texts for tree in text.equation()]
+        trees += [tree for table in ("definitions", "initial") for _, tree in self._entries(table).values()]
+        is_taken = "I" in (*fields, *self.parameters, *self.document.get("definitions", {}))
+        return ("I" in naming.names_in(trees) and not is_taken) or any(
+            v.imag for v in self.parameters.values()
+        )
+
+    def _check_fields_occur(self, texts: Sequence[Source]) -> None:
+        for text, residual in zip(texts, self.residuals, strict=True):
+            if not self.unknowns.found_in(residual):
+                raise text.error("no field is left in this equation once it is simplified", 0)
+        for field in self.fields:
+            if all(self.jets.order(residual, field, "t") < 0 for residual in self.residuals):
+                raise InputError(f"fields: {field} occurs in no equation")
+
+    def _read_states(
+        self, table: str, entries: Mapping[str, tuple[Source, Node]], scope: Scope
+    ) -> dict[str, sp.Expr]:
+        rates = range(1 if self.steady or table == "exact" else 4)
+        allowed = [self.jets.symbol(field, "t" * order).name for field in self.fields for order in rates]
+        states = {}
+        for name, (source, tree) in entries.items():
+            if name not in allowed:
+                hint = suggestion(name, allowed) or f"; the fields are {', '.join(self.fields)}"
+                raise InputError(f"{source.key}: {name!r} is not a field{hint}")
+            states[name] = self.jets.expand(scope.scalar(source, tree))
+            if held := self.unknowns.found_in(states[name]):
+                raise source.error(
+                    f"this cannot depend on {next(iter(held))}; write it in the coordinates", 0
+                )
+        return states
+
+
+def load(path: str | PathLike[str]) -> Problem:
+    """Read a problem file."""
+    text = read_text(Path(path))
+    try:
+        return Problem.from_toml(text, Path(path).parent)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _number(value: complex) -> sp.Expr:
+    if value.imag:
+        return _number(value.real) + _number(value.imag) * sp.I
+    return sp.Integer(value.real) if value.real % 1 == 0 and abs(value) <= 16 else sp.Float(value.real)

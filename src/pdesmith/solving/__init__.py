@@ -1,0 +1,1 @@
+"""Solve a problem to a tolerance."""

@@ -1,0 +1,35 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    """The folder of other people's data files, which is not part of the project."""
+    folder = Path(__file__).resolve().parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the public data files are not beside this checkout")
+    return folder
+
+
+@pytest.fixture
+def cli(tmp_path):
+    """Run the command in `tmp_path`. With --json, the parsed output is in `.answer`."""
+
+    def run(*arguments):
+        command = [sys.executable, "-m", "pdesmith", *map(str, arguments)]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+        assert "Traceback" not in done.stderr, done.stderr
+        done.answer = json.loads(done.stdout) if "--json" in arguments else None
+        return done
+
+    return run
