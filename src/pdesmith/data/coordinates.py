@@ -1,0 +1,120 @@
+"""Which variables are coordinates, and the nodes that they give."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pdesmith.data.contents import Array, Contents, shape_text
+from pdesmith.errors import InputError
+from pdesmith.language import Jets, parse_expression
+
+EVEN_WITHIN = 1e-3
+"""Nodes that are within this share of a step of an even grid were rounded from one."""
+
+_WORDS = {"time": "t", "times": "t", "seconds": "t", "position": "x", "pos": "x", "distance": "x"}
+_WORDS |= {"space": "x", "radius": "r"}
+_TAILS = "star|grid|vec|vector|span|axis|coord|coordinate|val|value|data|mesh|eval|point|arr|array"
+_NAME = re.compile(rf"(?:grid_?|coord_?)?({'|'.join(_WORDS)}|([txyzr])\2?)(?:[_ -]?(?:{_TAILS}))?s?")
+
+
+@dataclass(frozen=True, eq=False)
+class Coordinate:
+    """Stored nodes, or a rule for even ones that fits an axis of any length."""
+
+    origin: str
+    """Where it comes from, to complete "x is ..."."""
+    nodes: NDArray[Any] | None = None
+    ends: tuple[float, float] | None = None
+    step: float = 1.0
+    mesh: tuple[tuple[int, ...], int] | None = None
+    """For the output of ``meshgrid``: its shape, and the axis along which it varies."""
+
+    def fits(self, shape: tuple[int, ...], axis: int) -> bool:
+        if self.mesh and self.mesh[0] == shape:
+            return self.mesh[1] == axis
+        return self.nodes is None or len(self.nodes) == shape[axis]
+
+    def values(self, count: int) -> NDArray[Any]:
+        if self.nodes is not None:
+            return self.nodes
+        return np.linspace(*self.ends, count) if self.ends else self.step * np.arange(count)
+
+
+def letter_of(name: str) -> str | None:
+    """The coordinate that a name such as ``tt``, ``Time`` or ``x_grid`` customarily means."""
+    found = _NAME.fullmatch(name.rpartition(".")[2].strip().lower())
+    return (found[2] or _WORDS[found[1]]) if found else None
+
+
+def stored(name: str, array: Array) -> Coordinate | None:
+    """A vector, or an array that varies along only one of its axes; None for anything else."""
+    values = array.values
+    if values.dtype.kind == "c":
+        if values.imag.any():
+            return None
+        values = values.real
+    origin = f"{name} ({array.units})" if array.units else name
+    if values.ndim == 1:
+        return Coordinate(origin, values)
+    for axis in range(values.ndim):
+        lines = np.moveaxis(values, axis, -1)
+        line = lines[(0,) * (values.ndim - 1)]
+        if is_monotonic(line) and (lines == line).all():
+            return Coordinate(origin, line, mesh=(values.shape, axis))
+    return None
+
+
+def given(letter: str, name: str, array: Array) -> Coordinate:
+    if coordinate := stored(name, array):
+        return coordinate
+    raise InputError(
+        f"--coord {letter}: {name} is not a vector of real numbers; it is {shape_text(array.values)}"
+    )
+
+
+def between(letter: str, low: object, high: object) -> Coordinate:
+    """Even nodes with both ends included. An end may be an expression, such as ``2*pi``."""
+    ends = [parse_expression(str(end), Jets((), ()), key=f"--coord {letter}") for end in (low, high)]
+    if not all(end.is_real and np.isfinite(float(end)) for end in ends) or float(ends[0]) == float(ends[1]):
+        raise InputError(
+            f"--coord {letter}: the ends must be two different real numbers, not {low} and {high}"
+        )
+    return Coordinate("evenly spaced", ends=(float(ends[0]), float(ends[1])))
+
+
+def from_step(letter: str, contents: Contents) -> Coordinate | None:
+    """Nodes from zero, for a file that stores only ``dx``."""
+    step = contents.get(f"d{letter}")
+    if isinstance(step, Array) and step.values.size == 1 and step.values.item().real > 0:
+        return Coordinate(f"taken to start at 0, in steps of d{letter}", step=step.values.item().real)
+    return None
+
+
+def is_monotonic(nodes: NDArray[Any]) -> bool:
+    return bool((nodes[1:] > nodes[:-1]).all() or (nodes[1:] < nodes[:-1]).all())
+
+
+def in_order(letter: str, nodes: NDArray[Any]) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
+    """The nodes in increasing order, without the rounding of an even grid, and the order that sorts them."""
+    order = np.argsort(nodes)
+    ordered = nodes[order].astype(float)
+    if not np.isfinite(ordered).all():
+        raise InputError(
+            f"the coordinate {letter} has missing values; give it with --coord {letter}=LOW:HIGH"
+        )
+    if len(repeated := ordered[1:][np.diff(ordered) == 0]):
+        raise InputError(
+            f"the coordinate {letter} repeats the value {repeated[0]:g}, so the data is not on a grid"
+        )
+    even, step = np.linspace(ordered[0], ordered[-1], len(ordered), retstep=True)
+    rounding = min(2 * precision(nodes) * np.abs(ordered).max(), 0.1 * step)
+    is_even = np.abs(ordered - even).max() <= max(rounding, EVEN_WITHIN * step)
+    return even if is_even else ordered, order
+
+
+def precision(values: NDArray[Any]) -> float:
+    """The relative rounding error of the type in which the values were stored."""
+    return float(max(np.finfo(values.dtype if values.dtype.kind in "fc" else float).eps, np.finfo(float).eps))

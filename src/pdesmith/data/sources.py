@@ -1,0 +1,99 @@
+"""The SOURCE of ``--field``, ``--input`` and ``--coord``: a variable or a file, with optional indices."""
+
+import os
+import re
+from pathlib import Path
+from types import EllipsisType
+
+from pdesmith.data.contents import Array, Cells, Contents, Unusable, Variable, listing, shape_text
+from pdesmith.data.formats import read_file
+from pdesmith.errors import InputError, suggestion
+
+_INDEX = re.compile(r"\[([^][]*)\]")
+
+
+def split(source: str) -> tuple[str, list[str]]:
+    """``"Y[*][0]"`` is the name Y with the indices * and 0."""
+    name, indices = source.strip(), list[str]()
+    while found := re.search(_INDEX.pattern + "$", name):
+        name, indices = name[: found.start()], [found[1].strip(), *indices]
+    return name, indices
+
+
+def is_known(source: str, contents: Contents) -> bool:
+    name, _ = split(source)
+    return name in contents or os.path.isfile(name)  # noqa: PTH113 (Path.is_file raises on a long name)
+
+
+def select(source: str, contents: Contents) -> list[Array]:
+    """The arrays that a source stands for: one, or one for each record if it has ``[*]``."""
+    name, indices = split(source)
+    items = [_named(name, contents)]
+    for index in indices:
+        items = [part for item in items for part in _indexed(item, index, source)]
+    return [_numbers(item, source) for item in items]
+
+
+def _named(name: str, contents: Contents) -> Variable:
+    if name in contents:
+        return contents[name]
+    if not name and len(contents) == 1:
+        return next(iter(contents.values()))
+    if not is_known(name, contents):
+        hint = suggestion(name, contents) or f"; the data holds {listing(contents)}"
+        raise InputError(f"there is no variable or file {name!r}{hint}")
+    other = read_file(Path(name))
+    if len(other) != 1:
+        raise InputError(f"{name} should hold one array, but it holds {listing(other)}")
+    return next(iter(other.values()))
+
+
+def _indexed(item: Variable, index: str, source: str) -> list[Variable]:
+    if isinstance(item, Unusable):
+        return [item]
+    if index == "*":
+        count = len(item.items) if isinstance(item, Cells) else len(item.values) if item.values.ndim else 1
+        return [part for number in range(count) for part in _indexed(item, str(number), source)]
+    try:
+        if isinstance(item, Cells):
+            return [item.items[int(index)]]
+        return [_part(item, [_subscript(part.strip()) for part in index.split(",")])]
+    except (IndexError, ValueError):
+        size = f"{len(item.items)} cells" if isinstance(item, Cells) else f"shape {shape_text(item.values)}"
+        raise InputError(
+            f"{source}: [{index}] is no index into {size}; count from 0, as in [0], [*] or [..., 0]"
+        ) from None
+
+
+def _subscript(text: str) -> int | slice | EllipsisType:
+    if text == "...":
+        return ...
+    if ":" not in text:
+        return int(text)
+    start, stop, step = (
+        int(end) if end.strip() else None for end in (text + ":" * (2 - text.count(":"))).split(":")
+    )
+    return slice(start, stop, step)
+
+
+def _part(array: Array, subscripts: list[int | slice | EllipsisType]) -> Variable:
+    if len(subscripts) == 1 and isinstance(subscripts[0], slice) and array.values.squeeze().ndim == 1:
+        array = array.squeezed()  # so that x[:-1] also shortens a MATLAB row vector
+    values = array.values[(*subscripts, ...) if ... not in subscripts else tuple(subscripts)]
+    if not values.size:
+        return Unusable("is empty")
+    if array.dims is None:
+        return Array(values, None, array.units)
+    gap = subscripts.index(...) if ... in subscripts else len(subscripts)
+    before, after = subscripts[:gap], subscripts[gap + 1 :]
+    full = [*before, *[slice(None)] * (len(array.dims) - len(before) - len(after)), *after]
+    dims = tuple(dim for dim, part in zip(array.dims, full, strict=True) if isinstance(part, slice))
+    return Array(values, dims, array.units)
+
+
+def _numbers(item: Variable, source: str) -> Array:
+    if isinstance(item, Cells):
+        raise InputError(f"{source} is a cell array; take one cell with {source}[0], or all with {source}[*]")
+    if isinstance(item, Unusable):
+        raise InputError(f"{source} {item.reason}")
+    return item.squeezed()
