@@ -81,12 +81,12 @@ def _records(
     if len(fields) == 1:
         fields = [(fields[0][0] or "u", fields[0][1])]
     chosen = [sources.select(source, contents) for _, source in fields + inputs]
-    count = max(map(len, [*chosen, *given.values()]))
-    if any(len(parts) not in (1, count) for parts in [*chosen, *given.values()]):
+    counts = {*map(len, chosen), *map(len, given.values())}
+    if len(counts - {1}) > 1:
         raise InputError("the sources with [*] hold different numbers of records")
 
     others, records = _without(contents, [source for _, source in fields + inputs]), []
-    for index in range(count):
+    for index in range(max(counts)):
         arrays = [parts[index % len(parts)] for parts in chosen]
         stated = {letter: parts[index % len(parts)] for letter, parts in given.items()}
         grid = grid_of(fields[0][1], arrays[0], others, axes, stated)
@@ -147,7 +147,7 @@ def _dataset(arrays: Mapping[tuple[str, str, str], Array], grid: Grid, notes: li
         own = _dims_of(source, array, first, sizes)
         notes.append(f"the {role} {name} is {source or 'the array'}, with the axes {','.join(own)}")
         attributes = {"role": role, "source": source, "precision": coordinates.precision(array.values)}
-        spread = xr.Variable(own, _cleaned(source, array.values, notes)).set_dims(sizes)
+        spread = xr.Variable(own, _cleaned(source, array.values, notes)).set_dims(sizes)  # type: ignore[no-untyped-call]
         variables[name] = (
             dims,
             np.ascontiguousarray(spread.isel(orders).transpose(*dims).values),
