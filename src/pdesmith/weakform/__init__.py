@@ -1,0 +1,23 @@
+"""Integrals of terms against test functions, and regression on them.
+
+`Windows` hides how the data is sampled; `WeakForm` turns any term of the problem language into one
+number a window; `fit_terms` is the whole path from arrays to coefficients.
+"""
+
+from pdesmith.weakform.grid import Array, Axis, Grid
+from pdesmith.weakform.integrals import Noise, WeakForm
+from pdesmith.weakform.regression import TermFit, fit_terms, least_squares
+from pdesmith.weakform.windows import Lattice, Windows
+
+__all__ = [
+    "Array",
+    "Axis",
+    "Grid",
+    "Lattice",
+    "Noise",
+    "TermFit",
+    "WeakForm",
+    "Windows",
+    "fit_terms",
+    "least_squares",
+]

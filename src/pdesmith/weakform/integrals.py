@@ -1,0 +1,162 @@
+"""Terms of the problem language, integrated over windows, and how noise passes through them."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import sympy as sp
+
+from pdesmith.language import Jets, Program
+from pdesmith.weakform.grid import Array, Grid
+from pdesmith.weakform.parts import by_parts
+from pdesmith.weakform.windows import Operator, Windows
+
+Constants = Mapping[sp.Symbol, float]
+KEPT_INTEGRANDS = 8
+# Gaussian noise blurs f(u) by exp(σ²/2 d²/du²). This stencil, at steps of σ, undoes that up to degree 5.
+UNBLUR = {-2: 1 / 6, -1: -7 / 6, 1: -7 / 6, 2: 1 / 6}
+
+
+class Noise(NamedTuple):
+    """One independent source of white noise. `size` is imaginary for a field's imaginary part."""
+
+    field: str
+    size: Any
+
+
+class WeakForm:
+    """Fields on a grid, seen through windows.
+
+    With `noise`, the bias that it leaves in nonlinear terms is removed. Derivatives that cannot be
+    moved onto the windows are taken from `smooth`, and then corrected to first order towards `fields`.
+    """
+
+    def __init__(
+        self,
+        fields: Mapping[str, Array],
+        grid: Grid,
+        windows: Windows,
+        noise: Sequence[Noise] = (),
+        smooth: Mapping[str, Array] | None = None,
+    ) -> None:
+        self.fields, self.grid, self.windows, self.noise = fields, grid, windows, noise
+        self.smooth = smooth or fields
+        self.jets = Jets(tuple(fields), grid.names, any(map(np.iscomplexobj, fields.values())))
+        self._jets: dict[sp.Symbol, Array] = {}
+        self._integrands: dict[Any, Array] = {}
+
+    def column(self, term: sp.Expr, constants: Constants | None = None) -> Array:
+        """The mean of a term in each window; NaN where it has no value."""
+        with np.errstate(all="ignore"):
+            pieces = self.pieces(term, constants or {})
+            return sum((self.windows.integrate(v, s) for s, v in pieces), np.zeros(len(self.windows)))
+
+    def pieces(self, term: sp.Expr, constants: Constants) -> Iterator[tuple[str, Array]]:
+        """Subscripts, each with the samples whose derivative adds to the term."""
+        for subscript, factor, core in _factored(term, self.jets):
+            scale = self._evaluate(factor, constants)
+            yield subscript, scale * self._integrand(core, constants)
+            if self.smooth is not self.fields and self._holds_derivative(core):
+                for name, field in self.fields.items():
+                    for unit in (1, 1j) if np.iscomplexobj(field) else (1,):
+                        change = ((field - self.smooth[name]) / unit).real
+                        for outer, slope in self._linearised(core, constants, scale, name, unit):
+                            yield subscript + outer, slope * change
+
+    def response(
+        self, terms: Sequence[tuple[complex, sp.Expr, Constants]], noise: Sequence[Noise]
+    ) -> Operator:
+        """The first-order change of a weighted sum of terms, per unit of each source of noise."""
+        kind = complex if self.jets.is_complex else float
+        total: dict[str, Array] = defaultdict(lambda: np.zeros((len(noise), *self.grid.shape), kind))
+        for weight, term, constants in terms:
+            for subscript, factor, core in _factored(term, self.jets):
+                scale = weight * self._evaluate(factor, constants)
+                for row, (name, size) in enumerate(noise):
+                    unit = 1j if np.iscomplexobj(size) else 1
+                    for outer, slope in self._linearised(core, constants, scale, name, unit):
+                        total["".join(sorted(subscript + outer))][row] += np.nan_to_num(slope) * abs(size)
+        return dict(total)
+
+    def jet(self, symbol: sp.Symbol) -> Array:
+        """A field or a derivative of it, from the smooth samples."""
+        if symbol not in self._jets:
+            name, subscript = self.jets.found_in(symbol)[symbol]
+            self._jets[symbol] = self.grid.differentiate(self.smooth[name], subscript)
+        return self._jets[symbol]
+
+    def _holds_derivative(self, core: sp.Expr) -> bool:
+        return any(symbol.name not in self.fields for symbol in self.jets.found_in(core))
+
+    def _evaluate(self, core: sp.Expr, known: Mapping[sp.Symbol, Any]) -> Any:
+        symbols, program = compiled(core)
+        mesh = self.grid.mesh
+        values = [
+            known[s] if s in known else mesh[s.name] if s.name in mesh else self.jet(s) for s in symbols
+        ]
+        with np.errstate(all="ignore"):
+            return program(*values)[0]
+
+    def _integrand(self, core: sp.Expr, constants: Constants) -> Any:
+        if core.is_Symbol and core.name in self.fields:
+            return self.fields[core.name]
+        key = core, *[value for symbol, value in constants.items() if symbol in compiled(core)[0]]
+        if key not in self._integrands:
+            if len(self._integrands) >= KEPT_INTEGRANDS:
+                del self._integrands[next(iter(self._integrands))]
+            holds = self._holds_derivative(core)
+            self._integrands[key] = (self._evaluate if holds else self._unbiased)(core, constants)
+        return self._integrands[key]
+
+    def _unbiased(self, core: sp.Expr, constants: Constants) -> Any:
+        known = {**constants, **{sp.Symbol(name): values for name, values in self.fields.items()}}
+        total = plain = self._evaluate(core, known)
+        for name, size in self.noise:
+            if (symbol := sp.Symbol(name)) in compiled(core)[0]:
+                for steps, weight in UNBLUR.items():
+                    moved = self._evaluate(core, {**known, symbol: known[symbol] + steps * size})
+                    total = total + weight * (moved - plain)
+        return total
+
+    def _linearised(
+        self, core: sp.Expr, constants: Constants, scale: Any, name: str, unit: complex
+    ) -> Iterator[tuple[str, Array]]:
+        """Pairs (D, g): a small change e of one field changes scale*core by the sum of D(g*e)."""
+        for symbol, (field, subscript) in self.jets.found_in(core).items():
+            if field == name:
+                slope = self._evaluate(slope_of(core, symbol, unit, self.jets), constants)
+                yield from self._moved_out(scale * slope, subscript)
+
+    def _moved_out(self, slope: Array, subscript: str) -> Iterator[tuple[str, Array]]:
+        """g*e_x = dx(g*e) - g_x*e, repeated until e stands bare."""
+        if not subscript:
+            yield "", slope
+            return
+        letter, rest = subscript[0], subscript[1:]
+        yield from ((letter + outer, inner) for outer, inner in self._moved_out(slope, rest))
+        yield from self._moved_out(-self.grid.differentiate(slope, letter, 4), rest)
+
+
+@lru_cache(maxsize=4096)
+def compiled(expression: sp.Expr) -> tuple[list[sp.Symbol], Program]:
+    """An expression's symbols, and the program that takes their values."""
+    symbols = sorted(expression.free_symbols, key=lambda symbol: symbol.name)
+    return symbols, Program([expression], symbols)
+
+
+@lru_cache(maxsize=4096)
+def slope_of(expression: sp.Expr, symbol: sp.Symbol, unit: complex, jets: Jets) -> sp.Expr:
+    """The change per unit step of a symbol's real part (`unit` 1) or imaginary part (`unit` 1j)."""
+    return jets.slope(expression, symbol, sp.S.One if unit == 1 else sp.I)
+
+
+@lru_cache(maxsize=4096)
+def _factored(term: sp.Expr, jets: Jets) -> list[tuple[str, sp.Expr, sp.Expr]]:
+    """(subscript, factor without fields, the rest) for each part, so that terms share their integrands."""
+    return [
+        (subscript, *addend.as_independent(*jets.found_in(addend), as_Add=False))
+        for subscript, integrand in by_parts(term, jets)
+        for addend in sp.Add.make_args(integrand)
+    ]
