@@ -16,6 +16,8 @@ _HOMES = {
     "PdesmithError": "errors",
     "Problem": "language",
     "load": "language",
+    "Model": "llm",
+    "ModelError": "llm",
     "discover": "jobs.discover",
     "Discovery": "discovery",
     "solve": "jobs.solve",

@@ -41,7 +41,7 @@ class Samples:
     def __init__(self, values: NDArray[np.float64], coordinates: dict[str, NDArray[np.float64]]) -> None:
         from scipy.interpolate import NdBSpline, make_interp_spline
 
-        self.coordinates = coordinates
+        self.values, self.coordinates = values, coordinates
         knots, degrees = [], []
         for axis, nodes in enumerate(coordinates.values()):
             degree = SPLINE_DEGREE if len(nodes) > 2 * SPLINE_DEGREE else 3 if len(nodes) > 3 else 1

@@ -1,0 +1,56 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import pdesmith
+from pdesmith.cli.running import Force, Json, NoReport, Out, Seed, assignments, run_job
+
+
+def command(
+    problem: Annotated[Path, Argument(metavar="PROBLEM", help="A problem file.")],
+    tol: Annotated[float | None, Option(metavar="A", help="Largest error allowed.")] = None,
+    rtol: Annotated[
+        float | None,
+        Option(metavar="R", help="The same, relative to each field's largest magnitude. [default: 1e-4]"),
+    ] = None,
+    norm: Annotated[str, Option(metavar="max|l2|l1", help="How the error is measured in space.")] = "max",
+    points: Annotated[int | None, Option(metavar="N", help="Output points along each axis.")] = None,
+    frames: Annotated[int, Option(metavar="N", help="Output times.")] = 51,
+    method: Annotated[
+        str | None, Option(metavar="NAME", help="Use only fourier, chebyshev, adaptive or volumes.")
+    ] = None,
+    settings: Annotated[
+        list[str] | None, Option("--set", metavar="NAME=VALUE", help="Override a parameter; repeatable.")
+    ] = None,
+    max_seconds: Annotated[float, Option(metavar="S", help="Stop refining after this long.")] = 100,
+    max_memory: Annotated[float, Option(metavar="GB", help="Stop refining at this many gigabytes.")] = 4,
+    vtk: Annotated[bool, Option("--vtk", help="Also write vtk.pvd for ParaView.")] = False,
+    out: Out = None,
+    force: Force = False,
+    as_json: Json = False,
+    no_report: NoReport = False,
+    seed: Seed = 0,  # every job takes it; nothing in solve is left to chance
+) -> None:
+    """Solve a problem to a tolerance, with an error estimate."""
+    run_job(
+        "solve",
+        lambda folder: pdesmith.solve(
+            problem,
+            tol=tol,
+            rtol=rtol,
+            norm=norm,
+            points=points,
+            frames=frames,
+            method=method,
+            parameters=assignments("--set", settings),
+            max_seconds=max_seconds,
+            max_memory=max_memory,
+            vtk=vtk,
+            out=folder,
+            force=force,
+            report=not no_report,
+        ),
+        out,
+        as_json,
+    )

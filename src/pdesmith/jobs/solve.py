@@ -1,0 +1,47 @@
+from collections.abc import Mapping
+from pathlib import Path
+
+from pdesmith import solving
+from pdesmith.jobs.recording import StrPath, recorded
+from pdesmith.language import Problem, load
+from pdesmith.solving import Request, Solution
+
+
+def solve(
+    problem: Problem | StrPath,
+    *,
+    tol: float | None = None,
+    rtol: float | None = None,
+    norm: str = Request.norm,
+    points: int | None = None,
+    frames: int = Request.frames,
+    method: str | None = None,
+    parameters: Mapping[str, complex | str] | None = None,
+    max_seconds: float = Request.max_seconds,
+    max_memory: float = Request.max_memory,
+    vtk: bool = False,
+    out: StrPath | None = None,
+    force: bool = False,
+    report: bool = True,
+) -> Solution:
+    """Solve a problem, or a problem file, refining until the error estimate meets the tolerance.
+
+    The error in `norm` (``"max"``, ``"l2"`` or ``"l1"``) is bounded at each of `frames` even times: by
+    `tol`, and by `rtol` times each field's largest magnitude. With neither, `rtol` is 1e-4. `points` sets
+    the output grid, not the accuracy. At `max_seconds`, at `max_memory` gigabytes or on Ctrl-C, the best
+    solution so far is returned as ``not_converged``. Files are written only if `out` names a run folder.
+    """
+    request = Request(tol, rtol, norm, points, frames, method, max_seconds, max_memory)
+    given = problem if isinstance(problem, Problem) else load(problem)
+    posed = given.with_parameters(parameters) if parameters else given
+
+    def run(folder: Path | None) -> Solution:
+        solution = solving.solve(posed, request)
+        if folder:
+            solution.to_netcdf(folder / "solution.nc")
+            if vtk:
+                solution.to_vtk(folder / "vtk.pvd")
+        return solution
+
+    files = ("solution.nc", "vtk.pvd", "vtk") if vtk else ("solution.nc",)
+    return recorded("solve", run, out=out, files=files, force=force, report=report)

@@ -1,0 +1,1 @@
+"""Collocation on a tensor-product grid: the equations, their linear solvers, and Radau and Newton on them."""

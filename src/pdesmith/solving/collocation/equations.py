@@ -1,0 +1,139 @@
+"""The rules of a layout on one grid: their residual and their exact linearisation."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from pdesmith.solving.collocation.layout import Layout, Rule
+from pdesmith.solving.grids.axis import CollocationAxis, Matrix, Nodes, open_mesh, per_field, tensor
+from pdesmith.solving.request import Array
+from pdesmith.solving.system import Compiled, Jet
+
+
+@dataclass(frozen=True)
+class Term:
+    """``coefficient * derivative``: one term of a linearised rule. `bases` has one matrix for each axis."""
+
+    jet: Jet
+    coefficient: Array
+    bases: Sequence[Matrix]
+
+
+class Site:
+    """One rule on one set of nodes. A joint has two, one on either side."""
+
+    def __init__(self, layout: Layout, grid: Sequence[CollocationAxis], rule: Rule, end: Nodes) -> None:
+        self.system, self.expression = layout.system, rule.expression
+        nodes = list(zip(grid, layout.nodes(rule, end), strict=True))
+        self.mesh = open_mesh([axis.nodes(which) for axis, which in nodes])
+        self.shape = tuple(points.size for points in self.mesh)
+        self.sign = -1 if end == "before joints" else 1
+        self.jets = self.system.jets(rule.expression)
+        self.bases = {
+            jet: [axis.basis(which, order) for (axis, which), order in zip(nodes, jet.orders, strict=True)]
+            for jet in self.jets.values()
+        }
+        self._value = self.system.compile([rule.expression], list(self.jets), self.mesh)
+
+    @cached_property
+    def _slopes(self) -> Compiled:
+        return self.system.compile(self.system.slopes(self.expression), list(self.jets), self.mesh)
+
+    def _derivatives(self, state: Sequence[Array]) -> list[Array]:
+        return [tensor(bases, state[jet.rate][:, jet.field]) for jet, bases in self.bases.items()]
+
+    def value(self, time: Any, state: Sequence[Array]) -> Array:
+        return np.asarray(self._value(time, *self._derivatives(state))[0])
+
+    def terms(self, time: float, state: Sequence[Array]) -> list[Term]:
+        slopes = self._slopes(time, *[derivative[0] for derivative in self._derivatives(state)])
+        finite = [
+            np.where(np.isfinite(slope), self.sign * slope, 0) + np.zeros(self.shape) for slope in slopes
+        ]
+        return [
+            Term(jet, slope, bases) for (jet, bases), slope in zip(self.bases.items(), finite, strict=True)
+        ]
+
+
+@dataclass(frozen=True)
+class Block:
+    rule: Rule
+    sites: Sequence[Site]
+    rows: slice
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.sites[0].shape
+
+
+class Equations:
+    """A state is a list of time derivatives from the zeroth up, each of shape ``(batch, field, *grid)``."""
+
+    def __init__(self, layout: Layout, grid: Sequence[CollocationAxis]) -> None:
+        self.layout, self.system, self.grid = layout, layout.system, grid
+        self.shape = (len(self.system.fields), *(axis.size for axis in grid))
+        self.blocks: list[Block] = []
+        self.size = 0
+        for rule in layout.rules:
+            ends: list[Nodes] = ["before joints", "after joints"] if rule.at == "joints" else [rule.at or 0]
+            if rule.axis is None or len(grid[rule.axis].nodes(ends[0])):
+                sites = [Site(layout, grid, rule, end) for end in ends]
+                rows = slice(self.size, self.size + int(np.prod(sites[0].shape)))
+                self.blocks.append(Block(rule, sites, rows))
+                self.size = rows.stop
+        self.highest_rate = max(jet.rate for block in self.blocks for jet in block.sites[0].bases)
+        self.mesh = open_mesh([axis.nodes(0) for axis in grid])
+        self._to_values = [axis.basis(0, 0) for axis in grid]
+        self._surplus = {r.label: Site(layout, grid, r, r.at) for r in layout.surplus if r.at in ("-", "+")}
+
+    def residual(self, times: Array, state: Sequence[Array]) -> Array:
+        """Shape ``(batch, size)``, for one time in each batch entry."""
+        time = times.reshape(-1, *[1] * len(self.grid))
+        residual = np.empty((len(times), self.size), self.system.dtype)
+        for block in self.blocks:
+            values = [site.value(time, state) for site in block.sites]
+            residual[:, block.rows] = (values[1] - values[0] if values[1:] else values[0]).reshape(
+                len(times), -1
+            )
+        return residual
+
+    def linearise(self, time: float, state: Sequence[Array]) -> list[list[Term]]:
+        """The terms of each block, about the one entry of the batch."""
+        return [[term for site in block.sites for term in site.terms(time, state)] for block in self.blocks]
+
+    def values(self, unknowns: Array) -> Array:
+        return tensor(self._to_values, unknowns)
+
+    def fit(self, values: Array) -> Array:
+        for dimension, axis in enumerate(self.grid, -len(self.grid)):
+            values = axis.fit(values, dimension)
+        return values
+
+    def magnitudes(self, unknowns: Array) -> Array:
+        return per_field(self.values(unknowns), len(self.grid))
+
+    def violations(self, time: float, state: Sequence[Array], magnitudes: Array) -> dict[str, float]:
+        """How far each surplus condition is from holding, relative to the size that its terms could have."""
+        found = {}
+        for label, site in self._surplus.items():
+            if all(jet.rate < len(state) for jet in site.bases):
+                reach = np.array([axis.size for axis in self.grid]) ** 2 / self.system.lengths
+                terms = site.terms(time, state)
+                size = sum(
+                    abs(t.coefficient).max() * magnitudes[t.jet.field] * (reach**t.jet.orders).prod()
+                    for t in terms
+                )
+                found[label] = float(abs(site.value(time, state)).max() / (size or 1e-300))
+        return found
+
+    def tails(self, unknowns: Array) -> list[Array]:
+        """For each axis, the finest detail of each field in each piece, from shape ``(field, *grid)``."""
+        tails = []
+        for index, axis in enumerate(self.grid):
+            others = [None if i == index else matrix for i, matrix in enumerate(self._to_values)]
+            tail = axis.tail(tensor(others, unknowns), index - len(self.grid))
+            tails.append(tail.max(axis=tuple(i + 1 for i in range(len(self.grid)) if i != index)))
+        return tails

@@ -1,0 +1,160 @@
+"""Which equations hold where, whatever the grid.
+
+An equation of order m along an axis is imposed at m points fewer than each piece has unknowns.
+The m rows left over go to boundary conditions, and at the joints between pieces to continuity.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import sympy as sp
+
+from pdesmith.language import Partial
+from pdesmith.solving.grids.axis import Nodes
+from pdesmith.solving.request import Array, Unsuitable
+from pdesmith.solving.system import Jet, System
+
+Side = Literal["-", "+"]
+
+
+@dataclass(frozen=True)
+class Rule:
+    """``expression = 0`` on some nodes, or, with ``at="joints"``, no jump in it across them."""
+
+    equation: int
+    expression: sp.Expr
+    axis: int | None = None
+    at: Side | Literal["joints"] | None = None
+    label: str = ""
+
+
+class Layout:
+    def __init__(self, system: System) -> None:
+        self.system, problem = system, system.problem
+        count = len(system.fields)
+        self.rules = [Rule(index, residual) for index, residual in enumerate(system.residuals)]
+        self.surplus: list[Rule] = []
+        self.partners = [_partners(orders) for orders in system.orders]
+        """``partners[axis][equation]``: the field whose derivatives along the axis the equation determines."""
+        self.orders = np.array(
+            [o[range(count), p].clip(0) for o, p in zip(system.orders, self.partners, strict=True)]
+        )
+        self.can_join = True
+        if problem.constraints and len(system.axes) > 1:
+            raise Unsuitable(f"{problem.constraints[0]} acts as a constraint, as a pressure does")
+        for delta in set().union(*(rule.expression.atoms(sp.DiracDelta) for rule in self.rules)):
+            if len(delta.free_symbols) > 1 or not {s.name for s in delta.free_symbols} <= {*system.axes}:
+                raise Unsuitable("a jump is differentiated, and it moves, lies askew or depends on a field")
+        for axis, name in enumerate(system.axes):
+            if name not in problem.periodic:
+                self._place_conditions(axis, name)
+            for index, partner in enumerate(self.partners[axis]):
+                matched = [
+                    problem.jets.symbol(system.fields[partner], name * k)
+                    for k in range(self.orders[axis, index])
+                ]
+                if _jumps_along(system.residuals[index], name):
+                    matched[-1:] = [self._flux(axis, index)]
+                self.rules += [Rule(index, quantity, axis, "joints") for quantity in matched]
+        self.is_linear = all(system.is_linear(rule.expression) for rule in self.rules)
+
+    def nodes(self, rule: Rule, end: Nodes) -> list[Nodes]:
+        """Corners belong to the earlier axis, so that no row is counted twice."""
+        last = len(self.orders) if rule.axis is None else rule.axis
+        return [
+            int(o[rule.equation]) if a < last else end if a == last else 0 for a, o in enumerate(self.orders)
+        ]
+
+    def _place_conditions(self, axis: int, name: str) -> None:
+        system, problem = self.system, self.system.problem
+        pool: list[tuple[int, Rule]] = []
+        for side in ("-", "+"):
+            for condition in problem.boundary.get(name + side, ()):
+                rule = Rule(
+                    0,
+                    problem.with_values(condition.residual),
+                    axis,
+                    side,
+                    f"{name}{side}: {condition.text!r}",
+                )
+                if condition.surplus:
+                    self.surplus.append(rule)
+                else:
+                    pool.append((system.fields.index(condition.field), rule))
+        if len(pool) < self.orders[axis].sum():  # waves leave through both ends
+            self.orders[axis], self.can_join = len(pool), False
+        slots = self._slots(axis, has_choice=len(pool) > self.orders[axis].sum())
+        for needs_field, needs_side in ((True, True), (False, True), (True, False), (False, False)):
+            for index, side in list(slots):
+                for field, rule in pool:
+                    if (field == self.partners[axis][index] or not needs_field) and (
+                        rule.at == side or not needs_side
+                    ):
+                        self.rules.append(Rule(index, rule.expression, axis, rule.at, rule.label))
+                        slots.remove((index, side))
+                        pool.remove((field, rule))
+                        break
+        self.surplus += [rule for _, rule in pool]
+
+    def _slots(self, axis: int, has_choice: bool) -> list[tuple[int, Side]]:
+        """The side on which each equation would best have each of its conditions."""
+        slots: list[tuple[int, Side]] = []
+        for index, order in enumerate(self.orders[axis]):
+            slots += [(index, side) for side in ("-", "+")] * (order // 2)
+            if order % 2:
+                speed = self._speed(axis, index, order) if has_choice else np.zeros(1)
+                if speed.min() < 0 < speed.max():
+                    raise Unsuitable(f"waves along {self.system.axes[axis]} run both ways")
+                lower_is_fuller = 2 * sum(side == "-" for _, side in slots) > len(slots)
+                slots.append(
+                    (index, "+" if speed.min() < 0 or (not speed.any() and lower_is_fuller) else "-")
+                )
+        return slots
+
+    def _speed(self, axis: int, index: int, order: int) -> Array:
+        """The direction in which short waves travel; zero if it cannot be told."""
+        slopes = self.system.frozen_slopes(self.system.residuals[index])
+        flat, field = (0,) * len(self.orders), self.partners[axis][index]
+        leading = slopes.get(Jet(field, 0, tuple(order * (a == axis) for a in range(len(flat)))), np.zeros(1))
+        if self.system.problem.steady:  # the direction in which the solution decays
+            inertia = np.sign(slopes.get(Jet(field, 0, flat), np.ones(1)).real.mean()) or 1.0
+        else:
+            inertia = slopes.get(Jet(field, 1, flat), np.zeros(1))
+        return np.asarray(np.real(leading * inertia) * (-1) ** (order // 2))
+
+    def _flux(self, axis: int, index: int) -> sp.Expr:
+        """What stays continuous where a coefficient under ``dx(...)`` jumps."""
+        problem, name = self.system.problem, self.system.axes[axis]
+        written = problem.with_values(problem.equations[index].left - problem.equations[index].right)
+        marks = {p: sp.Dummy() for p in written.atoms(Partial) if p.args[1].name == name}
+        marked = written.xreplace(marks)
+        weights = {p: w for p, mark in marks.items() if (w := problem.jets.slope(marked, mark)) != 0}
+        if len(weights) == 1:
+            weights = dict.fromkeys(weights, sp.S.One)
+        flux = problem.jets.expand(sp.Add(*[weight * p.args[0] for p, weight in weights.items()]))
+        rest, field = problem.jets.expand(marked), self.system.fields[self.partners[axis][index]]
+        if (
+            _jumps_along(flux + rest, name)
+            or any(weight.free_symbols for weight in weights.values())
+            or problem.jets.order(rest, field, name) >= self.orders[axis, index]
+            or problem.jets.order(flux, field, name) != self.orders[axis, index] - 1
+        ):
+            raise Unsuitable(
+                f"a jump along {name} is differentiated; write the whole flux under one d{name}(...)"
+            )
+        return flux
+
+
+def _jumps_along(expression: sp.Expr, name: str) -> bool:
+    return any(sp.Symbol(name) in delta.free_symbols for delta in expression.atoms(sp.DiracDelta))
+
+
+def _partners(orders: Array) -> Array:
+    """Pair equations with fields for the highest total order, and where that leaves a choice, with their own."""
+    if (orders.diagonal() == orders.max(axis=0)).all():
+        return np.arange(len(orders))
+    from scipy.optimize import linear_sum_assignment  # slow to import
+
+    gain = np.where(orders < 0, -100, orders) + 1e-3 * np.eye(len(orders))
+    return np.asarray(linear_sum_assignment(gain, maximize=True)[1])

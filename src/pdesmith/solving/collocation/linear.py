@@ -1,0 +1,149 @@
+"""Solvers for the linearised equations, with d/dt replaced by a number `shift`.
+
+One dimension is solved directly. In more, GMRES applies the operator axis by axis and is
+preconditioned by a separable one, so the matrix of all unknowns is never formed. Only a plane grid
+of many pieces, whose matrix is sparse, falls back on factorising it.
+"""
+
+from collections.abc import Callable
+from functools import cached_property, reduce
+
+import numpy as np
+from scipy.linalg import get_lapack_funcs
+
+from pdesmith.solving.collocation.equations import Equations
+from pdesmith.solving.collocation.separable import Separable
+from pdesmith.solving.grids.axis import Matrix, tensor
+from pdesmith.solving.request import Array, Budget, Unsuitable
+
+Solver = Callable[[Array], Array]
+_MAX_SPARSE_ENTRIES = 6e6
+_KRYLOV_VECTORS = 150
+
+
+class Stalled(Unsuitable):
+    """GMRES makes no progress, and the matrix is too full to factorise."""
+
+
+class Jacobian:
+    def __init__(
+        self, equations: Equations, time: float, state: list[Array], budget: Budget, direct: bool
+    ) -> None:
+        """`direct` asks for a factorisation, as after an earlier Jacobian on this grid had to turn to one."""
+        self.equations, self.budget = equations, budget
+        self.terms = equations.linearise(time, state)
+        self.direct = direct or len(equations.grid) <= 1
+        self._solvers: dict[complex, Solver] = {}
+
+    def solve(self, shift: complex, right: Array, accuracy: float = 1e-3) -> Array:
+        """Unknowns of shape ``(field, *grid)``; not finite if the matrix is singular."""
+        if shift not in self._solvers:
+            if len(self._solvers) > 14:
+                del self._solvers[next(iter(self._solvers))]
+            self._solvers[shift] = self._factorise(shift) if self.direct else self._separable.solver(shift)
+        if self.direct:
+            return self._solvers[shift](right).reshape(self.equations.shape)
+        try:
+            return self._iterate(shift, right, accuracy)
+        except Stalled:
+            if self._entries > _MAX_SPARSE_ENTRIES or not self._is_sparse:
+                raise
+            self.direct, self._solvers = True, {}
+            return self.solve(shift, right)
+
+    def apply(self, shift: complex, unknowns: Array) -> Array:
+        rows = []
+        for terms in self.terms:
+            parts = (
+                t.coefficient * (shift**t.jet.rate * tensor(t.bases, unknowns[t.jet.field])) for t in terms
+            )
+            rows.append(np.ravel(reduce(np.add, parts)))
+        return np.concatenate(rows)
+
+    @cached_property
+    def _separable(self) -> Separable:
+        return Separable(self.equations, self.terms)
+
+    def _iterate(self, shift: complex, right: Array, accuracy: float) -> Array:
+        from scipy.sparse.linalg import LinearOperator, gmres
+
+        approximate, shape = self._solvers[shift], self.equations.shape
+        guess = approximate(right)
+        if not guess.any() or not np.isfinite(right).all():
+            return guess
+        # Each field counts alike in the norm, whatever its units.
+        sizes = abs(guess).reshape(shape[0], -1).max(axis=1)
+        sizes = np.maximum(sizes, 1e-6 * sizes.max()).reshape(-1, *[1] * (len(shape) - 1))
+
+        def operator(vector: Array) -> Array:
+            self.budget.check()
+            return np.ravel(approximate(self.apply(shift, vector.reshape(shape) * sizes)) / sizes)
+
+        target = np.ravel(guess / sizes)
+        defect = target - operator(target)
+        goal, left = accuracy * np.linalg.norm(target), np.linalg.norm(defect)
+        if left <= goal:
+            return np.asarray(guess + defect.reshape(shape) * sizes)
+        if not np.isfinite(left):
+            raise Stalled("the equations are too far from separable for the iterative solver")
+        self.budget.reserve(_KRYLOV_VECTORS * target.nbytes / 4)
+        linear = LinearOperator((target.size,) * 2, operator, dtype=target.dtype)
+        rounds = 1 if self._is_sparse and self._entries < _MAX_SPARSE_ENTRIES else 3
+        solution, unmet = gmres(linear, target, rtol=accuracy, restart=_KRYLOV_VECTORS, maxiter=rounds)
+        if unmet and not np.linalg.norm(target - operator(solution)) < 1e-2 * np.linalg.norm(target):
+            raise Stalled("the equations are too far from separable for the iterative solver")
+        return np.asarray(solution.reshape(shape) * sizes)
+
+    @cached_property
+    def _entries(self) -> float:
+        row = np.prod([getattr(axis, "terms", axis.size) for axis in self.equations.grid])
+        return float(self.equations.size * row * self.equations.shape[0])
+
+    @property
+    def _is_sparse(self) -> bool:
+        return self._entries < self.equations.size**2 / 3
+
+    @cached_property
+    def _matrices(self) -> list[Matrix]:
+        """The matrix that multiplies each power of the shift."""
+        equations = self.equations
+        width, rates = equations.size // equations.shape[0], range(equations.highest_rate + 1)
+        if len(equations.grid) <= 1 and (equations.size < 200 or not self._is_sparse):
+            self.budget.reserve(200 * equations.size**2)
+            dense = np.zeros((len(rates), equations.size, equations.size), equations.system.dtype)
+            for block, terms in zip(equations.blocks, self.terms, strict=True):
+                for term in terms:
+                    basis = term.bases[0] if term.bases else np.ones((1, 1))
+                    basis = basis if isinstance(basis, np.ndarray) else basis.toarray()
+                    columns = slice(term.jet.field * width, (term.jet.field + 1) * width)
+                    dense[term.jet.rate, block.rows, columns] += term.coefficient.reshape(-1, 1) * basis
+            return list(dense)
+        from scipy.sparse import coo_array, csr_array, kron
+
+        self.budget.reserve(self._entries * (200 if len(equations.grid) == 1 else 600))
+        matrices = [csr_array((equations.size,) * 2, dtype=equations.system.dtype) for _ in rates]
+        for block, terms in zip(equations.blocks, self.terms, strict=True):
+            for term in terms:
+                part = reduce(lambda a, b: kron(a, b, format="coo"), map(coo_array, term.bases))
+                places = (part.row + block.rows.start, part.col + term.jet.field * width)
+                entries = part.data * term.coefficient.ravel()[part.row]
+                matrices[term.jet.rate] += csr_array((entries, places), shape=(equations.size,) * 2)
+        return matrices
+
+    def _factorise(self, shift: complex) -> Solver:
+        self.budget.check()
+        matrix = reduce(lambda higher, lower: shift * higher + lower, self._matrices[::-1])
+        # Rows differ by powers of the node spacing and by units; pivoting needs them alike.
+        if isinstance(matrix, np.ndarray):
+            rows = 1 / abs(matrix).max(axis=1)
+            factorise, substitute = get_lapack_funcs(("getrf", "getrs"), (matrix,))
+            factors, pivots, _ = factorise(matrix * rows[:, None], overwrite_a=True)
+            return lambda right: substitute(factors, pivots, right * rows)[0]
+        from scipy.sparse.linalg import splu
+
+        rows = 1 / abs(matrix).max(axis=1).toarray().ravel()
+        try:
+            sparse = splu(matrix.multiply(rows[:, None]).tocsc())
+        except RuntimeError:  # exactly singular
+            return lambda right: right * np.nan
+        return lambda right: sparse.solve(right * rows)

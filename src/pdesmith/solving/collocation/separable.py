@@ -1,0 +1,151 @@
+"""The nearest separable operator, solved by diagonalising each axis (Lynch, Rice and Thomas, 1964).
+
+Each equation keeps the terms of its own field that differentiate along one axis at most, with their
+coefficients averaged across the other axes. For constant coefficients that is the whole equation.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from pdesmith.solving.collocation.equations import Block, Equations, Term
+from pdesmith.solving.grids.axis import Matrix, along, tensor
+from pdesmith.solving.request import Array
+
+
+@dataclass(frozen=True)
+class _Line:
+    """One axis, in variables that are the values at interior nodes followed by the constrained quantities."""
+
+    inner: int
+    to_unknowns: Array
+    from_values: Array
+    lifting: Array
+    eigenvalues: Array
+    to_modes: Array
+    from_modes: Array
+
+
+class Separable:
+    def __init__(self, equations: Equations, terms: Sequence[Sequence[Term]]) -> None:
+        self.equations = equations
+        self.pairs = list(zip(equations.blocks, terms, strict=True))
+        self._lines: dict[tuple[int, int, complex], _Line] = {}
+
+    def solver(self, shift: complex) -> Callable[[Array], Array]:
+        is_real = self.equations.system.dtype is float and not isinstance(shift, complex)
+        try:
+            parts = [self._field_solver(field, shift) for field in range(self.equations.shape[0])]
+        except np.linalg.LinAlgError:
+            return lambda right: np.full(self.equations.shape, np.nan)
+
+        def solve(right: Array) -> Array:
+            unknowns = np.array([part(right) for part in parts])
+            return np.ascontiguousarray(unknowns.real) if is_real else unknowns
+
+        return solve
+
+    def _field_solver(self, field: int, shift: complex) -> Callable[[Array], Array]:
+        (interior, terms), *constraints = [
+            (block, [t for t in terms if t.jet.field == field])
+            for block, terms in self.pairs
+            if block.rule.equation == field
+        ]
+        count = len(interior.shape)
+        scale = _scale(terms, interior.shape)
+        by_axis = [[pair for pair in constraints if pair[0].rule.axis == axis] for axis in range(count)]
+        lines = [self._line(field, axis, shift, terms, scale, by_axis[axis]) for axis in range(count)]
+        flat = sum(shift**t.jet.rate * (t.coefficient / scale).mean() for t in terms if not any(t.jet.orders))
+        spectrum = flat + reduce(np.add.outer, [line.eigenvalues for line in lines])
+        # A mode that this operator cannot see is left to GMRES, which works on the true one.
+        lowest = np.partition(abs(spectrum).ravel(), 1)[1]
+        spectrum = np.where(abs(spectrum) < 1e-9 * lowest, lowest, spectrum)
+        inside = tuple(slice(line.inner) for line in lines)
+        dtype = np.result_type(
+            spectrum, *(line.from_modes for line in lines), *(line.from_values for line in lines)
+        )
+
+        def solve(right: Array) -> Array:
+            values = np.zeros(self.equations.shape[1:], np.result_type(dtype, right))
+            forcing = right[interior.rows].reshape(interior.shape) / scale
+            for axis, (line, pairs) in enumerate(zip(lines, by_axis, strict=True)):
+                if pairs:
+                    given = np.concatenate(
+                        [right[block.rows].reshape(block.shape) for block, _ in pairs], axis
+                    )
+                    edge = (*inside[:axis], slice(line.inner, None))
+                    values[edge] = tensor([later.from_values for later in lines[axis + 1 :]], given)
+                    forcing = forcing - along(
+                        line.lifting, values[(*edge, *inside[axis + 1 :])], axis - count
+                    )
+            modes = tensor([line.to_modes for line in lines], forcing) / spectrum
+            values[inside] = tensor([line.from_modes for line in lines], modes)
+            return tensor([line.to_unknowns for line in lines], values)
+
+        return solve
+
+    def _line(
+        self,
+        field: int,
+        axis: int,
+        shift: complex,
+        terms: Sequence[Term],
+        scale: Array,
+        constraints: Sequence[tuple[Block, Sequence[Term]]],
+    ) -> _Line:
+        own = [term for term in terms if 0 < term.jet.orders[axis] == sum(term.jet.orders)]
+        edges = [[t for t in part if t.jet.orders[axis] == sum(t.jet.orders)] for _, part in constraints]
+        key = (field, axis, shift if any(t.jet.rate for part in (own, *edges) for t in part) else 0)
+        if key not in self._lines:
+            grid_axis = self.equations.grid[axis]
+            at_nodes = _dense(grid_axis.basis(int(self.equations.layout.orders[axis, field]), 0))
+            operator = _averaged(own, axis, shift, scale) + 0 * at_nodes
+            variables = np.vstack(
+                [at_nodes, *[_averaged(part, axis, shift, 1.0) + 0 * at_nodes[:1] for part in edges]]
+            )
+            rows = 1 / abs(variables).max(axis=1)
+            to_unknowns = np.linalg.inv(variables * rows[:, None]) * rows
+            reduced, inner = operator @ to_unknowns, len(at_nodes)
+            eigenvalues, from_modes = np.linalg.eig(reduced[:, :inner])
+            from_values = variables @ grid_axis.fit(np.eye(grid_axis.size), -2)
+            self._lines[key] = _Line(
+                inner,
+                to_unknowns,
+                from_values,
+                reduced[:, inner:],
+                eigenvalues,
+                np.linalg.inv(from_modes),
+                from_modes,
+            )
+        return self._lines[key]
+
+
+def _scale(terms: Sequence[Term], shape: tuple[int, ...]) -> Array:
+    """What to divide the equation by so that its leading coefficients vary least."""
+    highest = max((sum(term.jet.orders) for term in terms), default=0)
+    leading = [abs(term.coefficient) for term in terms if sum(term.jet.orders) == highest]
+    rates = [abs(term.coefficient) for term in terms if term.jet.rate and not any(term.jet.orders)]
+    size = reduce(np.add, rates or leading, np.zeros(shape))
+    return np.asarray(np.maximum(size, 1e-8 * size.max() or 1.0))
+
+
+def _averaged(terms: Sequence[Term], axis: int, shift: complex, scale: Any) -> Any:
+    """The matrix of some terms along one axis, with their coefficients averaged across the others."""
+    total: Any = 0
+    for term in terms:
+        profile = (
+            np.moveaxis(term.coefficient / scale, axis, 0)
+            .reshape(term.coefficient.shape[axis], -1)
+            .mean(axis=1)
+        )
+        total = total + (shift**term.jet.rate if term.jet.rate else 1) * profile[:, None] * _dense(
+            term.bases[axis]
+        )
+    return total
+
+
+def _dense(matrix: Matrix) -> Array:
+    return matrix if isinstance(matrix, np.ndarray) else np.asarray(matrix.toarray())

@@ -1,0 +1,84 @@
+"""High-order differences on a grid that adapts: each axis is cut into pieces, split where detail remains.
+
+No stencil reaches across a joint, and joints are put on every kink and jump of the data, so these
+cost no accuracy. Use it for layers, fronts, interfaces and singular corners.
+"""
+
+from dataclasses import replace
+from typing import cast
+
+import numpy as np
+
+from pdesmith.solving.approximation import Approximation, Grid, Task
+from pdesmith.solving.collocation.layout import Layout
+from pdesmith.solving.collocation.radau import STAGES
+from pdesmith.solving.grids.pieces import PiecewiseAxis
+from pdesmith.solving.methods.chebyshev import collocate, solved_by
+from pdesmith.solving.request import Array, Unsuitable
+
+_SHORTEST = 1e-10
+_MOST_TERMS = 26
+
+
+class Adaptive:
+    name = "adaptive"
+    time_order = STAGES
+
+    def __init__(self, task: Task) -> None:
+        self.task, self.layout = task, Layout(task.system)
+        system = task.system
+        if not self.layout.can_join or not system.axes:
+            raise Unsuitable("the pieces of a grid cannot be joined for this equation")
+        for axis, name in enumerate(system.axes):
+            highest = system.orders[axis].max(axis=0)[self.layout.partners[axis]]
+            if task.features[name].breaks and (highest > self.layout.orders[axis]).any():
+                raise Unsuitable(f"a field with a kink along {name} is differentiated in another's equation")
+        self.reason = f"the solution needs finer detail in some places than in others; {solved_by(task)}"
+
+    def run(self, grid: Grid, pace: float, previous: Approximation | None) -> Approximation:
+        return collocate(self.task, self.layout, grid, pace, previous)
+
+    def first_grid(self) -> Grid:
+        return tuple(map(self._first_axis, range(len(self.task.system.axes))))
+
+    def next_grid(self, run: Approximation) -> tuple[Grid, bool]:
+        """Split where detail remains; once none does, raise the order everywhere to check the result."""
+        axes, excesses = cast(tuple[PiecewiseAxis, ...], run.grid), run.excess(self.task.request)
+        worst = max(excess.max() for excess in excesses)
+        if run.failure:
+            return tuple(axis.split(np.full(axis.pieces, 2)) for axis in axes), True
+        threshold = max(0.1, worst * 1e-4) if worst > 0.3 else worst / 10
+        grid = [self._split(axis, excess, threshold) for axis, excess in zip(axes, excesses, strict=True)]
+        if worst > 0.3:
+            if all(new.pieces == old.pieces for new, old in zip(grid, axes, strict=True)):
+                raise Unsuitable(f"the grid has reached pieces {_SHORTEST:g} of the domain long")
+            return tuple(grid), False
+        if max(axis.terms for axis in grid) >= _MOST_TERMS:
+            return tuple(axis.split(np.full(axis.pieces, 2)) for axis in axes), True
+        return tuple(replace(axis, terms=axis.terms + 2) for axis in grid), True
+
+    def _first_axis(self, index: int) -> PiecewiseAxis:
+        system = self.task.system
+        name, (low, high) = system.axes[index], system.ranges[index]
+        features, count = self.task.features[name], len(system.axes)
+        terms = {1: 12, 2: 8, 3: 6}[count] + int(self.layout.orders[index].max()) // 2 * 2
+        axis = PiecewiseAxis(np.array([low, *features.breaks, high]), terms, name in system.problem.periodic)
+        axis = axis.split(np.ceil(np.diff(axis.edges) / (high - low) * {1: 8, 2: 4, 3: 2}[count]).astype(int))
+        while (missed := features.missed_by(axis.spacing(features.places))).any():
+            axis = axis.split(1 + np.isin(np.arange(axis.pieces), axis.piece_of(features.places[missed])))
+            self.task.budget.check()
+        return axis
+
+    def _split(self, axis: PiecewiseAxis, excess: Array, threshold: float) -> PiecewiseAxis:
+        lengths = np.diff(axis.edges)
+        shortest = _SHORTEST * max(lengths.sum(), abs(axis.edges).max())
+        wanted = np.clip(
+            np.ceil((30 * excess) ** (1.2 / axis.terms)), 2, 4 if len(self.task.system.axes) == 1 else 2
+        )
+        marked = (excess > threshold) & (lengths > 4 * shortest)
+        edges = axis.split(np.where(marked, wanted, 1).astype(int)).edges
+        # A layer or a singular point at an end is reached much sooner by cutting towards it.
+        for end, inward in ((0, 1), (-1, -1)):
+            if marked[end] and excess[end] > max(1e3, excess.max() / 10) and lengths[end] > 32 * shortest:
+                edges = np.union1d(edges, axis.edges[end] + inward * lengths[end] / np.array([8, 32]))
+        return replace(axis, edges=edges)

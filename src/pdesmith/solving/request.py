@@ -1,0 +1,88 @@
+"""What is asked of a solve, and the budget that it runs under."""
+
+import math
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import psutil
+from numpy.typing import NDArray
+
+from pdesmith.errors import InputError
+
+Array = NDArray[Any]
+NORMS = ("max", "l2", "l1")
+DEFAULT_RTOL = 1e-4
+
+
+@dataclass(frozen=True)
+class Request:
+    """If both `tol` and `rtol` are given, both must hold. `max_memory` is in gigabytes."""
+
+    tol: float | None = None
+    rtol: float | None = None
+    norm: str = "max"
+    points: int | None = None
+    frames: int = 51
+    method: str | None = None
+    max_seconds: float = 100.0
+    max_memory: float = 4.0
+
+    def __post_init__(self) -> None:
+        for name in ("tol", "rtol", "max_seconds", "max_memory"):
+            value = getattr(self, name)
+            if value is not None and not 0 < value < math.inf:
+                raise InputError(f"--{name.replace('_', '-')} must be a positive number, not {value}")
+        for name, most in (("points", 10**7), ("frames", 10**5)):
+            value = getattr(self, name)
+            if value is not None and not (isinstance(value, int | np.integer) and 2 <= value <= most):
+                raise InputError(f"--{name} must be a whole number from 2 to {most}, not {value}")
+        if self.norm not in NORMS:
+            raise InputError(f"--norm is one of {', '.join(NORMS)}, not {self.norm!r}")
+
+    def allowed(self, magnitudes: Array) -> Array:
+        """The error allowed in each field, given its largest magnitude."""
+        if self.tol is None:
+            return np.maximum((self.rtol or DEFAULT_RTOL) * magnitudes, 1e-300)
+        relative = self.rtol * magnitudes if self.rtol else np.full_like(magnitudes, np.inf)
+        return np.asarray(np.clip(relative, 1e-300, self.tol))
+
+    def aim(self, magnitudes: Array) -> Array:
+        """What inner iterations measure against: never coarser than the field, nor finer than rounding."""
+        capped = np.minimum(self.allowed(magnitudes), 1e-3 * magnitudes)
+        return np.asarray(np.maximum(capped, max(1e-14 * magnitudes.max(), 1e-300)))
+
+
+class OutOfBudget(Exception):
+    """The time or the memory is used up."""
+
+
+class Unsuitable(Exception):
+    """A method cannot take this problem, or cannot go further with it. The next one is tried."""
+
+
+class Budget:
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.started = self._looked = time.monotonic()
+        self._process = psutil.Process()
+        self._memory_before = self._process.memory_info().rss
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self.started
+
+    def check(self) -> None:
+        now = time.monotonic()
+        if now - self.started > self.request.max_seconds:
+            raise OutOfBudget(f"the {self.request.max_seconds:g} s of --max-seconds ran out")
+        if now - self._looked > 0.2:
+            self._looked = now
+            self.reserve(0)
+
+    def reserve(self, size: float) -> None:
+        """Stop now if `size` more bytes would pass the limit."""
+        used = self._process.memory_info().rss - self._memory_before
+        if used + size > self.request.max_memory * 1e9:
+            raise OutOfBudget(f"going on needs more than the {self.request.max_memory:g} GB of --max-memory")

@@ -1,0 +1,246 @@
+"""The result of `solve`."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pdesmith.data.formulas import formula
+from pdesmith.data.writing import write_netcdf, write_vtk_series
+from pdesmith.errors import InputError
+from pdesmith.language import Problem
+from pdesmith.runs import FORMAT
+from pdesmith.solving.approximation import Approximation
+from pdesmith.solving.grids.axis import open_mesh
+from pdesmith.solving.refinement import Outcome
+from pdesmith.solving.request import Array, Request
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+class Solution:
+    """The best solution that was found, and how far it can be trusted.
+
+    `status` is ``"converged"`` only if `error_estimate` meets the tolerance; otherwise `message` says
+    why not. `error_estimate` is absolute, for the worst field, and None if none could be made.
+    Frames that no run reached hold NaN.
+    """
+
+    def __init__(
+        self, problem: Problem, request: Request, outcome: Outcome, message: str, seconds: float
+    ) -> None:
+        self.problem, self.message = problem, message
+        self.status = "not_converged" if message else "converged"
+        self.method = outcome.method.name if outcome.method else None
+        self.experiments = [asdict(experiment) for experiment in outcome.experiments]
+        self.times = None if problem.steady else np.linspace(*problem.domain["t"], request.frames)
+        errors = (
+            None
+            if outcome.errors is None
+            else dict(zip(problem.fields, outcome.errors.tolist(), strict=True))
+        )
+        self.error_estimate = max(errors.values()) if errors else None
+        self._request, self._run, self._errors, self._seconds = request, outcome.run, errors, seconds
+        self._reason = outcome.method.reason if outcome.method else None
+
+    @property
+    def ok(self) -> bool:
+        return self.status == "converged"
+
+    def evaluate(self, field: str, **points: ArrayLike) -> Array:
+        """A field at any points, such as ``evaluate("u", x=[0.1, 0.2], y=0.5)``, to the same accuracy.
+
+        The coordinates are broadcast together. The result has one row for each of `times`, unless the
+        problem is steady or ``t`` picks one of them; the error is controlled at those times only.
+        """
+        if field not in self.problem.fields:
+            raise InputError(f"{field!r} is not a field; the fields are {', '.join(self.problem.fields)}")
+        frames = self._frame_at(points.pop("t")) if "t" in points and self.times is not None else slice(None)
+        if points.keys() != set(self.problem.axes):
+            raise InputError(f"evaluate needs the coordinates {', '.join(self.problem.axes)}")
+        at = np.broadcast_arrays(*[self._inside(axis, points[axis]) for axis in self.problem.axes])
+        values = self._scattered(self.problem.fields.index(field), [np.ravel(x) for x in at])
+        values = values.reshape(-1, *(at[0].shape if at else ()))
+        return np.asarray(values[0 if self.times is None else frames])
+
+    def to_xarray(self) -> xr.Dataset:
+        """Each field on the even output grid."""
+        import xarray as xr
+
+        variables = {name: (self.problem.coordinates, values) for name, values in self._sampled.items()}
+        return xr.Dataset(variables, self._coordinates, self._attributes)
+
+    def to_netcdf(self, path: str | Path) -> None:
+        """Write what `to_xarray` holds, with a complex field as ``u_real`` and ``u_imag``."""
+        variables = {name: (self.problem.coordinates, values) for name, values in self._real_parts.items()}
+        write_netcdf(Path(path), self._coordinates, variables, self._attributes)
+
+    def to_vtk(self, path: str | Path) -> None:
+        """Write a ``.pvd`` file for ParaView, with one file for each frame in a folder of the same name."""
+        frames = {
+            name: values if self.times is not None else values[None]
+            for name, values in self._real_parts.items()
+        }
+        axes = [self._coordinates[axis] for axis in self.problem.axes]
+        write_vtk_series(Path(path), np.zeros(1) if self.times is None else self.times, axes, frames)
+
+    def to_dict(self) -> dict[str, Any]:
+        request = self._request
+        return {
+            "format": FORMAT,
+            "status": self.status,
+            "message": self.message,
+            "error_estimate": self.error_estimate,
+            "field_errors": self._errors,
+            "true_error": self._true_error,
+            "norm": request.norm,
+            "method": self.method,
+            "reason": self._reason,
+            "warnings": list(self.problem.warnings),
+            "seconds": self._seconds,
+            "experiments": self.experiments,
+        }
+
+    def __str__(self) -> str:
+        rows = [EXPERIMENT_COLUMNS, *map(experiment_row, self.experiments)]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        return "\n".join([*table, "", *self._summary] if self.experiments else self._summary)
+
+    def __repr__(self) -> str:
+        return (
+            f"Solution(status={self.status!r}, method={self.method!r}, error_estimate={self.error_estimate})"
+        )
+
+    @property
+    def _summary(self) -> list[str]:
+        lines = [f"Not converged: {self.message}." if self.message else "Converged."]
+        if self._errors and self._run:
+            for (name, error), size in zip(self._errors.items(), self._run.magnitudes, strict=True):
+                lines.append(
+                    f"Estimated {self._request.norm} error in {name}: {error:.1e}, where |{name}| reaches {size:.4g}."
+                )
+        if self._true_error is not None:
+            lines.append(f"Largest difference from [exact]: {self._true_error:.1e}.")
+        return lines + ([f"Method {self.method}: {self._reason}."] if self.method else [])
+
+    @property
+    def _attributes(self) -> dict[str, Any]:
+        estimate = np.nan if self.error_estimate is None else self.error_estimate
+        described = {"status": self.status, "error_estimate": estimate, "norm": self._request.norm}
+        return {"format": FORMAT, **described, "problem": self.problem.to_toml()}
+
+    @cached_property
+    def _coordinates(self) -> dict[str, Array]:
+        count = output_points(self.problem, self._request, self._run)
+        space = {axis: np.linspace(*self.problem.domain[axis], count) for axis in self.problem.axes}
+        return space if self.times is None else {"t": self.times, **space}
+
+    @cached_property
+    def _sampled(self) -> dict[str, Array]:
+        values = self._on([self._coordinates[axis] for axis in self.problem.axes]).swapaxes(0, 1)
+        return dict(zip(self.problem.fields, values[:, 0] if self.times is None else values, strict=True))
+
+    @property
+    def _real_parts(self) -> dict[str, Array]:
+        if not self.problem.jets.is_complex:
+            return self._sampled
+        return {
+            f"{name}_{part}": getattr(v, part)
+            for name, v in self._sampled.items()
+            for part in ("real", "imag")
+        }
+
+    @cached_property
+    def _true_error(self) -> float | None:
+        mesh = open_mesh(list(self._coordinates.values()))
+        gaps = [
+            abs(formula(self.problem, e)(*mesh) - self._sampled[name])
+            for name, e in self.problem.exact.items()
+        ]
+        return max(
+            (float(gap[np.isfinite(gap)].max()) for gap in gaps if np.isfinite(gap).any()), default=None
+        )
+
+    def _on(self, points: list[Array]) -> Array:
+        """Shape ``(frame, field, *points)``."""
+        problem, frames = self.problem, 1 if self.times is None else len(self.times)
+        values = np.full(
+            (frames, len(problem.fields), *map(len, points)),
+            np.nan,
+            complex if problem.jets.is_complex else float,
+        )
+        with np.errstate(all="ignore"):
+            for frame in range(0, len(self._run.unknowns) if self._run else 0, 16):
+                assert self._run is not None
+                reached = self._run.on(points, slice(frame, frame + 16))
+                values[frame : frame + len(reached)] = reached
+        for index, field in enumerate(problem.fields):
+            if self.times is not None and problem.time_order(field):
+                given = formula(problem, problem.initial[field])(self.times[0], *open_mesh(points))
+                values[0, index] = np.where(np.isfinite(given), given, values[0, index])  # as sin(x)/x at 0
+        return values
+
+    def _scattered(self, field: int, points: list[Array]) -> Array:
+        """Through the smallest grid that holds the points, in batches if that is much larger than they are."""
+        axes = [np.unique(at, return_inverse=True) for at in points]
+        if np.prod([len(distinct) for distinct, _ in axes], dtype=float) > 4096 + 4 * sum(
+            map(len, points[:1])
+        ):
+            halves = zip(*[np.array_split(at, 2) for at in points], strict=True)
+            return np.concatenate([self._scattered(field, list(half)) for half in halves], axis=1)
+        return self._on([distinct for distinct, _ in axes])[
+            (slice(None), field, *[index for _, index in axes])
+        ]
+
+    def _inside(self, axis: str, values: ArrayLike) -> Array:
+        (low, high), at = self.problem.domain[axis], np.asarray(values, float)
+        if axis in self.problem.periodic:
+            at = np.where((at < low) | (at > high), low + (at - low) % (high - low), at)
+        if not (abs(at - (low + high) / 2) <= (high - low) * (0.5 + 1e-9)).all():
+            raise InputError(f"{axis} must lie between {low:g} and {high:g}")
+        return at.clip(low, high)
+
+    def _frame_at(self, time: ArrayLike) -> int:
+        assert self.times is not None
+        gaps = abs(self.times - np.asarray(time, float).ravel()[0])
+        if np.size(time) != 1 or not gaps.min() <= 1e-9 * np.ptp(self.times):
+            raise InputError(f"t must be one of the {len(self.times)} output times; choose them with frames")
+        return int(gaps.argmin())
+
+
+EXPERIMENT_COLUMNS = ("method", "unknowns", "steps", "space error", "time error", "seconds", "note")
+
+
+def experiment_row(experiment: dict[str, Any]) -> tuple[str, ...]:
+    errors = [
+        "" if experiment[key] is None else f"{experiment[key]:.1e}" for key in ("space_error", "time_error")
+    ]
+    sizes, steps = " x ".join(map(str, experiment["unknowns"])), str(experiment["steps"] or "")
+    return experiment["method"], sizes, steps, *errors, f"{experiment['seconds']:.2f}", experiment["note"]
+
+
+def output_points(problem: Problem, request: Request, run: Approximation | None) -> int:
+    """The points along each axis of the output: as asked, or else enough to show the solution."""
+    count = request.points
+    if count is None:
+        fewest, most = {2: (65, 257), 3: (33, 65)}.get(len(problem.axes), (257, 4097))
+        finest = max((axis.size for axis in run.grid), default=1) if run else 1
+        count = int(
+            np.clip(2 ** np.ceil(np.log2(finest * (4 if len(problem.axes) == 1 else 1.5))) + 1, fewest, most)
+        )
+    values = (
+        float(count) ** len(problem.axes) * len(problem.fields) * (1 if problem.steady else request.frames)
+    )
+    size = values * (16 if problem.jets.is_complex else 8) / 1e9
+    if size > request.max_memory and run is None and request.points is not None:
+        raise InputError(
+            f"the output would take {size:.3g} GB; lower --points or --frames, or raise --max-memory"
+        )
+    return count
