@@ -158,7 +158,7 @@ def attempt(solve: Callable[[Case], Any], outline: Mapping[str, Any], ask: Ask) 
             return {"error": f"returned {type(result).__name__}, not a dictionary of arrays"}, []
         arrays = {key: _numbers(key, result[key]) for key in outline["keys"] if key in result}
     except (Exception, SystemExit) as error:
-        return {"error": _describe(error)}, []
+        return {"error": _describe(error), "final": isinstance(error, MemoryError)}, []
     header = {"keys": list(arrays), "seconds": time.process_time() - started, "step": _mean_gap(moments)}
     return header, list(arrays.values())
 
@@ -190,27 +190,33 @@ def _describe(error: BaseException) -> str:
 
 def serve(path: Path, line: socket.socket) -> None:
     lock = threading.Lock()
-    specification = importlib.util.spec_from_file_location(path.stem, path)
-    assert specification
-    assert specification.loader
-    module, load = importlib.util.module_from_spec(specification), specification.loader.exec_module
 
     def ask(what: str, name: list[str], arguments: list[Array]) -> list[Array]:
         with lock:
             send(line, {"ask": what, "name": name}, arguments)
             return receive(line)[1]
 
-    def solve(case: Case) -> Any:
-        if not hasattr(module, "solve"):
-            sys.modules.setdefault(path.stem, module)
-            load(module)
-        if not callable(getattr(module, "solve", None)):
-            raise AttributeError(f"{path.name} defines no function solve(case)")
-        return module.solve(case)
-
-    sys.path.insert(0, str(path.parent))
+    outline = receive(line)[0]
+    try:
+        solve = _load(path)
+    except (Exception, SystemExit) as error:
+        return send(line, {"error": _describe(error), "final": True})
     while True:
-        send(line, *attempt(solve, receive(line)[0], ask))
+        send(line, *attempt(solve, outline, ask))
+        outline = receive(line)[0]
+
+
+def _load(path: Path) -> Any:
+    sys.path.insert(0, str(path.parent))
+    specification = importlib.util.spec_from_file_location(path.stem, path)
+    assert specification
+    assert specification.loader
+    module = importlib.util.module_from_spec(specification)
+    sys.modules.setdefault(path.stem, module)
+    specification.loader.exec_module(module)
+    if not callable(getattr(module, "solve", None)):
+        raise AttributeError(f"{path.name} defines no function solve(case)")
+    return module.solve
 
 
 if __name__ == "__main__":

@@ -12,22 +12,13 @@ from pdesmith.verification.child import Array, Message
 class Crash(Exception):
     """The solver gave no usable output. The message continues the words "the solver"."""
 
-    is_final = False
-    """Whether another n cannot help."""
+
+class Fatal(Crash):
+    """A finer grid cannot help: the solver did not load, or broke a limit."""
 
 
-class Timeout(Crash):
-    is_final = True
-
-
-class Overrun(Crash):
-    """A limit other than time was broken."""
-
-    is_final = True
-
-
-class BlowUp(Crash):
-    """Values that are not finite, which a sound method may give on too coarse a grid."""
+class Timeout(Fatal):
+    pass
 
 
 @dataclass(frozen=True)
@@ -49,7 +40,7 @@ class Output:
 def read_output(message: Message, inputs: Inputs, n: int, read: frozenset[Name]) -> Output:
     header, problem = message[0], inputs.problem
     if "error" in header:
-        raise Crash(str(header["error"]))
+        raise (Fatal if header["final"] else Crash)(str(header["error"]))
     arrays = dict(zip(header["keys"], message[1], strict=True))
     for key in (*problem.coordinates, *problem.fields):
         if key not in arrays and key not in problem.constraints:
@@ -95,9 +86,9 @@ def _inside(problem: Problem, axis: str, nodes: Array) -> Array:
 
 
 def _require_finite(name: str, values: Array, times: Array | None, is_constraint: bool) -> None:
-    bad = ~(abs(values) < 1e100)  # beyond this, squares overflow
+    bad = ~(abs(values) < np.float64(1e100))  # beyond this, squares overflow
     if times is not None and is_constraint:
         bad[0] = False  # a pressure has no initial value
     if bad.any():
         when = "" if times is None else f" from t = {times[np.argwhere(bad)[0, 0]]:.6g}"
-        raise BlowUp(f'returned NaN or infinite values in "{name}"{when}')
+        raise Crash(f'returned NaN or infinite values in "{name}"{when}')

@@ -16,7 +16,7 @@ from pdesmith.errors import InputError
 from pdesmith.verification import child
 from pdesmith.verification.cases import Inputs, Name
 from pdesmith.verification.child import Array, Ask, Case, Message
-from pdesmith.verification.outputs import Crash, Output, Overrun, Timeout, read_output
+from pdesmith.verification.outputs import Crash, Fatal, Output, Timeout, read_output
 from pdesmith.verification.sandbox import Child, Finished, Sandbox
 
 Code = Path | Callable[[Case], Any]
@@ -84,10 +84,8 @@ class Solver:
                 running.process.wait(1)  # for its own exit status
             raise _cause(self._stop(), is_late) from None
         running.allow(float("inf"))
-        if "error" in header:
-            self._stop()  # its state is unknown
-            if header["error"].startswith("ran out of memory"):
-                raise Overrun(header["error"])
+        if header.get("final"):
+            self._stop()
         return header, arrays
 
     def _start(self, path: Path, seconds: float) -> Child:
@@ -120,7 +118,7 @@ def _neighbours(path: Path) -> list[Path]:
 
 def _cause(finished: Finished, is_late: bool) -> Crash:
     if finished.failure:
-        return (Timeout if is_late else Overrun)(f"{finished.failure} and was stopped")
+        return (Timeout if is_late else Fatal)(f"{finished.failure} and was stopped")
     number = -finished.code if finished.code < 0 else finished.code - 128
     how = f"signal {signal.Signals(number).name}" if 0 < number < 32 else f"exit status {finished.code}"
     last = "".join(f"; its last words were {line!r:.300}" for line in finished.output.splitlines()[-1:])

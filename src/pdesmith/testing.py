@@ -1,0 +1,28 @@
+"""Checks for your own test suite."""
+
+from collections.abc import Callable
+from typing import Any
+
+from pdesmith.jobs.recording import StrPath
+from pdesmith.jobs.verify import verify
+from pdesmith.language import Problem
+from pdesmith.verification import Verdict
+
+__all__ = ["assert_solves"]
+
+
+def assert_solves(
+    solver: StrPath | Callable[[Any], Any],
+    problem: Problem | StrPath,
+    order: float | None = None,
+    **options: Any,
+) -> Verdict:
+    """Raise AssertionError with the findings unless `pdesmith.verify` passes the solver.
+
+    `solver` is a file that defines ``solve(case)``, or that function. `options` go to `pdesmith.verify`.
+    """
+    __tracebackhide__ = True  # pytest then points at the caller's line
+    verdict = verify(solver, problem, order=order, **options)
+    if not verdict.ok:
+        raise AssertionError(str(verdict))
+    return verdict

@@ -1,0 +1,188 @@
+"""The equation that a solver really solves, fitted in weak form to what it converges to."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import combinations, combinations_with_replacement
+
+import numpy as np
+import sympy as sp
+
+from pdesmith.data.formulas import sampled_function
+from pdesmith.language import Problem, to_text
+from pdesmith.verification.child import Array
+from pdesmith.verification.extrapolation import Limit, rms
+from pdesmith.verification.study import Study
+from pdesmith.verification.terms import Term, as_number, terms_of
+from pdesmith.verification.verdict import Finding
+from pdesmith.weakform import Axis, Grid, Lattice, WeakForm
+
+SOURCE = Term(1, sp.Symbol("source"), -1, "source")
+LEAST_CHANGE = 0.002
+_WINDOWS = (1, 12, 6, 4)
+_MAX_CHANGES = 3
+
+
+@dataclass(frozen=True)
+class Fit:
+    changes: dict[Term, complex]
+    """What to add to each coefficient, the weightiest first."""
+    misfit: float
+    """The part of the residual that the changes leave unexplained."""
+
+
+def wrong_terms(study: Study) -> list[Finding]:
+    problem, windows = study.problem, _Windows(study)
+    found: list[tuple[float, list[Finding]]] = []
+    for field, equation in zip(problem.fields, problem.equations, strict=True):
+        own = terms_of(problem, equation)
+        source = sum(term.side * term.coefficient * windows.expected.column(term.body) for term in own)
+        columns = windows.solutions.map(
+            lambda form, own=own: np.array([t.side * form.column(t.body) for t in own])
+        )  # type: ignore[misc]
+        weights = np.array([term.coefficient for term in own])
+        residual = columns.map(lambda rows, weights=weights, source=source: weights @ rows - source)  # type: ignore[misc]
+        # A wrong condition changes each term too, but leaves their sum alone.
+        moved = sum(
+            rms(term.coefficient * (column - term.side * windows.expected.column(term.body)))
+            for term, column in zip(own, columns.best, strict=True)
+        )
+        if not residual.size > max(2 * residual.doubt, 0.08 * moved):
+            continue
+        candidates = dict(zip(own, columns.best, strict=True))
+        if study.trial.name == "manufactured" and field not in problem.constraints:
+            candidates[SOURCE] = -source
+        scale = sum(rms(term.coefficient * column) for term, column in candidates.items())
+        own = list(candidates)
+        candidates |= {t: t.side * windows.solutions.best.column(t.body) for t in _strangers(problem, own)}
+        fit = _best_fit(candidates, _pivot(problem, field, own), residual)
+        found.append((residual.size / scale, _findings(problem, field, own, fit, residual.size / scale)))
+    found.sort(key=lambda pair: -pair[0])
+    return [finding for size, findings in found if size > 0.1 * found[0][0] for finding in findings]
+
+
+class _Windows:
+    """Weak forms of the expected fields and the solver's, away from the sides and from the start."""
+
+    def __init__(self, study: Study) -> None:
+        problem = self.problem = study.problem
+        self.inner = tuple(
+            slice(1, None) if axis.name == "t" else slice(len(axis) // 8, -(len(axis) // 8))
+            for axis in study.grid.axes
+        )
+        self.grid = Grid(
+            *[Axis(a.name, a.nodes[part]) for a, part in zip(study.grid.axes, self.inner, strict=True)]
+        )
+        counts = {name: 4 if name == "t" else _WINDOWS[len(problem.axes)] for name in self.grid.names}
+        orders = {c: max(2, *[problem.space_order(f, c) for f in problem.fields]) for c in self.grid.names}
+        self.lattice = Lattice.of_splines(self.grid, counts, orders)
+        self.expected, self.solutions = self._form(study.expected), study.solutions().map(self._form)
+
+    def _form(self, fields: Mapping[str, Array]) -> WeakForm:
+        mesh = self.grid.mesh.values()
+        data = {
+            n: sampled_function(self.problem, n)(*mesh) + np.zeros(self.grid.shape) for n in self.problem.data
+        }
+        return WeakForm(
+            {**{f: values[self.inner] for f, values in fields.items()}, **data}, self.grid, self.lattice
+        )
+
+
+def _strangers(problem: Problem, own: list[Term]) -> Iterator[Term]:
+    """Terms that the equation lacks and that a slip could bring in."""
+    jets, fields = problem.jets, [sp.Symbol(field) for field in problem.fields]
+    present = {name for term in own for name, _ in problem.unknowns.found_in(term.body).values()}
+    bodies = [sp.S.One, *fields]
+    bodies += [a * b for a, b in combinations_with_replacement(fields, 2) if {a.name, b.name} <= present]
+    for field in (name for name in problem.fields if name in present):
+        symbol = sp.Symbol(field)
+        slopes = [jets.symbol(field, axis) for axis in problem.axes]
+        bodies += [symbol**3, *slopes, *[symbol * slope for slope in slopes], *[slope**2 for slope in slopes]]
+        bodies += [jets.symbol(field, a + b) for a, b in combinations_with_replacement(problem.axes, 2)]
+        bodies += [] if problem.steady else [jets.symbol(field, "t"), jets.symbol(field, "tt")]
+    return (Term(0, body, -1, to_text(body)) for body in bodies if all(body != term.body for term in own))
+
+
+def _pivot(problem: Problem, field: str, own: list[Term]) -> Term:
+    """The term whose coefficient is held, since an equation may be multiplied by any number."""
+    if order := problem.time_order(field):
+        for term in own:
+            if problem.jets.order(problem.jets.expand(term.body), field, "t") == order:
+                return term
+    return SOURCE if SOURCE in own else own[0]
+
+
+def _best_fit(candidates: dict[Term, Array], pivot: Term, residual: Limit) -> Fit:
+    """The fewest changes that explain the residual, those to the equation's own terms by preference."""
+    terms = [term for term, column in candidates.items() if np.isfinite(column).all() and column.any()]
+    matrix = np.array([candidates[term] for term in terms])
+    norms = np.linalg.norm(matrix, axis=1)
+    matrix, target = matrix / norms[:, None], -residual.best / np.linalg.norm(residual.best)
+    gram, projections = matrix.conj() @ matrix.T, matrix.conj() @ target
+    free = [i for i, term in enumerate(terms) if term != pivot]
+    handicaps = np.array([1.2 if term in (pivot, SOURCE) else 1 if term.coefficient else 2 for term in terms])
+    noise = max(0.01, 0.3 * residual.doubt / residual.size)
+
+    def best_of(subsets: list[tuple[int, ...]]) -> tuple[float, Fit]:
+        index = np.array(subsets)
+        blocks = gram[index[:, :, None], index[:, None, :]] + 1e-12 * np.eye(index.shape[1])
+        weights = np.linalg.solve(blocks, projections[index][..., None])[..., 0]
+        misfits = np.sqrt(abs(1 - (weights * projections[index].conj()).sum(axis=1).real))
+        scores = np.hypot(misfits, noise) * handicaps[index].prod(axis=1) * 2.0 ** min(index.shape[1], 4)
+        best = scores.argmin()
+        order = np.argsort(-abs(weights[best]))
+        changes = weights[best] / norms[index[best]] * np.linalg.norm(residual.best)
+        return scores[best], Fit({terms[index[best, i]]: complex(changes[i]) for i in order}, misfits[best])
+
+    groups = [
+        [(i,) for i in range(len(terms))],
+        [tuple(i for i in free if terms[i].coefficient and terms[i] != SOURCE)],
+    ]
+    groups += [list(combinations(free, count)) for count in range(2, _MAX_CHANGES + 1)]
+    return min((best_of(group) for group in groups if group and group[0]), key=lambda pair: pair[0])[1]
+
+
+def _findings(problem: Problem, field: str, own: list[Term], fit: Fit, size: float) -> list[Finding]:
+    whose = f" in the equation for {field}" if len(problem.fields) > 1 else ""
+    if fit.misfit > 0.25:
+        nearest = next(iter(fit.changes))
+        message = (
+            f"the output does not satisfy the equation{whose.removeprefix(' in the equation')}: the residual is "
+            f"{size:.2%} of its terms, and no simple change of coefficients explains that; look first at {nearest.name}"
+        )
+        return [Finding("equation", message, nearest.name)] if size > LEAST_CHANGE else []
+    findings = []
+    for term, change in fit.changes.items():
+        if abs(change) > LEAST_CHANGE * abs(term.coefficient) and (
+            term.coefficient or size > LEAST_CHANGE / 2
+        ):
+            label = "the source" if term == SOURCE else to_text(term.body, 4)
+            found = _rounded(term.coefficient + change, term.coefficient or change, change)
+            side = " on the right side" if not term.coefficient else ""
+            message = f"{label} has coefficient {found}{side}{whose}, expected {_plain(term.coefficient, 6)}"
+            findings.append(Finding("equation", message, term.name))
+    if findings:
+        findings[0] = replace(
+            findings[0], message=f"{findings[0].message}. The solver solves {_solved(own, fit)}"
+        )
+    return findings
+
+
+def _solved(own: list[Term], fit: Fit) -> str:
+    sides: dict[int, list[sp.Expr]] = {1: [], -1: []}
+    for term in dict.fromkeys([*own, *fit.changes]):
+        change = fit.changes.get(term, 0)
+        value = term.coefficient + change
+        parts = [part * (abs(part) > 0.02 * abs(change)) for part in (value.real, value.imag)]
+        sides[term.side].append(term.body if complex(*parts) == 1 else as_number(complex(*parts)) * term.body)
+    return " = ".join(to_text(sp.Add(*parts), 4) for parts in sides.values())
+
+
+def _rounded(value: complex, size: complex, change: complex) -> str:
+    """With three figures of the expected value, or as many as it takes to show the change."""
+    places = int(max(2 - np.floor(np.log10(abs(size))), 1 - np.floor(np.log10(abs(change)))))
+    value = complex(round(value.real, places) + 0.0, round(value.imag, places) + 0.0)
+    return f"{value.real:.{places}f}" if not value.imag and 0 <= places <= 6 else _plain(value, 4)
+
+
+def _plain(value: complex, digits: int) -> str:
+    return to_text(as_number(complex(value)), digits)

@@ -1,0 +1,73 @@
+"""Drift in a quantity that the problem as written conserves."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pdesmith.language import Problem
+from pdesmith.verification.child import Array
+from pdesmith.verification.extrapolation import Limit, extrapolate
+from pdesmith.verification.outputs import Output
+from pdesmith.verification.trials import Trial
+from pdesmith.verification.waves import Waves, evaluator
+
+LEAST_DRIFT = 2e-3
+_CELLS = (1, 2048, 128, 32)
+
+
+@dataclass(frozen=True)
+class Invariant:
+    field: str
+    power: int
+
+    def __str__(self) -> str:
+        return f"the integral of {self.field if self.power == 1 else f'|{self.field}|^2'}"
+
+    def drift(self, problem: Problem, values: Array, nodes: Sequence[Array]) -> Array:
+        """The change since the first frame, relative to the integral of the magnitude."""
+        density = values if self.power == 1 else abs(values) ** 2
+        totals, sizes = (_integral(problem, part, nodes) for part in (density, abs(density)))
+        return np.asarray((totals - totals[0]) / (sizes.max() or 1))
+
+    def limit(self, problem: Problem, outputs: Sequence[Output]) -> Limit:
+        drifts = [self.drift(problem, output.fields[self.field], output.nodes) for output in outputs]
+        return extrapolate(drifts, [1 / output.n for output in outputs], [output.step for output in outputs])
+
+
+def invariants_of(trial: Trial, waves: Waves | None) -> Iterator[Invariant]:
+    """Those that the true solution keeps; where that is unknown, those that periodic fluxes imply."""
+    problem, count = trial.problem, _CELLS[len(trial.problem.axes)]
+    nodes = [np.interp(np.arange(count) + 0.5, (0, count), problem.domain[axis]) for axis in problem.axes]
+    for field in (field for field in problem.fields if problem.time_order(field)):
+        if trial.truth:
+            values = trial.truth(field, trial.inputs.times, nodes)
+            for invariant in (Invariant(field, 1), Invariant(field, 2)):
+                if abs(invariant.drift(problem, values, nodes)).max() < LEAST_DRIFT / 20:
+                    yield invariant
+        elif waves and not problem.boundary and _is_flux(problem, field, waves, nodes):
+            yield Invariant(field, 1)
+
+
+def _is_flux(problem: Problem, field: str, waves: Waves, nodes: Sequence[Array]) -> bool:
+    """Whether the field's rate of change integrates to zero for fields with nothing special about them."""
+    rate, residual = problem.jets.symbol(field, "t"), problem.residuals[problem.fields.index(field)]
+    slope = problem.jets.slope(residual, rate)
+    if problem.time_order(field) != 1 or not slope.is_number or slope == 0:
+        return False
+    moments = np.interp([0.1, 0.43, 0.9], (0, 1), problem.domain["t"])
+    change = evaluator(problem, [residual - slope * rate])(waves, *np.ix_(moments, *nodes))[0]
+    change = change + np.zeros((len(moments), *map(len, nodes)))
+    return bool(
+        abs(_integral(problem, change, nodes)).max() < 1e-7 * _integral(problem, abs(change), nodes).max()
+    )
+
+
+def _integral(problem: Problem, values: Array, nodes: Sequence[Array]) -> Array:
+    for axis, row in reversed(list(zip(problem.axes, nodes, strict=True))):
+        low, high = problem.domain[axis]
+        if axis in problem.periodic:  # the cells at the ends share the gap across the seam
+            seam = (row[0] - low + high - row[-1]) / 2
+            low, high = row[0] - seam, row[-1] + seam
+        values = values @ np.diff((row[:-1] + row[1:]) / 2, prepend=low, append=high)
+    return values

@@ -1,0 +1,80 @@
+"""Programs that compute nothing, and right answers stored in the wrong way."""
+
+from collections.abc import Iterator
+from itertools import permutations
+
+import numpy as np
+
+from pdesmith.verification.child import Array
+from pdesmith.verification.extrapolation import rms
+from pdesmith.verification.study import Study
+from pdesmith.verification.verdict import Finding
+
+
+def of_output(study: Study) -> list[Finding]:
+    """Faults that a single run proves."""
+    output, problem = study.last.output, study.problem
+    if study.last.error < 0.05:
+        return []
+    for field, values in output.fields.items():
+        if field in problem.constraints:
+            continue
+        # A program that does nothing else may still write boundary values.
+        inner = values[(..., *[slice(1, -1)] * len(problem.axes))]
+        later = inner if problem.steady else inner[1:]
+        least = 1e-6 * study.scales[field]
+        if later.std() < least < study.expected[field].std() * 1e-3:
+            return [
+                Finding("spurious", f"{field} is the constant {later.flat[0]:.6g}, whatever the inputs are")
+            ]
+        if (
+            not problem.steady
+            and rms(later - inner[0]) < least < study.expected[field].std(axis=0).max() * 1e-3
+        ):
+            message = f"{field} never changes: the initial state is returned at every time, so no step is taken or kept"
+            return [Finding("spurious", message)]
+    given = {name for name in study.trial.inputs.functions if name[0] in ("initial", "boundary")}
+    if given and all(name[0] == "definitions" for name in output.read):
+        return [
+            Finding("spurious", "the solver ignores its inputs: it reads no initial, boundary or source data")
+        ]
+    return []
+
+
+def ignored_source(study: Study) -> list[Finding]:
+    problem, read = study.problem, study.last.output.read
+    unread = [f for f in problem.fields if ("source", f) not in read and f not in problem.constraints]
+    if study.trial.name != "manufactured" or not unread:
+        return []
+    message = (
+        f'the solver never reads case.source["{unread[0]}"]; add it to the right side of the equation, or '
+        "pass --no-source if the solver cannot take one"
+    )
+    return [Finding("spurious", message, term="source")]
+
+
+def rearranged(study: Study) -> list[Finding]:
+    output, field = study.last.output, study.last.worst.field
+    if study.last.error < 0.2:
+        return []
+    truth = study.truth(field, output.times, output.nodes)
+    for message, values in _rearrangements(study, field):
+        if values.shape == truth.shape and rms(values - truth) < 0.2 * study.last.error * study.scales[field]:
+            return [Finding("spurious", message)]
+    return []
+
+
+def _rearrangements(study: Study, field: str) -> Iterator[tuple[str, Array]]:
+    fields, names = study.last.output.fields, study.problem.coordinates
+    first = not study.problem.steady
+    for order in list(permutations(range(first, len(names))))[1:]:
+        stored = ", ".join(names[i] for i in (*range(first), *np.argsort(order) + first))
+        message = (
+            f"the output is transposed: {field} is right but stored as ({stored}), not ({', '.join(names)})"
+        )
+        yield message, fields[field].transpose(*range(first), *order)
+    for position, name in enumerate(names):
+        yield f"{field} is right but stored in reverse order along {name}", np.flip(fields[field], position)
+    for other in fields.keys() - {field}:
+        yield f"the fields are mixed up: {field} is returned under the name {other}", fields[other]
+    yield f"{field} is right but has the wrong sign", -fields[field]

@@ -1,0 +1,86 @@
+"""A wrong start, and the right solution at the wrong times."""
+
+import numpy as np
+
+from pdesmith.verification.child import Array
+from pdesmith.verification.extrapolation import rms
+from pdesmith.verification.study import Study
+from pdesmith.verification.verdict import Finding
+from pdesmith.weakform.grid import Axis, along
+
+
+def wrong_start(study: Study) -> list[Finding]:
+    if study.times is None:
+        return []
+    findings = []
+    for field, limit in study.limits().items():
+        start = limit.map(lambda error: _inner(error[0]))
+        if start.exceeds(max(1e-4, 0.05 * limit.size)):
+            expected = _inner(study.expected[field][0])
+            how = _how_it_differs(expected + study.scales[field] * start.best, expected, start.size)
+            if ("initial", field) not in study.last.output.read:
+                how = "the solver never reads it"
+            findings.append(Finding("initial", f'{field} does not start from case.initial["{field}"]: {how}'))
+    return findings
+
+
+def lost_start(study: Study) -> list[Finding]:
+    """For a solver that satisfies the equation and the conditions: only the start is left to be wrong."""
+    field = study.last.worst.field
+    limit, order = study.limits()[field], study.problem.time_order(field)
+    if not order or not limit.exceeds(0.005) or rms(limit.best[1]) < 0.3 / order * limit.size:
+        return []
+    if order == 1:
+        message = f"the first frame of {field} is right, but the steps begin from another state"
+        return [Finding("initial", message)]
+    is_read = ("initial", f"{field}_t") in study.last.output.read
+    how = "check the first step" if is_read else "the solver never reads it"
+    return [
+        Finding("initial", f'{field}_t does not start from case.initial["{field}_t"]: {how}', f"{field}_t")
+    ]
+
+
+def wrong_clock(study: Study) -> list[Finding]:
+    """Looks for the time at which each frame would be right."""
+    field = study.last.worst.field
+    limit = study.limits()[field]
+    if study.times is None or not limit.exceeds(1e-3):
+        return []
+    span, found = np.ptp(study.times), study.solutions().best[field]
+    reach = (-0.25, 2.25) if study.trial.name == "manufactured" else (0, 1)
+    coarse = study.times[0] + span * np.linspace(*reach, 41)
+    dense = study.times[0] + span * np.linspace(*reach, 2001)
+    picks = np.random.default_rng(0).integers(found[0].size, size=200)
+    history = study.truth(field, coarse, study.nodes).reshape(len(coarse), -1)[:, picks]
+    history = along(Axis("t", coarse).interpolation(dense, 6), history, 0)
+    gaps = np.array([(abs(history - frame.flat[picks]) ** 2).mean(axis=1) for frame in found])
+    if np.sqrt(gaps.min(axis=1).mean()) > 0.1 * limit.size * study.scales[field]:
+        return []
+    reached = dense[gaps.argmin(axis=1)]
+    if abs(reached[0] - study.times[0]) > 0.005 * span:
+        start = f"the frame for t = {study.times[0]:.4g} holds the state at t = {reached[0]:.4g}"
+        return [Finding("initial", f"the start time is wrong: {start}")]
+    return [wrong_times(field, study.times, reached, "holds the state at")]
+
+
+def wrong_times(field: str, asked: Array, reached: Array, verb: str) -> Finding:
+    gaps = abs(reached - asked)
+    worst = np.flatnonzero(gaps >= 0.8 * gaps.max())[-1]
+    what = "the end time is wrong" if worst == len(asked) - 1 else "the output times are wrong"
+    message = f"{what}: the frame for t = {asked[worst]:.4g} {verb} t = {reached[worst]:.4g}"
+    return Finding("equation", message, term=f"{field}_t")
+
+
+def _inner(values: Array) -> Array:
+    """Without the edges, where boundary values may have replaced the initial ones."""
+    return values[tuple(slice(size // 10, size - size // 10) for size in values.shape)]
+
+
+def _how_it_differs(found: Array, expected: Array, size: float) -> str:
+    factor, gap = np.vdot(expected, found) / np.vdot(expected, expected), rms(found - expected)
+    if rms(found - factor * expected) < 0.1 * gap:
+        return f"it is {np.real_if_close(factor):.3g} times that"
+    for axis in range(found.ndim):
+        if rms(found - np.flip(expected, axis)) < 0.1 * gap:
+            return "it is the mirror image of that"
+    return f"it differs by {size:.2%} of the field's variation"

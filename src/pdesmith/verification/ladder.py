@@ -1,0 +1,96 @@
+"""Running a solver at n = 8, 16, 32, ... within a budget."""
+
+import time
+from typing import NamedTuple
+
+from pdesmith.runs import emit
+from pdesmith.verification.outputs import Crash, Fatal, Output, Timeout
+from pdesmith.verification.solver import Solver
+from pdesmith.verification.study import Study
+from pdesmith.verification.trials import Trial
+from pdesmith.verification.verdict import Run
+
+
+class Rungs(NamedTuple):
+    """The values of n that matter, which depend on the number of space dimensions."""
+
+    convincing: int
+    """No solver is failed for its errors on a coarser grid."""
+    stress: int
+    """A solver that has passed is still taken this far while that is cheap, to show any instability."""
+    patient: int
+    """A solver that crashes, or whose error stands still, is given this long to recover."""
+    top: int
+
+
+RUNGS = (
+    Rungs(64, 256, 1024, 4096),
+    Rungs(64, 256, 1024, 4096),
+    Rungs(64, 128, 256, 512),
+    Rungs(32, 32, 64, 128),
+)
+FIRST_RUN_SHARE = 0.5
+HANG_SECONDS = 20.0
+
+
+class Ladder:
+    """Feeds a study with runs. `runs` is the log that all the ladders of a verification share."""
+
+    def __init__(
+        self, solver: Solver, trial: Trial, deadline: float, runs: list[Run], first: int = 8, guess: float = 0
+    ) -> None:
+        """`guess` is the time that the first run should take, where earlier runs tell."""
+        self.solver, self.trial, self.deadline, self.runs = solver, trial, deadline, runs
+        self.study, self.rungs = Study(trial), RUNGS[len(trial.problem.axes)]
+        self.n = first // 2
+        self.outputs: list[Output] = []
+        self.crashes: list[tuple[int, Crash]] = []
+        """Those since the last run that worked."""
+        self.is_out_of_time = False
+        self._guess, self._slowness = guess, 1.0
+
+    @property
+    def next_cost(self) -> float:
+        """The processor time that the next run should take."""
+        if not self.outputs:
+            return self._guess
+        costs = [output.seconds for output in self.outputs[-2:]]
+        dimension = len(self.trial.problem.axes)
+        growth = min(max(costs[-1] / max(costs[0], 1e-4), 1) * 1.5 + 0.5, 2 ** (dimension + 2))
+        return float(costs[-1] * growth ** (1 + len(self.crashes)))
+
+    def climb(self, top: int, cost: float = float("inf")) -> bool:
+        """Run the next n, unless it is above `top`, dearer than `cost` or cannot end in time."""
+        is_fatal = any(isinstance(crash, Fatal) for _, crash in self.crashes)
+        if is_fatal or self.is_out_of_time or 2 * self.n > top or self.next_cost > cost:
+            return False
+        left = self.deadline - time.monotonic()
+        if self.next_cost * self._slowness > left:
+            self.is_out_of_time = True
+            return False
+        patience = max(HANG_SECONDS, 50 * self.next_cost) if self.runs else FIRST_RUN_SHARE * left
+        try:
+            self._run(2 * self.n, min(patience, left))
+        except Crash as crash:
+            self.is_out_of_time = isinstance(crash, Timeout) and patience > left
+            if self.is_out_of_time:
+                return False
+            self.crashes.append((2 * self.n, crash))
+            emit("run", f"the solver {crash}", case=self.trial.name, n=2 * self.n)
+        self.n *= 2
+        return True
+
+    def _run(self, n: int, seconds: float) -> None:
+        emit("progress", f"Running the {self.trial.name} case with n = {n}")
+        started = time.monotonic()
+        output = self.solver.run(self.trial.inputs, n, seconds)
+        if output.seconds > 0.5:  # a busy machine stretches processor time, and threads shrink it
+            self._slowness = (time.monotonic() - started) / output.seconds
+        if self.trial.truth:
+            self.study.add(output)
+        self.outputs.append(output)
+        self.crashes.clear()
+        self.runs.append(
+            Run(self.trial.name, n, self.study.last.error if self.trial.truth else None, output.seconds)
+        )
+        emit("run", **vars(self.runs[-1]))

@@ -1,0 +1,46 @@
+"""Answers from `solve`, for the cases that have no formula."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pdesmith.errors import PdesmithError
+from pdesmith.language import Problem
+from pdesmith.runs import emit, muted
+from pdesmith.solving import Request, Solution, solve
+from pdesmith.verification.child import Array
+from pdesmith.weakform.grid import Axis, along
+
+FRAMES = 33
+
+
+@dataclass(frozen=True)
+class Reference:
+    problem: Problem
+    solution: Solution
+    blur: float
+
+    def truth(self, field: str, times: Array | None, nodes: Sequence[Array]) -> Array:
+        axes = self.problem.axes
+        inside = [row.clip(*self.problem.domain[axis]) for axis, row in zip(axes, nodes, strict=True)]
+        values = self.solution.evaluate(field, **dict(zip(axes, np.ix_(*inside), strict=True)))
+        if times is None:
+            return np.asarray(values)
+        return along(Axis("t", self.solution.times).interpolation(times, 6), values, 0)
+
+    def samples(self, field: str) -> Array:
+        count = round(2000 ** (1 / max(len(self.problem.axes), 1)))
+        nodes = [np.linspace(*self.problem.domain[axis], count) for axis in self.problem.axes]
+        return self.truth(field, self.solution.times, nodes)
+
+
+def reference_for(problem: Problem, rtol: float, seconds: float) -> Reference | str:
+    """The converged solution, or the reason why there is none."""
+    emit("progress", "Solving the problem for comparison")
+    try:
+        with muted():
+            solution = solve(problem, Request(rtol=rtol, frames=FRAMES, max_seconds=seconds))
+    except PdesmithError as error:
+        return str(error)
+    return Reference(problem, solution, rtol) if solution.ok else str(solution.message)

@@ -1,0 +1,144 @@
+"""A solver's errors on finer and finer grids, brought to one grid where they can be compared."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import sympy as sp
+
+from pdesmith.language import Problem
+from pdesmith.verification.child import Array
+from pdesmith.verification.extrapolation import Limit, extrapolate, rms
+from pdesmith.verification.outputs import Crash, Output
+from pdesmith.verification.trials import Trial
+from pdesmith.verification.verdict import ErrorMap
+from pdesmith.weakform.grid import Axis, Grid, along
+
+_COMMON_NODES = (1, 129, 49, 25)
+_BLOWN_UP = 1e6
+
+
+@dataclass(frozen=True)
+class Level:
+    """One run. Errors are relative to each field's variation."""
+
+    output: Output
+    errors: dict[str, Array]
+    """On the common grid."""
+    error: float
+    """The root mean square over the solver's own nodes, in the worst field but a pressure."""
+    peak: float
+    lateness: float
+    """How far the returned times are from those asked for, as a part of their span."""
+    worst: ErrorMap
+
+
+class Study:
+    def __init__(self, trial: Trial) -> None:
+        self.trial, self.problem, self.times = trial, trial.problem, trial.inputs.times
+        inset = 0.007 if trial.is_rough else 0.0
+        places = np.linspace(inset, 1 - inset, _COMMON_NODES[len(self.problem.axes)])
+        self.nodes = [np.interp(places, (0, 1), self.problem.domain[axis]) for axis in self.problem.axes]
+        rows = self.nodes if self.times is None else [self.times, *self.nodes]
+        self.grid = Grid(*map(Axis, self.problem.coordinates, rows))
+        self.levels: list[Level] = []
+
+    @cached_property
+    def expected(self) -> dict[str, Array]:
+        return {field: self.truth(field, self.times, self.nodes) for field in self.problem.fields}
+
+    @cached_property
+    def scales(self) -> dict[str, float]:
+        """A field that hardly varies is measured against its size, or failing that against the others."""
+        own = {field: max(values.std(), 1e-3 * rms(values)) for field, values in self.expected.items()}
+        least = 1e-2 * max(own.values()) * self.trial.is_rough
+        return {field: float(max(scale, least) or 1) for field, scale in own.items()}
+
+    @cached_property
+    def blurs(self) -> dict[str, float]:
+        return {
+            f: self.trial.blur * abs(values).max() / self.scales[f] for f, values in self.expected.items()
+        }
+
+    @property
+    def last(self) -> Level:
+        return self.levels[-1]
+
+    def truth(self, field: str, times: Array | None, nodes: "tuple[Array, ...] | list[Array]") -> Array:
+        assert self.trial.truth
+        return self.trial.truth(field, times, nodes)
+
+    def add(self, output: Output) -> None:
+        """Raises `Crash` if the output has blown up. A run after a gap starts the sequence again."""
+        own, common = {}, {}
+        for field, values in output.fields.items():
+            if not (self.trial.is_rough and field in self.problem.constraints):
+                own[field], common[field] = self._errors(field, values, output)
+        sizes = {field: rms(error) for field, error in own.items() if field not in self.problem.constraints}
+        field = max(sizes, key=sizes.__getitem__)
+        if sizes[field] > _BLOWN_UP:
+            raise Crash(f'blew up: "{field}" grew to {abs(output.fields[field]).max():.1e}')
+        lateness, rows = 0.0, output.nodes
+        if self.times is not None and output.times is not None:
+            lateness, rows = abs(output.times - self.times).max() / np.ptp(self.times), (self.times, *rows)
+        worst = ErrorMap(
+            field, dict(zip(self.grid.names, rows, strict=True)), own[field] * self.scales[field]
+        )
+        if self.levels and 2 * self.last.output.n != output.n:
+            self.levels.clear()
+        peak = max(abs(own[name]).max() for name in sizes)
+        self.levels.append(Level(output, common, sizes[field], peak, lateness, worst))
+
+    def limits(self, back: int = 0) -> dict[str, Limit]:
+        """Each field's error as n grows without bound, judged from all but the last `back` runs."""
+        levels = self.levels[: len(self.levels) - back]
+        cells = [1 / level.output.n for level in levels]
+        steps = [level.output.step for level in levels]
+        fields = [field for field in self.last.errors if all(field in level.errors for level in levels)]
+        return {f: extrapolate([level.errors[f] for level in levels], cells, steps) for f in fields}
+
+    def solutions(self) -> Limit:
+        """What the solver converges to, as a dictionary of fields on the common grid."""
+        limits = self.limits()
+
+        def fields(which: str) -> dict[str, Array]:
+            return {
+                field: values + (self.scales[field] * getattr(limits[field], which) if field in limits else 0)
+                for field, values in self.expected.items()
+            }
+
+        return Limit(fields("best"), fields("earlier"))
+
+    @property
+    def step_shrinks(self) -> bool:
+        """Whether the last run took a shorter time step than the one before, as far as can be seen."""
+        return self.problem.steady or self.levels[-2].output.step > 1.2 * self.last.output.step
+
+    @property
+    def grid_grows(self) -> bool:
+        before, now = (level.output.nodes for level in self.levels[-2:])
+        return all(len(row) > len(earlier) for earlier, row in zip(before, now, strict=True))
+
+    @property
+    def steps_by_frames(self) -> bool:
+        """Whether the solver went from each output time to the next in a single step."""
+        return self.times is not None and self.last.output.step > 0.45 * (self.times[1] - self.times[0])
+
+    def _errors(self, field: str, values: Array, output: Output) -> tuple[Array, Array]:
+        own = (values - self.truth(field, output.times, output.nodes)) / self.scales[field]
+        if self.times is not None and (self.trial.is_rough or not self.problem.time_order(field)):
+            own[0] = 0  # nothing says what such a field is at the start
+        common, first = own, self.times is not None
+        for position, (row, points) in enumerate(zip(output.nodes, self.nodes, strict=True), start=first):
+            common = along(Axis("", row).interpolation(points, 4), common, position)
+        if _floats(self.problem, field):
+            offset = common.mean(axis=tuple(range(first, common.ndim)), keepdims=True)
+            return own - offset, common - offset
+        return own, common
+
+
+def _floats(problem: Problem, field: str) -> bool:
+    """Whether a field is fixed only up to a constant, as a pressure between walls is."""
+    operators = [condition.operator for conditions in problem.boundary.values() for condition in conditions]
+    is_pinned = any(sp.Symbol(field) in e.free_symbols for e in (*problem.residuals, *operators))
+    return not is_pinned and not problem.time_order(field)

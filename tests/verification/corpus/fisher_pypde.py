@@ -1,0 +1,32 @@
+"""A wrapper of py-pde."""
+
+import numpy as np
+import pde
+
+
+class Fisher(pde.PDEBase):
+    def __init__(self, case, x):
+        super().__init__()
+        self.case, self.x = case, x
+
+    def evolution_rate(self, state, t=0):
+        diffusivity, rate = self.case.parameters["D"], self.case.parameters["r"]
+        spreading = diffusivity * state.laplace("periodic", backend="scipy")
+        return spreading + rate * state * (1 - state) + self.case.source["u"](t, self.x)
+
+
+def solve(case):
+    grid = pde.CartesianGrid([case.domain["x"]], case.n, periodic=True)
+    x = grid.axes_coords[0]
+    storage = pde.MemoryStorage()
+    gap = case.times[1] - case.times[0]
+    dt = gap / np.ceil(gap / (0.4 * grid.discretization[0] ** 2))
+    Fisher(case, x).solve(
+        pde.ScalarField(grid, case.initial["u"](x)),
+        t_range=(case.times[0], case.times[-1]),
+        dt=dt,
+        adaptive=False,
+        backend="numpy",
+        tracker=storage.tracker(list(case.times)),
+    )
+    return {"t": np.array(storage.times), "x": x, "u": np.array(storage.data)}
