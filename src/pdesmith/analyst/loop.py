@@ -1,0 +1,64 @@
+"""Reason, act, observe. The loop carries calls and results, and keeps the server's figures."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, fields
+from typing import Protocol
+
+from pdesmith.analyst.client import Observation, Server
+from pdesmith.analyst.result import Experiment
+from pdesmith.llm import Call
+from pdesmith.runs import emit
+
+MAX_EXPERIMENTS = 10
+MAX_MOVES = 4 * MAX_EXPERIMENTS
+MAX_REFUSALS = 6
+Results = Sequence[tuple[Call, Observation]]
+
+
+@dataclass(frozen=True)
+class Move:
+    """Calls to make, with the action that they serve; or no calls, and the closing summary."""
+
+    words: str
+    calls: Sequence[Call] = ()
+
+
+class Analyst(Protocol):
+    def move(self, results: Results) -> Move:
+        """The next move, given the results of the last one's calls."""
+
+
+def investigate(analyst: Analyst, server: Server, experiments: list[Experiment]) -> str:
+    """Add to `experiments`, which outlive a failure of the analyst, and return the closing summary."""
+    results: list[tuple[Call, Observation]] = []
+    refusals = 0
+    for _ in range(MAX_MOVES):
+        move = analyst.move(results)
+        if not move.calls:
+            return move.words
+        results = []
+        for call in move.calls:
+            if call.tool == "solve_pde" and len(experiments) == MAX_EXPERIMENTS:
+                return f"(stopped after its {MAX_EXPERIMENTS} experiments)"
+            emit("progress", move.words, done=len(experiments), total=MAX_EXPERIMENTS)
+            seen = server.call(call.tool, call.arguments or {})
+            results.append((call, seen))
+            if seen.content is None:
+                emit("note", f"{call.tool} refused: {' '.join(seen.text.split())[:300]}")
+                refusals += 1
+                if refusals == MAX_REFUSALS:
+                    return f"(stopped after {MAX_REFUSALS} refused calls)"
+            elif call.tool == "solve_pde":
+                experiments.append(_evaluated(server, seen.content["solution_id"], move.words))
+    return f"(stopped after {MAX_MOVES} moves)"
+
+
+def _evaluated(server: Server, solution_id: str, action: str) -> Experiment:
+    """The loop asks for itself, so the record is whole whether or not the analyst looks."""
+    figures = {
+        **(server.call("evaluate_solution", {"solution_id": solution_id}).content or {}),
+        "action": action,
+    }
+    experiment = Experiment(**{field.name: figures[field.name] for field in fields(Experiment)})
+    emit("experiment", **asdict(experiment))
+    return experiment

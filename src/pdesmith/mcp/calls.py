@@ -1,0 +1,75 @@
+"""What every tool shares: a worker thread, progress, cancellation, refusals and bounded storage."""
+
+import json
+import time
+from collections import OrderedDict
+from collections.abc import Callable
+from itertools import count
+from typing import Any, Generic, TypeVar
+
+import anyio
+from mcp.server.mcpserver import Context
+from mcp.server.mcpserver.exceptions import ToolError
+
+from pdesmith.errors import PdesmithError
+from pdesmith.runs import Event, json_text, listening
+
+T = TypeVar("T")
+Caller = Context[Any, Any]
+PROGRESS_INTERVAL = 0.2
+
+_one_at_a_time = anyio.CapacityLimiter(1)
+"""SymPy's caches and Matplotlib are not made for threads, and one job may fill the memory."""
+
+
+async def computed(caller: Caller, work: Callable[[], T]) -> T:
+    """Run `work` off the event loop. Its events become progress, and it can be cancelled at each."""
+    numbers, told = count(1), 0.0
+
+    def relay(event: Event) -> None:
+        nonlocal told
+        anyio.from_thread.check_cancelled()
+        if event.kind == "progress" and time.monotonic() > told + PROGRESS_INTERVAL:
+            told = time.monotonic()
+            done, total = event.details.get("done"), event.details.get("total")
+            message = f"{event.message} ({done} of {total})" if total else event.message
+            # A job's own counts start again in each phase, and the protocol's must only grow.
+            anyio.from_thread.run(caller.report_progress, next(numbers), None, message)
+
+    def in_thread() -> T:
+        with listening(relay):
+            return work()
+
+    try:
+        return await anyio.to_thread.run_sync(in_thread, limiter=_one_at_a_time)
+    except PdesmithError as error:
+        raise ToolError(str(error)) from None
+
+
+def as_json(content: dict[str, Any]) -> dict[str, Any]:
+    """As in ``result.json``: without arrays, complex numbers or NaN."""
+    return dict(json.loads(json_text(content)))
+
+
+class Shelf(Generic[T]):
+    """The latest few things, under ids that count up, so that a replayed conversation finds them again."""
+
+    def __init__(self, key: str, maker: str, capacity: int) -> None:
+        self._key, self._maker, self._capacity = key, maker, capacity
+        self._items: OrderedDict[str, T] = OrderedDict()
+        self._numbers = count(1)
+
+    def put(self, item: T) -> str:
+        label = f"{self._key[0]}{next(self._numbers)}"
+        self._items[label] = item
+        if len(self._items) > self._capacity:
+            self._items.popitem(last=False)
+        return label
+
+    def get(self, label: str) -> T:
+        if label not in self._items:
+            raise ToolError(
+                f"unknown {self._key} {label!r:.40}: use one that {self._maker} returned. "
+                f"Only the last {self._capacity} are kept"
+            )
+        return self._items[label]

@@ -1,0 +1,56 @@
+"""The one folder that the server may read and write."""
+
+import os
+from collections.abc import Iterator
+from itertools import count
+from pathlib import Path
+
+from pdesmith.errors import InputError
+from pdesmith.language import Problem, load
+from pdesmith.solving.experiments import BUILT_IN_PROBLEMS
+
+MAX_FOLDERS_SEARCHED = 200
+
+
+class Root:
+    def __init__(self, folder: Path) -> None:
+        if not folder.is_dir():
+            raise InputError(f"--root {folder} is not a folder")
+        self.folder = folder.resolve()
+
+    def path(self, name: str | Path) -> Path:
+        """Links are followed first, so that none leads out."""
+        try:
+            path = (self.folder / name).resolve()
+            path.exists()
+        except (OSError, RuntimeError, ValueError):
+            raise InputError(f"{str(name)!r:.80} is not a usable path") from None
+        if not path.is_relative_to(self.folder):
+            raise InputError(f"{name} is outside the server's root; give a path inside {self.folder}")
+        return path
+
+    def problem(self, given: str) -> Problem:
+        """From a built-in name, a path, or the text of a problem file."""
+        if given in BUILT_IN_PROBLEMS:
+            return load(BUILT_IN_PROBLEMS[given])
+        if "\n" in given.strip():
+            return self.confined(Problem.from_toml(given, self.folder))
+        if not self.path(given).is_file():
+            raise InputError(f"there is no problem {given!r:.80}; list_problems gives the names")
+        return self.confined(load(self.path(given)))
+
+    def confined(self, problem: Problem) -> Problem:
+        for path in [reference.path for reference in problem.data.values()] + [problem.mesh or self.folder]:
+            self.path(path)
+        return problem
+
+    def problem_files(self) -> Iterator[str]:
+        """The TOML files near the top, where a person would keep problems."""
+        for _, (folder, inner, files) in zip(range(MAX_FOLDERS_SEARCHED), os.walk(self.folder), strict=False):
+            place = Path(folder).relative_to(self.folder)
+            inner[:] = sorted(name for name in inner if not name.startswith(".") and len(place.parts) < 2)
+            yield from ((place / name).as_posix() for name in sorted(files) if name.endswith(".toml"))
+
+    def new_run(self, job: str) -> Path:
+        folders = (self.path(f"runs/{job}-{number}") for number in count(1))
+        return next(folder for folder in folders if not folder.exists())

@@ -1,0 +1,73 @@
+"""The server, put together and served."""
+
+import socket
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from mcp.server.mcpserver import MCPServer
+from mcp.server.transport_security import TransportSecuritySettings
+
+from pdesmith.errors import InputError
+from pdesmith.language import Problem, load
+from pdesmith.mcp.experiments import add_experiments
+from pdesmith.mcp.root import Root
+from pdesmith.solving.experiments import BUILT_IN_PROBLEMS
+
+LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
+
+
+def full_server(root: Root) -> MCPServer[Any]:
+    server = _server(Path(__file__).with_name("instructions.txt").read_text(encoding="utf-8"))
+    add_experiments(server, lambda: [*BUILT_IN_PROBLEMS, *root.problem_files()], root.problem, free=True)
+    return server
+
+
+def analyst_server(name: str, path: Path, free: bool) -> MCPServer[Any]:
+    """Only this problem is on offer, so no success can come from an easier one."""
+    offered = load(path)
+
+    def problem(asked: str) -> Problem:
+        if asked != name:
+            raise InputError(f"there is no problem {asked!r:.80}; use name = {name!r}")
+        return offered
+
+    server = _server(None)
+    add_experiments(server, lambda: [name], problem, free)
+    return server
+
+
+def _server(instructions: str | None) -> MCPServer[Any]:
+    return MCPServer("pdesmith", instructions=instructions, version=version("pdesmith"), log_level="WARNING")
+
+
+def listen(host: str, port: int) -> tuple[socket.socket, str]:
+    """A listening socket and the address for clients. Port 0 takes any free one."""
+    if host in ("0.0.0.0", "::", ""):
+        raise InputError(
+            f"--host {host}: name the one address that clients will use, so that it can be checked"
+        )
+    try:
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
+    except OSError as error:
+        raise InputError(f"cannot listen on {host} port {port}: {error.strerror or error}") from None
+    return listener, f"http://{_in_url(host)}:{listener.getsockname()[1]}/mcp"
+
+
+def serve_http(server: MCPServer[Any], listener: socket.socket, host: str) -> None:
+    """Host and Origin are always checked, so that a web page cannot call the tools through a browser."""
+    import uvicorn
+
+    names = LOOPBACK if _in_url(host) in LOOPBACK else (_in_url(host),)
+    hosts = [name + port for name in names for port in ("", ":*")]
+    security = TransportSecuritySettings(
+        allowed_hosts=hosts, allowed_origins=[f"http://{host}" for host in hosts]
+    )
+    app = server.streamable_http_app(transport_security=security, host=host)
+    uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=2)).run([listener])
+
+
+def _in_url(host: str) -> str:
+    return f"[{host}]" if ":" in host else host
