@@ -35,7 +35,7 @@ def grid_of(source: str, field: Array, contents: Contents, axes: Sequence[str] |
     }
     labels = axes or field.dims
     if labels is None:
-        letters = _letters_by_length(described, shape, {**_customary(found, shape, contents), **given})
+        letters = _letters_by_length(described, shape, _customary(found, shape, contents), given)
     else:
         letters = _letters_by_name(described, labels, field.dims, contents, stated=axes is not None)
     if unused := given.keys() - set(letters):
@@ -57,11 +57,11 @@ def grid_of(source: str, field: Array, contents: Contents, axes: Sequence[str] |
 
 
 def _customary(found: Mapping[str, Coordinate], shape: tuple[int, ...], contents: Contents) -> Grid:
-    """The coordinates that names suggest. Once time is known, any other ordered vector is in space."""
+    """The coordinates that names suggest. Once time is known, any other even vector is in space."""
     known = {}
     for letter in "txyzr":
-        fitting = [name for name in _names_of(letter, found) if len(found[name].values(0)) in shape]
-        if coordinate := found[fitting[0]] if fitting else coordinates.from_step(letter, contents):
+        names = sorted(_names_of(letter, found), key=lambda name: len(found[name].values(0)) not in shape)
+        if coordinate := found[names[0]] if names else coordinates.from_step(letter, contents):
             known[letter] = coordinate
     lengths = {len(coordinate.values(0)) for coordinate in known.values()}
     for length in shape if "t" in known else ():
@@ -72,12 +72,14 @@ def _customary(found: Mapping[str, Coordinate], shape: tuple[int, ...], contents
     return known
 
 
-def _letters_by_length(described: str, shape: tuple[int, ...], known: Grid) -> Sequence[str]:
+def _letters_by_length(described: str, shape: tuple[int, ...], customary: Grid, given: Grid) -> Sequence[str]:
+    known = customary | given
     orders = [
         order
         for order in permutations(known, len(shape))
         if all(known[letter].fits(shape, axis) for axis, letter in enumerate(order))
     ]
+    orders = [order for order in orders if given.keys() <= set(order)] or orders
     if len(orders) == 1:
         return orders[0]
     if orders:
@@ -154,13 +156,9 @@ def _names_of(letter: str, found: Mapping[str, Coordinate]) -> list[str]:
 
 
 def _unnamed(found: Mapping[str, Coordinate], length: int) -> list[Coordinate]:
-    return [
-        coordinate
-        for name, coordinate in found.items()
-        if not letter_of(name)
-        and len(nodes := coordinate.values(0)) == length
-        and coordinates.is_monotonic(nodes)
-    ]
+    """Only even ones: a vector that merely rises may well be an initial state."""
+    others = [coordinate for name, coordinate in found.items() if not letter_of(name)]
+    return [c for c in others if len(c.values(0)) == length and coordinates.is_even(c.values(0))]
 
 
 def _check_lengths(described: str, shape: tuple[int, ...], grid: Grid) -> None:

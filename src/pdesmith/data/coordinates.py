@@ -97,6 +97,12 @@ def is_monotonic(nodes: NDArray[Any]) -> bool:
     return bool((nodes[1:] > nodes[:-1]).all() or (nodes[1:] < nodes[:-1]).all())
 
 
+def is_even(nodes: NDArray[Any]) -> bool:
+    even, step = np.linspace(float(nodes[0]), float(nodes[-1]), len(nodes), retstep=True)
+    rounding = min(2 * precision(nodes) * np.abs(even).max(), 0.1 * abs(step))
+    return bool(np.abs(nodes - even).max() < max(rounding, EVEN_WITHIN * abs(step)))
+
+
 def in_order(letter: str, nodes: NDArray[Any]) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
     """The nodes in increasing order, without the rounding of an even grid, and the order that sorts them."""
     order = np.argsort(nodes)
@@ -109,10 +115,7 @@ def in_order(letter: str, nodes: NDArray[Any]) -> tuple[NDArray[np.float64], NDA
         raise InputError(
             f"the coordinate {letter} repeats the value {repeated[0]:g}, so the data is not on a grid"
         )
-    even, step = np.linspace(ordered[0], ordered[-1], len(ordered), retstep=True)
-    rounding = min(2 * precision(nodes) * np.abs(ordered).max(), 0.1 * step)
-    is_even = np.abs(ordered - even).max() <= max(rounding, EVEN_WITHIN * step)
-    return even if is_even else ordered, order
+    return np.linspace(ordered[0], ordered[-1], len(ordered)) if is_even(nodes[order]) else ordered, order
 
 
 def precision(values: NDArray[Any]) -> float:
