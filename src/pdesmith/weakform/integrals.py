@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,9 +15,16 @@ from pdesmith.weakform.parts import by_parts
 from pdesmith.weakform.windows import Operator, Windows
 
 Constants = Mapping[sp.Symbol, float]
+Weighted = tuple[complex, sp.Expr, Constants]
+Stencil = Mapping[int, float]
 KEPT_INTEGRANDS = 8
 # Gaussian noise blurs f(u) by exp(σ²/2 d²/du²). This stencil, at steps of σ, undoes that up to degree 5.
-UNBLUR = {-2: 1 / 6, -1: -7 / 6, 1: -7 / 6, 2: 1 / 6}
+UNBLUR: Stencil = {-2: 1 / 6, -1: -7 / 6, 0: 2, 1: -7 / 6, 2: 1 / 6}
+# The sizes of the second and third Hermite polynomials of the noise in f(u): σ²f''/√2 and σ³f'''/√6.
+HERMITE: tuple[Stencil, ...] = (
+    {-1: 2**-0.5, 0: -(2**0.5), 1: 2**-0.5},
+    {-2: -(24**-0.5), -1: 6**-0.5, 1: -(6**-0.5), 2: 24**-0.5},
+)
 
 
 class Noise(NamedTuple):
@@ -56,7 +64,7 @@ class WeakForm:
     def pieces(self, term: sp.Expr, constants: Constants) -> Iterator[tuple[str, Array]]:
         """Subscripts, each with the samples whose derivative adds to the term."""
         for subscript, factor, core in _factored(term, self.jets):
-            scale = self._evaluate(factor, constants)
+            scale = self.evaluate(factor, constants)
             yield subscript, scale * self._integrand(core, constants)
             if self.smooth is not self.fields and self._holds_derivative(core):
                 for name, field in self.fields.items():
@@ -65,20 +73,28 @@ class WeakForm:
                         for outer, slope in self._linearised(core, constants, scale, name, unit):
                             yield subscript + outer, slope * change
 
-    def response(
-        self, terms: Sequence[tuple[complex, sp.Expr, Constants]], noise: Sequence[Noise]
-    ) -> Operator:
-        """The first-order change of a weighted sum of terms, per unit of each source of noise."""
+    def response(self, terms: Sequence[Weighted], noise: Sequence[Noise]) -> Operator:
+        """How a weighted sum of terms changes with noise.
+
+        The first rows are the linear change for each source. If the form has noise, further rows follow for
+        its squares and cubes, which are uncorrelated with it once their bias is removed.
+        """
         kind = complex if self.jets.is_complex else float
-        total: dict[str, Array] = defaultdict(lambda: np.zeros((len(noise), *self.grid.shape), kind))
+        rows = len(noise) + len(HERMITE) * len(self.noise)
+        total: dict[str, Array] = defaultdict(lambda: np.zeros((rows, *self.grid.shape), kind))
         for weight, term, constants in terms:
             for subscript, factor, core in _factored(term, self.jets):
-                scale = weight * self._evaluate(factor, constants)
+                scale = weight * self.evaluate(factor, constants)
                 for row, (name, size) in enumerate(noise):
                     unit = 1j if np.iscomplexobj(size) else 1
                     for outer, slope in self._linearised(core, constants, scale, name, unit):
-                        total["".join(sorted(subscript + outer))][row] += np.nan_to_num(slope) * abs(size)
-        return dict(total)
+                        total["".join(sorted(subscript + outer))][row] += slope * abs(size)
+                if not (core.is_Symbol or self._holds_derivative(core)):
+                    for row, (stencil, source) in enumerate(product(HERMITE, self.noise), len(noise)):
+                        total[subscript][row] += scale * self._change(
+                            core, constants, self.smooth, source, stencil
+                        )
+        return {subscript: np.nan_to_num(g, posinf=0, neginf=0) for subscript, g in total.items()}
 
     def jet(self, symbol: sp.Symbol) -> Array:
         """A field or a derivative of it, from the smooth samples."""
@@ -90,7 +106,7 @@ class WeakForm:
     def _holds_derivative(self, core: sp.Expr) -> bool:
         return any(symbol.name not in self.fields for symbol in self.jets.found_in(core))
 
-    def _evaluate(self, core: sp.Expr, known: Mapping[sp.Symbol, Any]) -> Any:
+    def evaluate(self, core: sp.Expr, known: Mapping[sp.Symbol, Any]) -> Any:
         symbols, program = compiled(core)
         mesh = self.grid.mesh
         values = [
@@ -107,18 +123,31 @@ class WeakForm:
             if len(self._integrands) >= KEPT_INTEGRANDS:
                 del self._integrands[next(iter(self._integrands))]
             holds = self._holds_derivative(core)
-            self._integrands[key] = (self._evaluate if holds else self._unbiased)(core, constants)
+            self._integrands[key] = (self.evaluate if holds else self._unbiased)(core, constants)
         return self._integrands[key]
 
     def _unbiased(self, core: sp.Expr, constants: Constants) -> Any:
-        known = {**constants, **{sp.Symbol(name): values for name, values in self.fields.items()}}
-        total = plain = self._evaluate(core, known)
-        for name, size in self.noise:
-            if (symbol := sp.Symbol(name)) in compiled(core)[0]:
-                for steps, weight in UNBLUR.items():
-                    moved = self._evaluate(core, {**known, symbol: known[symbol] + steps * size})
-                    total = total + weight * (moved - plain)
-        return total
+        plain = self.evaluate(core, {**constants, **{sp.Symbol(n): v for n, v in self.fields.items()}})
+        return plain + sum(
+            self._change(core, constants, self.fields, source, UNBLUR) for source in self.noise
+        )
+
+    def _change(
+        self,
+        core: sp.Expr,
+        constants: Constants,
+        fields: Mapping[str, Array],
+        source: Noise,
+        stencil: Stencil,
+    ) -> Any:
+        """A weighted sum of `core`, with one field moved by whole steps of its noise."""
+        known = {**constants, **{sp.Symbol(name): values for name, values in fields.items()}}
+        if (moved := sp.Symbol(source.field)) not in compiled(core)[0]:
+            return 0.0
+        return sum(
+            weight * self.evaluate(core, {**known, moved: known[moved] + steps * source.size})
+            for steps, weight in stencil.items()
+        )
 
     def _linearised(
         self, core: sp.Expr, constants: Constants, scale: Any, name: str, unit: complex
@@ -126,7 +155,7 @@ class WeakForm:
         """Pairs (D, g): a small change e of one field changes scale*core by the sum of D(g*e)."""
         for symbol, (field, subscript) in self.jets.found_in(core).items():
             if field == name:
-                slope = self._evaluate(slope_of(core, symbol, unit, self.jets), constants)
+                slope = self.evaluate(slope_of(core, symbol, unit, self.jets), constants)
                 yield from self._moved_out(scale * slope, subscript)
 
     def _moved_out(self, slope: Array, subscript: str) -> Iterator[tuple[str, Array]]:

@@ -1,0 +1,236 @@
+"""The Equation Arbiter: fits every candidate, and decides whether the best one stands."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import sympy as sp
+
+from pdesmith.discovery.explorer import CORE, FUNCTIONS, Explorer
+from pdesmith.discovery.frame import Fit, Frame
+from pdesmith.discovery.holdout import Holdout, Score
+from pdesmith.discovery.search import Standing, ranked, settle
+from pdesmith.discovery.settings import Settings
+from pdesmith.discovery.simulation import NotSimulatedError
+from pdesmith.discovery.symmetry import Symmetry, symmetry
+from pdesmith.discovery.terms import Candidate, order_of
+from pdesmith.discovery.trajectory import Trajectories
+from pdesmith.runs import emit
+
+NOISY_MARGIN, CLEAN_MARGIN, EXTENSION_MARGIN = 6.0, 14.0, 2.0
+"""The lead in loss that sets a rival aside; 6 is odds of 20 to 1. A mere extension has already failed its test."""
+FINALIST = 14.0
+MOST_RIVALS = 5
+
+
+@dataclass(frozen=True)
+class Ruling:
+    """On the equation of one field."""
+
+    status: str
+    reason: str
+    standing: Standing
+    """The proposals, best first."""
+    challengers: Standing
+    """The best that the built-in search can set against them, in the same frame."""
+    rivals: Sequence[Fit]
+    holdout: Holdout
+    score: Score
+    symmetry: Symmetry | None = None
+    is_simulated: bool = False
+    simulation: str = "not simulated"
+
+    @property
+    def best(self) -> Fit:
+        return self.standing.best
+
+
+class Arbiter:
+    """With `adopts`, a challenger that beats every proposal takes the lead; otherwise it only blocks them."""
+
+    def __init__(self, explorer: Explorer, settings: Settings, adopts: bool) -> None:
+        self.explorer, self.settings, self.adopts = explorer, settings, adopts
+        self.samples, self.jets = explorer.samples, explorer.samples.jets
+        self.seconds = settings.simulation_seconds
+        self._standings: dict[sp.Symbol, Standing] = {}
+        self._holdouts: dict[object, Holdout] = {}
+
+    def judge(self, field: str, candidates: Sequence[Candidate]) -> Ruling:
+        emit("progress", f"Judging {len(candidates)} candidates for {field}")
+        targets = dict.fromkeys(c.target for c in candidates) or [self.explorer.target(field, 1)]
+        standings = [self._fitted(field, t, [c for c in candidates if c.target == t]) for t in targets]
+        self._standings |= zip(targets, standings, strict=True)
+        standing = min(standings, key=self._preference)
+        found = self.explorer.explore(field, standing.frame.anchor.target, FUNCTIONS * (not self.adopts))
+        is_same = found.standing.frame is standing.frame
+        return self._rule(
+            standing, found.standing if is_same else self.explorer.search(standing.frame, found.library)
+        )
+
+    def scores(self, proposals: Sequence[Candidate]) -> list[tuple[Fit, Score]]:
+        """Each proposal as last fitted, with its score on held-out blocks."""
+        forms = {candidate.form for candidate in proposals}
+        standings = [self._standings[target] for target in dict.fromkeys(c.target for c in proposals)]
+        pairs = [
+            (fit, self._holdout(s.best)) for s in standings for fit in s.fits if fit.candidate.form in forms
+        ]
+        return [(fit, holdout.score(fit.candidate)) for fit, holdout in pairs]
+
+    def simulate(self, rulings: Mapping[str, Ruling]) -> dict[str, Ruling]:
+        """Fit simulations of the finalists to the raw data, where noise is what limits the weak form."""
+        rulings = dict(rulings)
+        for field, ruling in rulings.items():
+            try:
+                if not ruling.is_simulated:
+                    rulings[field] = self._simulated(ruling, list(rulings.values()))
+            except NotSimulatedError as error:
+                rulings[field] = replace(ruling, simulation=f"not simulated: {error}")
+        return rulings
+
+    def _fitted(self, field: str, target: sp.Symbol, candidates: Sequence[Candidate]) -> Standing:
+        compare = partial(self._compare, candidates=candidates or [Candidate(field, target)])
+        start = self.explorer.explore(field, target, CORE).standing
+        if self.adopts and compare(start.frame).best.candidate.form == start.best.candidate.form:
+            return compare(start.frame)
+        return settle(self.explorer.system(target).frame, compare(start.frame), compare)
+
+    def _compare(self, frame: Frame, candidates: Sequence[Candidate]) -> Standing:
+        """Every term must earn its place, so the leaders also run without each of their terms."""
+        fits = ranked(frame, candidates).fits
+        standing = ranked(frame, [frame.refined(fit.candidate) for fit in fits])
+        while True:
+            shorter = [
+                replace(
+                    fit.candidate, terms=tuple(t for t in fit.candidate.terms if t != term), origin="pruned"
+                )
+                for fit in standing.fits[:3]
+                for term in fit.candidate.terms
+            ]
+            allowed = [candidate for candidate in shorter if not self.explorer.rules.objection(candidate)]
+            pruned = ranked(frame, [*[fit.candidate for fit in standing.fits], *allowed])
+            if [f.candidate for f in pruned.fits[:3]] == [f.candidate for f in standing.fits[:3]]:
+                return pruned
+            standing = pruned
+
+    def _holdout(self, leader: Fit) -> Holdout:
+        if (form := leader.candidate.form) not in self._holdouts:
+            self._holdouts[form] = Holdout(self.samples, leader, self.settings.finite_differences)
+        return self._holdouts[form]
+
+    def _preference(self, standing: Standing) -> tuple[float, ...]:
+        """A law of first order in time implies one of second order, so the lower order goes first."""
+        if standing.frame.is_explained(standing.best) and standing.best.candidate.terms:
+            return 0, order_of(standing.best.candidate.target, "t", self.jets), standing.best.loss
+        return 1, 0, standing.best.loss
+
+    def _rule(self, standing: Standing, challengers: Standing, is_weak: bool = True) -> Ruling:
+        changes = self.samples.changes(standing.best.candidate.field)
+        if self.adopts and changes and challengers.best.loss < standing.best.loss - 1e-6:
+            standing = _merged(standing, challengers)
+        frame, best = standing.frame, standing.best
+        holdout, is_sound = self._holdout(best), frame.is_explained(best) and best.candidate.terms
+        shape = symmetry(self.explorer, best.candidate.field, frame, best) if is_sound and is_weak else None
+        score, field = holdout.score(best.candidate), _merged(standing, challengers)
+        rivals = self._rivals(field, best)
+        status, reason = self._verdict(frame, best, score, rivals)
+        if shape and status != "exhausted":
+            status, reason = "ambiguous", f"the data is {shape.name}, which many equations share"
+            rivals = self._alike(field, best, shape)
+        return Ruling(status, reason, standing, challengers, rivals[:MOST_RIVALS], holdout, score, shape)
+
+    def _verdict(self, frame: Frame, best: Fit, score: Score, rivals: Sequence[Fit]) -> tuple[str, str]:
+        if not self.samples.changes(best.candidate.field):
+            return "exhausted", f"the data does not change along {self.samples.grid.names[0]}"
+        if not best.candidate.terms:
+            return "exhausted", f"no term explains {best.candidate.target} better than noise would"
+        if not frame.is_explained(best):
+            return "exhausted", "the residual is larger than the noise and the grid spacing can explain"
+        if (rivals and rivals[0].loss < best.loss - NOISY_MARGIN) or self._has_lower_order(best.candidate):
+            return "exhausted", "an equation that was not proposed fits the data better"
+        if score.confidence < self.settings.threshold:
+            return (
+                "exhausted",
+                f"the confidence, {score.confidence:.0f}%, is under {self.settings.threshold:g}%",
+            )
+        if rivals:
+            return "ambiguous", "other equations fit the data about as well"
+        return "accepted", "every term earns its place, and no rival comes close"
+
+    def _has_lower_order(self, candidate: Candidate) -> bool:
+        first = self.explorer.target(candidate.field, 1)
+        if self.adopts or order_of(candidate.target, "t", self.jets) <= 1:
+            return False
+        return self.explorer.explore(candidate.field, first, CORE).is_explained
+
+    def _rivals(self, field: Standing, best: Fit) -> list[Fit]:
+        own = best.candidate.structure(self.jets)
+        margin = NOISY_MARGIN if field.frame.is_noise(best) else CLEAN_MARGIN
+        close = [fit for fit in field.fits if fit.loss < best.loss + margin]
+        return [
+            fit
+            for structure, fit in self._by_structure(close).items()
+            if structure != own and (not structure > own or fit.loss < best.loss + EXTENSION_MARGIN)
+        ]
+
+    def _alike(self, field: Standing, best: Fit, shape: Symmetry) -> list[Fit]:
+        """Equations that fit as well, however many more terms they need."""
+        frame, candidate = field.frame, best.candidate
+        own, library = (
+            candidate.structure(self.jets),
+            self.explorer.explore(candidate.field, candidate.target, CORE).library,
+        )
+        fits = [*[shape.law] * bool(shape.law), *field.fits]
+        for term in candidate.terms:
+            others = [t for t in library if t.form != term.form and not t.inner]
+            fits += self.explorer.search(frame, others, with_anchor=False).fits[:3]
+        equal = 10 * max(best.squares, frame.slack, frame.noise / 5)
+        alike = [fit for fit in fits if fit is shape.law or fit.squares <= equal]
+        found = self._by_structure(alike)
+        return [fit for s, fit in found.items() if s != own and not any(s > other for other in [own, *found])]
+
+    def _by_structure(self, fits: Sequence[Fit | None]) -> dict[frozenset[sp.Expr], Fit]:
+        found: dict[frozenset[sp.Expr], Fit] = {}
+        for fit in filter(None, fits):
+            found.setdefault(fit.candidate.structure(self.jets), fit)
+        return found
+
+    def _simulated(self, ruling: Ruling, rulings: Sequence[Ruling]) -> Ruling:
+        weak, best = ruling.standing.frame, ruling.best
+        if not weak.freedom:
+            raise NotSimulatedError("the data is clean, so the weak form is the more accurate")
+        if ruling.symmetry or not all(
+            r.standing.frame.is_explained(r.best) and r.best.candidate.terms for r in rulings
+        ):
+            raise NotSimulatedError("there are no finalists to choose among")
+        if weak.truncation > 12 or best.first_order:
+            raise NotSimulatedError("the data's own discretisation error stands above its noise")
+        laws = [(r.best.candidate, r.best.coefficients) for r in rulings]
+        fits = Trajectories(self.samples, laws, best.candidate.field, self.seconds / len(rulings))
+        try:
+            frame = fits.resolved(best.candidate, best.coefficients)
+            finalists = [
+                f for f in _merged(ruling.standing, ruling.challengers).fits if f.loss < best.loss + FINALIST
+            ]
+            library = self.explorer.explore(best.candidate.field, best.candidate.target, CORE).library
+            challengers = fits.contest(
+                frame, finalists, partial(self.explorer.search, library=fits.usable(frame, library))
+            )
+        finally:
+            self.seconds -= fits.spent
+        if not challengers.frame.is_noise(challengers.best):
+            raise NotSimulatedError("no simulation comes as close to the data as its noise allows")
+        proposed = {fit.candidate.form for fit in ruling.standing.fits}
+        kept = [fit for fit in challengers.fits if self.adopts or fit.candidate.form in proposed]
+        if not kept or (kept[0].candidate.form != challengers.frame.anchor.form and self.adopts):
+            raise NotSimulatedError("the time budget ran out before the finalists were ranked")
+        ruling = self._rule(Standing(challengers.frame, kept), challengers, is_weak=False)
+        return replace(
+            ruling, is_simulated=True, simulation=f"{fits.count} simulations were fitted to the raw data"
+        )
+
+
+def _merged(first: Standing, second: Standing) -> Standing:
+    fits = {
+        fit.candidate.form: fit for fit in sorted([*first.fits, *second.fits], key=lambda f: f.loss)[::-1]
+    }
+    return Standing(first.frame, sorted(fits.values(), key=lambda fit: fit.loss))

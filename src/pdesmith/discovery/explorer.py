@@ -1,0 +1,114 @@
+"""Grows a library of terms around the best equation so far, and searches it."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import sympy as sp
+
+from pdesmith.discovery.frame import Frame
+from pdesmith.discovery.grammar import Grammar
+from pdesmith.discovery.hypotheses import Rules
+from pdesmith.discovery.samples import Samples
+from pdesmith.discovery.search import Standing, climb, search
+from pdesmith.discovery.terms import Candidate, Term, cost, order_of, products
+from pdesmith.discovery.weak import WeakSystem
+from pdesmith.runs import emit
+
+CORE, FACTORS, FUNCTIONS, WAVES, BOLD = range(5)
+"""How far the library has grown. Each depth includes those before it."""
+GROWTHS = 3
+PLAIN_TERM = 20.0
+PLAIN_SIZE = 4
+
+
+@dataclass(frozen=True)
+class Exploration:
+    standing: Standing
+    library: list[Term]
+    depth: int
+
+    @property
+    def is_explained(self) -> bool:
+        return self.standing.frame.is_explained(self.standing.best)
+
+
+class Explorer:
+    """The built-in Synthesizer proposes from it, and the Arbiter draws from it the rivals of any proposal."""
+
+    def __init__(self, samples: Samples, rules: Rules, differences: bool) -> None:
+        self.samples, self.rules, self.differences = samples, rules, differences
+        self._systems: dict[int, WeakSystem] = {}
+        self._explored: dict[sp.Symbol, Exploration] = {}
+
+    def target(self, field: str, order: int) -> sp.Symbol:
+        """The field's derivative of that order in time. Steady data has only the second one in space."""
+        return self.samples.jets.symbol(
+            field, 2 * self.samples.space[0] if self.samples.steady else order * "t"
+        )
+
+    def system(self, target: sp.Symbol) -> WeakSystem:
+        if (order := order_of(target, "t", self.samples.jets)) not in self._systems:
+            self._systems[order] = WeakSystem(self.samples, target, self.differences)
+        return self._systems[order]
+
+    def explore(self, field: str, target: sp.Symbol, depth: int) -> Exploration:
+        """To at least `depth`, and to the bottom if the best equation looks like a patchwork."""
+        if target not in self._explored:
+            nothing = Candidate(field, target)
+            self._explored[target] = self._grown(self.system(target).frame(nothing, np.zeros(0)), [], CORE)
+        found = self._explored[target]
+        for _ in range(GROWTHS if depth > found.depth else 0):
+            leaders = [fit.candidate for fit in found.standing.fits[:2]]
+            seeds = list(dict.fromkeys(term for candidate in leaders for term in candidate.terms))
+            found = self._grown(found.standing.frame, seeds, self._depth(found, depth))
+            if (
+                found.standing.best.candidate.form == leaders[0].form
+                and self._depth(found, depth) == found.depth
+            ):
+                break
+        self._explored[target] = found
+        return found
+
+    def search(self, frame: Frame, library: list[Term], with_anchor: bool = True) -> Standing:
+        required = self._usable(frame.anchor, self.rules.required[frame.anchor.field])
+        return search(frame, library, required, with_anchor)
+
+    def _depth(self, found: Exploration, wanted: int) -> int:
+        """Many or unusual terms may be the series of a function that the library does not hold yet."""
+        terms = found.standing.best.candidate.terms
+        is_patchwork = len(terms) > PLAIN_SIZE or any(cost(t, self.samples.jets) > PLAIN_TERM for t in terms)
+        return BOLD if is_patchwork and found.is_explained else max(wanted, found.depth)
+
+    def _grown(self, frame: Frame, seeds: list[Term], depth: int) -> Exploration:
+        anchor = frame.anchor
+        grammar = Grammar(self.samples, anchor.field, anchor.target)
+        library = grammar.core()
+        if depth >= FACTORS:
+            library += grammar.mixed() + grammar.modulated(seeds, waves=depth >= WAVES)
+        if depth >= FUNCTIONS:
+            library += grammar.functions()
+        if depth >= BOLD:
+            library += grammar.bolder(seeds)
+        library = self._usable(anchor, library)
+        emit("progress", f"Searching {len(library)} terms for {anchor.target}")
+        standing = climb(self.system(anchor.target).frame, frame, partial(self.search, library=library))
+        return Exploration(standing, library, depth)
+
+    def _usable(self, anchor: Candidate, terms: list[Term]) -> list[Term]:
+        jets, target = self.samples.jets, anchor.target
+        terms = [term for term in terms if self.rules.allows(anchor.field, term)]
+        if not self.samples.steady:
+            highest = order_of(target, "t", jets)
+            return [
+                term
+                for term in terms
+                if (order := order_of(term.expression, "t", jets)) < highest
+                or (order == highest and not jets.expand(term.expression).has(target))
+            ]
+        # Nothing may outrank the target of a steady equation, or its derivatives would fit as well as it does.
+        space = "".join(self.samples.space)
+        low = [
+            term for term in terms if order_of(term.expression, space, jets) <= order_of(target, space, jets)
+        ]
+        return [term for term in low if not any(p.has(target) for p in products(term.expression, jets))]

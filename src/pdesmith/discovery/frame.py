@@ -1,0 +1,179 @@
+"""A regression in which rivals are compared, and the score that they get in it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pdesmith.discovery.terms import Candidate, Term, cost
+from pdesmith.language import Jets
+from pdesmith.weakform import Array, least_squares
+
+SMOOTH_FREEDOM = 9.0
+"""A systematic error is smooth, so it has few degrees of freedom however many samples there are."""
+SYSTEMATIC_COST = 15.0
+UNEXPLAINED_FREEDOM = 20.0
+"""Added where a residual is too large to be an error of the data, so that the equation must be at fault."""
+FINEST = 1e-6
+"""No term is believed for explaining less than this share of the target."""
+HIGHER_ORDERS = 0.05
+"""The share of the leading truncation error that the orders after it may leave."""
+FIRST_ORDER_COST = 28.0
+
+
+@dataclass(frozen=True)
+class Fit:
+    candidate: Candidate
+    coefficients: Array
+    standard_errors: Array
+    squares: float
+    """The sum of squared residuals, in units of the noise."""
+    loss: float
+    """Twice the negative log-probability, costs included. Only differences within one frame count."""
+    first_order: bool = False
+    """Whether it needs the data to come from a first-order scheme."""
+
+
+class Frame:
+    """``target ≈ sum of coefficient * column(term)`` with white noise of unit size in every row.
+
+    A frame is the problem linearised at one candidate, the `anchor`. All rivals face the same noise
+    in it, so the differences between their residuals can be tested. `second` and `first` are the errors
+    that schemes of these orders would make on the data's grid; the fit may use them up to about that size.
+    """
+
+    def __init__(
+        self,
+        anchor: Candidate,
+        coefficients: Array,
+        jets: Jets,
+        target: Array,
+        column: Callable[[Term], Array],
+        truncation: tuple[Array, Array],
+        freedom: int,
+    ) -> None:
+        """`freedom` is the sum of squares that noise alone leaves; zero for clean data."""
+        self.anchor, self.jets, self.target, self.freedom = anchor, jets, target, freedom
+        self._compute, self._columns = column, dict[Term, Array]()
+        self.coefficients, (self.second, self.first) = coefficients, truncation
+        self.noise = freedom + 3 * np.sqrt(2 * freedom) + 0.03 * freedom
+        self.slack = FINEST**2 * float(target @ target)
+        self.allowance = self.noise + float(np.sum(self.second**2)) + self.slack or 1.0
+        self.first_order_cost = FIRST_ORDER_COST
+        self._settle()
+
+    def column(self, term: Term) -> Array:
+        if term not in self._columns:
+            with np.errstate(all="ignore"):
+                column = self._compute(term)
+                self._columns[term] = column if np.isfinite(column @ column) else np.zeros(len(column))
+        return self._columns[term]
+
+    def columns(self, terms: Sequence[Term]) -> Array:
+        return np.array([self.column(term) for term in terms]).reshape(len(terms), len(self.target)).T
+
+    def loss(self, squares: Array) -> Array:
+        """χ² while noise can explain the residual; logarithmic once a systematic error must."""
+        excess = np.maximum(squares - self.noise, 0)
+        systematic = SMOOTH_FREEDOM * np.log1p((excess + self.slack) / self._least)
+        systematic += UNEXPLAINED_FREEDOM * np.log1p(excess / self.allowance)
+        if not self.freedom:
+            return np.asarray(systematic)
+        return np.asarray(np.minimum(squares - self.noise, SYSTEMATIC_COST + systematic))
+
+    def without_truncation(self, values: Array, first_order: bool = False) -> Array:
+        """Shrink the directions in which discretisation errors lie, by as much as they may explain."""
+        directions, shrink = self._filters[first_order]
+        return np.asarray(values - (directions * shrink) @ (directions.T @ values))
+
+    def fit(self, candidate: Candidate) -> Fit:
+        return min((self._fit(candidate, order) for order in (False, True)), key=lambda fit: fit.loss)
+
+    def refined(self, candidate: Candidate, steps: int = 6) -> Candidate:
+        """With the inner constants fitted, by Gauss-Newton on what the coefficients leave."""
+        best = self.fit(candidate)
+        for _ in range(steps if any(term.inner for term in candidate.terms) else 0):
+            terms = best.candidate.terms
+            design = self.without_truncation(self._tangents(terms, best.coefficients), best.first_order)
+            changes = least_squares(design, self.without_truncation(self.target, best.first_order))[0]
+            changes = changes[len(terms) :].clip(-0.5, 1)
+            trials = (self.fit(candidate.with_terms(_stretched(terms, changes * s))) for s in (1, 0.3))
+            better = next((trial for trial in trials if trial.squares < best.squares), None)
+            best, gain = better or best, best.loss - (better or best).loss
+            if gain < 0.05 and not (better and np.abs(changes).max() > 1e-7 and gain == 0):
+                break
+        return best.candidate
+
+    def covariance(self, fit: Fit) -> Array:
+        """Of the coefficients, with inner constants free and any systematic error counted."""
+        tangents, count = self._tangents(fit.candidate.terms, fit.coefficients), len(fit.coefficients)
+        unit = least_squares(self.without_truncation(tangents, fit.first_order), self.target)[1]
+        return np.asarray(unit[:count, :count] * self._variance(fit.squares))
+
+    def is_noise(self, fit: Fit) -> bool:
+        return bool(self.freedom and fit.squares <= self.noise + SYSTEMATIC_COST)
+
+    def artefact(self, fit: Fit) -> float:
+        """The share of the target that the fit puts down to the data's discretisation, if that is significant."""
+        design = self.columns(fit.candidate.terms)
+        plain = np.sum((self.target - design @ least_squares(design, self.target)[0]) ** 2)
+        absorbed = plain - fit.squares
+        return (
+            float(np.sqrt(absorbed / (self.target @ self.target)))
+            if absorbed > 30 * self._variance(fit.squares)
+            else 0.0
+        )
+
+    def is_explained(self, fit: Fit) -> bool:
+        """Whether noise and the data's own discretisation can account for the residual."""
+        return bool(fit.squares <= self.allowance + 0.1 * self.noise)
+
+    @cached_property
+    def _least(self) -> float:
+        return SMOOTH_FREEDOM if self.freedom else self.slack or 1.0
+
+    def _variance(self, squares: float) -> float:
+        return float(bool(self.freedom)) + (max(squares - self.noise, 0) + self.slack) / SMOOTH_FREEDOM
+
+    def _fit(self, candidate: Candidate, first_order: bool) -> Fit:
+        design = self.without_truncation(self.columns(candidate.terms), first_order)
+        target = self.without_truncation(self.target, first_order)
+        coefficients, covariance = least_squares(design, target)
+        squares = float(np.sum((target - design @ coefficients) ** 2))
+        costs = sum(cost(term, self.jets) for term in candidate.terms) + first_order * self.first_order_cost
+        errors = np.sqrt(covariance.diagonal() * self._variance(squares))
+        loss = float(self.loss(np.array(squares))) + costs
+        return Fit(candidate, coefficients, errors, squares, loss, first_order)
+
+    def _tangents(self, terms: Sequence[Term], coefficients: Array) -> Array:
+        """The columns, then the change of the sum per relative change of each inner constant."""
+        step = 1e-6
+        slopes = [
+            coefficient * (self._compute(term.moved(index, value * (1 + step))) - self.column(term)) / step
+            for term, coefficient in zip(terms, coefficients, strict=True)
+            for index, value in enumerate(term.inner)
+        ]
+        return np.column_stack([self.columns(terms), *np.nan_to_num(slopes, posinf=0, neginf=0)])
+
+    def _settle(self) -> None:
+        """Weigh the truncation errors against what the anchor leaves once they are allowed for."""
+        spaces = [self.second, np.hstack([self.second, self.first])]
+        spectra = [np.linalg.svd(space, full_matrices=False)[:2] for space in spaces]
+        self._filters = [(directions, 0 * sizes) for directions, sizes in spectra]
+        plain = fit = self._fit(self.anchor, False)
+        for _ in range(6):
+            variance = self._variance(fit.squares) or 1.0
+            self._filters = [(d, 1 - np.sqrt(variance / (variance + sizes**2))) for d, sizes in spectra]
+            fit = min((self._fit(self.anchor, order) for order in (False, True)), key=lambda f: f.squares)
+        explained = max(plain.squares - self._fit(self.anchor, False).squares, 0)
+        self.slack += HIGHER_ORDERS**2 * explained
+        self.truncation = explained
+        """The sum of squares that the errors of a second-order scheme account for."""
+        if explained > 30 * self._variance(fit.squares):  # the data does come from a scheme on this grid
+            self.first_order_cost = 5.0
+
+
+def _stretched(terms: Sequence[Term], changes: Array) -> list[Term]:
+    factors = iter(1 + changes)
+    return [Term(t.expression, tuple(float(v * next(factors)) for v in t.inner), t.imaginary) for t in terms]

@@ -1,0 +1,203 @@
+"""The rules by which terms are built from fields, derivatives and coordinates. No equation is listed here."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
+from itertools import combinations, combinations_with_replacement, product
+
+import numpy as np
+import sympy as sp
+
+from pdesmith.discovery.samples import Samples
+from pdesmith.discovery.terms import Term, inner, order_of
+from pdesmith.language import Partial
+
+HIGHEST_ORDER = 6
+A = inner(0)
+
+
+class Grammar:
+    """Terms for the right side of one target. Inner constants start from the data's own scales."""
+
+    def __init__(self, samples: Samples, field: str, target: sp.Symbol) -> None:
+        self.samples, self.jets, self.field, self.target = samples, samples.jets, field, target
+        self.axes = samples.space
+        self.own = sp.Symbol(field)
+        self.symbols = [sp.Symbol(name) for name in samples.fields]
+
+    def core(self) -> list[Term]:
+        """Polynomials in the fields and their derivatives, in flux form and otherwise."""
+        inputs = [sp.Symbol(name) for name in self.samples.inputs]
+        rates = [self._d(u, "t") for u in self.symbols] * (order_of(self.target, "t", self.jets) > 1)
+        expressions = [
+            *self._monomials(),
+            *inputs,
+            *rates,
+            *self._linear(),
+            *self._fluxes(),
+            *self._products(),
+        ]
+        return self._terms(Term(expression) for expression in expressions)
+
+    def mixed(self) -> list[Term]:
+        """Terms with a derivative in time."""
+        order = order_of(self.target, "t", self.jets)
+        rates = [self._d(self.own, "t" * k) for k in range(1, order + 1)]
+        expressions = [
+            e for rate in rates for e in self._over_axes([self._d(rate, 2 * a) for a in self.axes])
+        ]
+        for rate in rates[:-1]:
+            expressions += [self._d(rate, axis) for axis in self.axes]
+            expressions += [rate * self.own, rate * self.own**2, rate**3]
+        return self._terms(Term(expression) for expression in expressions)
+
+    def functions(self) -> list[Term]:
+        """Sines, exponentials and rational functions of a field, as sources and as fluxes."""
+        terms = []
+        for u in [*self.symbols, *map(sp.Symbol, self.samples.inputs)]:
+            values = self.samples.smooth[u.name]
+            size = float(np.abs(values).max()) or 1.0
+            if np.iscomplexobj(values):
+                terms += _family(
+                    u * sp.Abs(u) ** 2 / (1 + A * sp.Abs(u) ** 2), np.array([0.5, 2, 8]) / size**2
+                )
+                continue
+            reach = float(np.ptp(values)) or 1.0
+            waves, rates = (
+                np.array([2, 3.5, 5, 7, 9, 12, 15, 19, 23]) / reach,
+                np.array([-4, -1.5, 1.5, 4]) / reach,
+            )
+            bends = np.array([0.5, 2, 8, 30])
+            terms += [
+                *_family(sp.sin(A * u), waves),
+                *_family(sp.cos(A * u), waves),
+                *_family(sp.exp(A * u), rates),
+            ]
+            for shape, power in ((u / (1 + A * u), 1), (u / (1 + A * u**2), 2), (u**2 / (1 + A * u**2), 2)):
+                carriers = [shape, *[shape * v for v in self.symbols if v != u]]
+                fluxes = [self._d(shape, axis) for axis in self.axes if u == self.own and len(self.axes) == 1]
+                terms += [term for e in carriers + fluxes for term in _family(e, bends / size**power)]
+        return self._terms(terms)
+
+    def bolder(self, terms: Iterable[Term]) -> list[Term]:
+        """Each term times a field or a slope, and less usual functions as sources and inside fluxes."""
+        u, values = self.own, self.samples.smooth[self.field]
+        size = float(np.abs(values).max()) or 1.0
+        factors = (
+            [sp.Abs(u) ** 2] if self.jets.is_complex else [*self.symbols, *[self._d(u, a) for a in self.axes]]
+        )
+        plain = [t.expression for t in terms if not t.inner and not t.expression.is_Add]
+        grown = [Term(factor * expression) for expression in plain for factor in factors]
+        grown += _family(u * sp.Abs(u) ** A, [0.5, 1, 3])
+        if not self.jets.is_complex:
+            shapes = [
+                Term(u * sp.Abs(u)),
+                Term(u * sp.log(sp.Abs(u))),
+                *_family(sp.Abs(u) ** A, [0.5, 1.5, 2.5]),
+            ]
+            for function in (sp.tanh, sp.sin, sp.exp):
+                shapes += _family(function(A * u), np.array([0.7, 2, 5]) / size)
+            for shape, order in product(shapes, range(3)):
+                sums = self._over_axes([self._d(shape.expression, order * axis) for axis in self.axes])
+                grown += [Term(e, shape.inner) for e in (sums[-1:] if order else [shape.expression])]
+            grown += [Term(sp.Abs(self._d(u, axis))) for axis in self.axes]
+        return self._terms(grown)
+
+    def modulated(self, terms: Iterable[Term], waves: bool) -> list[Term]:
+        """Each term times a function of one coordinate. `waves` adds sines and cosines."""
+        plain = [t.expression for t in terms if not t.inner and self.jets.found_in(t.expression)]
+        grown = []
+        for axis in self.samples.grid.axes:
+            for factor in self._factors(sp.Symbol(axis.name), axis.nodes, waves):
+                for expression in dict.fromkeys(
+                    [*plain, *[self._d(self.own, a) for a in self.axes], self.own, sp.S.One]
+                ):
+                    if not expression.has(*map(sp.Symbol, self.jets.coordinates)) or expression.has(Partial):
+                        grown.append(Term(factor.expression * expression, factor.inner))
+                if axis.name != "t":  # inside the flux: dx(k(x)*u) and dx(k(x)*u_x)
+                    fluxes = (self.own, self._d(self.own, axis.name))
+                    grown += [Term(self._d(factor.expression * f, axis.name), factor.inner) for f in fluxes]
+        return self._terms(grown)
+
+    def _factors(self, x: sp.Symbol, nodes: np.ndarray, waves: bool) -> Iterator[Term]:
+        length = nodes[-1] - nodes[0]
+        yield from (Term(x), Term(x**2))
+        if nodes[0] * nodes[-1] > 0:
+            yield from (Term(1 / x), Term(1 / x**2))
+        yield from _family(sp.exp(A * x), np.array([-3, -1, 1, 3]) / length)
+        if waves:
+            numbers = np.pi * np.array([0.5, 1, 1.5, 2, 3, 4, 5, 6, 7, 8]) / length
+            yield from (*_family(sp.sin(A * x), numbers), *_family(sp.cos(A * x), numbers))
+
+    def _monomials(self) -> Iterator[sp.Expr]:
+        yield from (sp.S.One, *self.symbols)
+        if self.jets.is_complex:
+            yield from (sp.conjugate(self.own), self.own**2, self.own * sp.Abs(self.own) ** 4)
+            for u, v in product(self.symbols, repeat=2):
+                yield from (sp.Abs(v) ** 2, u * sp.Abs(v) ** 2, u * v)
+            return
+        for degree in (2, 3):
+            yield from (sp.Mul(*factors) for factors in combinations_with_replacement(self.symbols, degree))
+        yield from (self.own**4, self.own**5)
+
+    def _linear(self) -> Iterator[sp.Expr]:
+        for u in self.symbols:
+            for order in range(1, (HIGHEST_ORDER if u == self.own else 3) + 1):
+                each = [self._d(u, order * axis) for axis in self.axes]
+                yield from self._over_axes(each) if order <= 2 else each
+        for a, b in combinations(self.axes, 2):
+            yield from (
+                self._d(self.own, subscript) for subscript in (a + b, a + a + b, a + b + b, 2 * (a + b))
+            )
+        for power in (2, 3) if len(self.axes) > 1 else ():
+            repeated = product(self.axes, repeat=power)
+            yield sp.Add(*[self._d(self.own, 2 * "".join(letters)) for letters in repeated])
+
+    def _fluxes(self) -> Iterator[sp.Expr]:
+        u = self.own
+        if self.jets.is_complex:
+            fluxes = {u * sp.Abs(u) ** 2: 2, sp.Abs(u) ** 2: 1}
+        else:
+            fluxes = {u**2: 4 if len(self.axes) == 1 else 2, u**3: 3 if len(self.axes) == 1 else 2, u**4: 2}
+            pairs = combinations_with_replacement(self.symbols, 2)
+            fluxes |= {a * b: 1 for a, b in pairs if a * b not in fluxes}
+        for flux, highest in fluxes.items():
+            for order in range(1, highest + 1):
+                yield from self._over_axes([self._d(flux, order * axis) for axis in self.axes])
+        for v in self.symbols:
+            if v != u:
+                yield from self._over_axes([self._d(u * self._d(v, axis), axis) for axis in self.axes])
+
+    def _products(self) -> Iterator[sp.Expr]:
+        """Those that are not the derivative of a flux."""
+        u, slopes = self.own, [self._d(self.own, axis) for axis in self.axes]
+        if self.jets.is_complex:
+            yield from (sp.Abs(u) ** 2 * slope for slope in slopes)
+            return
+        yield from self._over_axes([slope**2 for slope in slopes])
+        yield from self._over_axes([u * self._d(u, 2 * axis) for axis in self.axes])
+        for a, b in product(self.symbols, repeat=2):
+            yield from (a * self._d(b, axis) for axis in self.axes if a != b)
+        for velocity in combinations(self.symbols, len(self.axes)) if len(self.axes) > 1 else ():
+            yield sp.Add(*map(sp.Mul, velocity, slopes))
+        if len(self.axes) == 1:
+            second, third = (self._d(u, order * self.axes[0]) for order in (2, 3))
+            yield from (u * slopes[0] ** 2, u**2 * second, u * third, slopes[0] * second, slopes[0] ** 3)
+
+    def _over_axes(self, each: Sequence[sp.Expr]) -> list[sp.Expr]:
+        """One for each axis, and their sum."""
+        return [*each, sp.Add(*each)] if len(each) > 1 else list(each)
+
+    def _d(self, expression: sp.Expr, subscript: str) -> sp.Expr:
+        if parts := expression.is_Symbol and self.jets.split(expression):
+            return self.jets.symbol(parts[0], parts[1] + subscript)
+        if len(subscript) == 1 and expression.is_Pow and expression.base in self.symbols:
+            return expression.base ** (expression.exp - 1) * self._d(expression.base, subscript)
+        return reduce(lambda flux, letter: Partial(flux, sp.Symbol(letter)), subscript, expression)
+
+    def _terms(self, terms: Iterable[Term]) -> list[Term]:
+        units = (False, True) if np.iscomplexobj(self.samples.values[self.field]) else (False,)
+        return list(dict.fromkeys(Term(t.expression, t.inner, unit) for t in terms for unit in units))
+
+
+def _family(expression: sp.Expr, values: Iterable[float]) -> list[Term]:
+    return [Term(expression, (float(value),)) for value in values]

@@ -1,0 +1,116 @@
+"""Scores on data that a fit has not seen."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pdesmith.discovery.frame import Fit
+from pdesmith.discovery.samples import Samples
+from pdesmith.discovery.simulation import Law, NotSimulatedError, Simulator, predict
+from pdesmith.discovery.terms import Candidate
+from pdesmith.discovery.weak import WeakSystem
+from pdesmith.weakform import Array, Axis, Grid, least_squares
+
+LARGEST_STATE = 260
+RESOLVED = 1e-7
+"""The share of the spectrum's energy that a prediction from clean data may leave out."""
+
+
+@dataclass(frozen=True)
+class Score:
+    r2: float
+    terms: int
+
+    @property
+    def nrmse(self) -> float:
+        return float(np.sqrt(1 - self.r2))
+
+    @property
+    def confidence(self) -> float:
+        return 100 * max(1 - self.nrmse, 0)
+
+    @property
+    def reward(self) -> float:
+        return float(max(self.r2, 0) * (1 - 0.3 * np.log10(max(self.terms, 1))))
+
+    def to_dict(self) -> dict[str, float]:
+        return {"confidence": self.confidence, "r2": self.r2, "nrmse": self.nrmse, "reward": self.reward}
+
+
+class Holdout:
+    """Blocks that share no samples, each with windows of its own. Each in turn is predicted from the others."""
+
+    def __init__(self, samples: Samples, leader: Fit, differences: bool) -> None:
+        self.frames = [
+            WeakSystem(block, leader.candidate.target, differences, share=0.25).frame(
+                leader.candidate, leader.coefficients
+            )
+            for block in samples.blocks
+        ]
+
+    def coefficients(self, candidate: Candidate, without: int) -> Array:
+        others = [frame for frame in self.frames if frame is not self.frames[without]]
+        design = np.vstack([frame.columns(candidate.terms) for frame in others])
+        return least_squares(design, np.concatenate([frame.target for frame in others]))[0]
+
+    def score(self, candidate: Candidate) -> Score:
+        missed = sum(
+            np.sum((frame.target - frame.columns(candidate.terms) @ self.coefficients(candidate, index)) ** 2)
+            for index, frame in enumerate(self.frames)
+        )
+        total = sum(frame.target @ frame.target for frame in self.frames)
+        return Score(
+            float(1 - missed / total) if total else 0.0, len({t.expression for t in candidate.terms})
+        )
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """The last block of time, simulated from its start with coefficients from the blocks before it."""
+
+    start: float
+    end: float
+    error: float
+    """The root mean square difference from the denoised data, over that data's standard deviation."""
+    unchanged: float
+    """The same for the prediction that nothing changes."""
+
+
+def prediction(samples: Samples, laws: Sequence[Law]) -> Prediction:
+    Simulator.check(samples)
+    time, space = samples.grid.axes
+    rows = slice(-len(samples.blocks[-1].grid["t"]) - 1, None)
+    grid = Grid(Axis("t", time.nodes[rows]), space)
+    future = Samples({name: values[rows] for name, values in samples.smooth.items()}, grid, samples.inputs)
+    future.noisy, future.periods = False, samples.periods
+    periodic = space.name in samples.periods
+    components = len(Simulator(future, laws, 3, 1, periodic).components)
+    nodes = min(_nodes(samples, periodic), LARGEST_STATE // components)
+    simulator = Simulator(future, laws, nodes, int(np.clip(len(grid["t"]) // 3, 4, 16)), periodic)
+    before = Simulator(samples.blocks[-2], laws, nodes, 1, periodic)
+    with np.errstate(all="ignore"):
+        fields = predict(simulator, laws, before.state_of_data()[-1])
+    truth = {name: future.values[name] for name in fields}
+
+    def error(guesses: dict[str, Array]) -> float:
+        return max(
+            float(np.sqrt(np.mean(np.abs(guesses[n] - v) ** 2)) / (v.std() or 1)) for n, v in truth.items()
+        )
+
+    if not np.isfinite(missed := error(dict(fields))):
+        raise NotSimulatedError("the simulation does not converge")
+    return Prediction(
+        *map(float, grid["t"].nodes[[0, -1]]), missed, error({n: v[:1] for n, v in truth.items()})
+    )
+
+
+def _nodes(samples: Samples, periodic: bool) -> int:
+    space = samples.grid.axes[1]
+    if samples.noisy:
+        return Simulator.nodes_for(samples)
+    if not periodic:
+        return min(len(space) // 2, 64)
+    power = sum(np.mean(np.abs(np.fft.rfft(samples.part(*part))) ** 2, 0) for part in samples.parts)
+    tail = np.cumsum(np.asarray(power)[:0:-1])
+    return min(2 * int(np.sum(tail > RESOLVED * tail[-1])) + 16, len(space))

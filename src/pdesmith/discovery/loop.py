@@ -1,0 +1,136 @@
+"""The rounds: observe, extract, propose, judge."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from pdesmith.discovery.arbiter import Arbiter, Ruling
+from pdesmith.discovery.explorer import Explorer
+from pdesmith.discovery.holdout import Prediction, prediction
+from pdesmith.discovery.hypotheses import Rules, read_candidate, starts
+from pdesmith.discovery.memory import Entry, Memory
+from pdesmith.discovery.observer import Observation
+from pdesmith.discovery.phenomenology import Extractor, Measurements, Vision
+from pdesmith.discovery.result import Discovery
+from pdesmith.discovery.samples import Samples
+from pdesmith.discovery.settings import Settings
+from pdesmith.discovery.simulation import NotSimulatedError
+from pdesmith.discovery.synthesizer import Language, Search, Synthesizer
+from pdesmith.discovery.terms import Candidate, Term
+from pdesmith.discovery.writing import compact
+from pdesmith.errors import InputError
+from pdesmith.llm import BudgetError, Session, provenance
+from pdesmith.runs import emit
+from pdesmith.weakform import Array
+
+
+def discover(samples: Samples, settings: Settings, session: Session | None = None) -> Discovery:
+    hypotheses = [read_candidate(text, samples, "hypothesis") for text in settings.equations]
+    run = _Run(samples, settings, adopts=session is None)
+    extractor: Extractor = Vision(session, settings.panels) if session else Measurements()
+    synthesizer: Synthesizer = Language(session, run.explorer, settings) if session else Search(run.explorer)
+    memory = run.memory
+    while memory.round < settings.rounds and (fields := run.unsettled()):
+        memory.round += 1
+        proposals = hypotheses if memory.round == 1 else []
+        try:
+            if memory.rulings:
+                memory.observation = replace(memory.observation, residuals=run.residuals())
+            memory.evidence = extractor.extract(memory.observation) if settings.vision else None
+            emit("evidence", round=memory.round, evidence=memory.evidence and memory.evidence.model_dump())
+            for field in filter(samples.changes, fields):
+                proposals += synthesizer.propose(memory, field)
+        except BudgetError as error:
+            emit("warning", f"{error}; the best candidate so far is reported")
+            run.judge(fields, proposals)
+            break
+        run.judge(fields, proposals)
+    return run.result(provenance(session))
+
+
+def score(samples: Samples, settings: Settings) -> Discovery:
+    """Judge the hypotheses alone. One that cannot be read scores nothing, and the result says why."""
+    run, candidates = _Run(samples, settings, adopts=False), []
+    run.memory.round = 1
+    for text in settings.equations:
+        try:
+            candidates.append(read_candidate(text, samples, "hypothesis"))
+        except InputError as error:
+            run.memory.refuse(text, "hypothesis", str(error))
+    run.judge(samples.fields, candidates)
+    return run.result(provenance(None) | {"proposer": "caller"})
+
+
+class _Run:
+    def __init__(self, samples: Samples, settings: Settings, adopts: bool) -> None:
+        self.samples, self.settings = samples, settings
+        self.rules = Rules(samples, settings.require, settings.forbid)
+        self.explorer = Explorer(samples, self.rules, settings.finite_differences)
+        self.arbiter, self.memory = Arbiter(self.explorer, settings, adopts), Memory(Observation(samples))
+
+    def unsettled(self) -> list[str]:
+        rulings = self.memory.rulings
+        return [
+            field
+            for field in self.samples.fields
+            if field not in rulings or (rulings[field].status == "exhausted" and self.samples.changes(field))
+        ]
+
+    def judge(self, fields: Sequence[str], proposals: Sequence[Candidate]) -> None:
+        memory = self.memory
+        for field in fields:
+            own = [c for c in proposals if c.field == field and self._is_allowed(c)]
+            earlier = (
+                [fit.candidate for fit in memory.rulings[field].standing.fits[:3]]
+                if field in memory.rulings
+                else []
+            )
+            tried = [start for candidate in own for start in starts(candidate, self.samples)]
+            memory.rulings[field] = self.arbiter.judge(field, [*tried, *earlier])
+            self._record(field, own)
+        memory.rulings = self.arbiter.simulate(memory.rulings)
+        for field, ruling in memory.rulings.items():
+            equation, details = compact(ruling.best), {"status": ruling.status, "reason": ruling.reason}
+            emit("ruling", equation, round=memory.round, field=field, **details, **ruling.score.to_dict())
+
+    def residuals(self) -> dict[str, Array]:
+        return {field: self._residual(ruling) for field, ruling in self.memory.rulings.items()}
+
+    def result(self, source: Mapping[str, Any]) -> Discovery:
+        memory = self.memory
+        memory.observation = replace(memory.observation, residuals=self.residuals())
+        return Discovery(memory, self._prediction(), source)
+
+    def _is_allowed(self, candidate: Candidate) -> bool:
+        if objection := self.rules.objection(candidate):
+            self.memory.refuse(str(candidate), candidate.origin, objection, candidate.field)
+        return not objection
+
+    def _record(self, field: str, proposals: Sequence[Candidate]) -> None:
+        for fit, held_out in self.arbiter.scores(proposals):
+            entry = Entry(self.memory.round, field, fit.candidate.origin, compact(fit), held_out)
+            self.memory.entries.append(entry)
+            emit("candidate", entry.equation, round=entry.round, origin=entry.origin, **held_out.to_dict())
+
+    def _residual(self, ruling: Ruling) -> Array:
+        candidate = ruling.best.candidate
+        system = self.explorer.system(candidate.target)
+        target = system.column(Term(candidate.target))
+        fitted = sum(
+            c * system.column(t) for c, t in zip(ruling.best.coefficients, candidate.terms, strict=True)
+        )
+        size = np.sqrt(np.mean(np.abs(target) ** 2)) or 1.0
+        return np.asarray((target - fitted) / size).reshape(system.windows.shape)
+
+    def _prediction(self) -> Prediction | str:
+        rulings = self.memory.rulings.values()
+        if not self.settings.simulation_seconds or not all(r.best.candidate.terms for r in rulings):
+            return "not simulated"
+        emit("progress", "Predicting held-out time")
+        laws = [(r.best.candidate, r.holdout.coefficients(r.best.candidate, without=-1)) for r in rulings]
+        try:
+            return prediction(self.samples, laws)
+        except NotSimulatedError as error:
+            return f"not simulated: {error}"

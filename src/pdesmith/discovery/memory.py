@@ -1,0 +1,32 @@
+"""What the four roles share."""
+
+from dataclasses import dataclass, field
+
+from pdesmith.discovery.arbiter import Ruling
+from pdesmith.discovery.holdout import Score
+from pdesmith.discovery.observer import Observation
+from pdesmith.discovery.phenomenology import Evidence
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One candidate: as fitted and with its score, or as proposed and with the reason for refusing it."""
+
+    round: int
+    field: str | None
+    origin: str
+    equation: str
+    score: Score
+    refused: str | None = None
+
+
+@dataclass
+class Memory:
+    observation: Observation
+    round: int = 0
+    evidence: Evidence | None = None
+    entries: list[Entry] = field(default_factory=list)
+    rulings: dict[str, Ruling] = field(default_factory=dict)
+
+    def refuse(self, text: str, origin: str, reason: str, field: str | None = None) -> None:
+        self.entries.append(Entry(self.round, field, origin, text, Score(0.0, 0), reason))

@@ -1,0 +1,111 @@
+"""What each of the Observer's panels shows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from pdesmith.figures.panels import Curves, Dots, Image, Plot, arranged
+from pdesmith.weakform import Array
+
+if TYPE_CHECKING:
+    from pdesmith.discovery.observer import Motion, Observation
+
+DECADES = 10
+
+
+def draw(name: str, motions: Sequence[Motion]) -> Figure:
+    return arranged([_PLOTS[name](motion) for motion in motions])
+
+
+def draw_residuals(observation: Observation) -> Figure:
+    rows: list[list[Plot]] = []
+    for name, values in observation.residuals.items():
+        axes, title = observation.samples.grid.axes, f"residual for {name}, relative to its target"
+        places = [
+            (a.name, np.linspace(*a.nodes[[0, -1]], n)) for a, n in zip(axes, values.shape, strict=True)
+        ]
+        if values.ndim == 1:
+            rows.append([Curves(title, places[0], {"": values.real})])
+        else:
+            flat = values.reshape(*values.shape[:2], -1)
+            rows.append(
+                [Image(title, places[1], places[0], flat[..., np.abs(flat).sum((0, 1)).argmax()].real)]
+            )
+    return arranged(rows)
+
+
+def _pictures(motion: Motion, frames: Array, title: str) -> list[Plot]:
+    """In space and time; for a complex field its real part too, and in a plane the first and last frames."""
+    time = motion.time.name, motion.times
+    if not motion.space:
+        return [Curves(title, time, {"": frames.real.ravel()})]
+    x, is_complex = (motion.space[0].name, motion.space[0].nodes), np.iscomplexobj(frames)
+    plots: list[Plot] = [Image(f"|{title}|" if is_complex else title, x, time, motion.line(frames))]
+    if is_complex:
+        plots.append(Image(f"real part of {title}", x, time, motion.line(frames.real)))
+    for index in (0, -1) if len(motion.space) > 1 else ():
+        plane = frames[index] if frames.ndim == 3 else frames[index, :, :, frames.shape[3] // 2]
+        y = motion.space[1].name, motion.space[1].nodes
+        plots.append(Image(f"{title} at {time[0]} = {motion.times[index]:.3g}", x, y, plane.real.T))
+    return plots
+
+
+def _derivative(motion: Motion, letter: str) -> list[Plot]:
+    return _pictures(motion, motion.derivative(letter), f"{motion.name}_{letter}")
+
+
+def _spectrum(motion: Motion) -> list[Plot]:
+    picks = np.linspace(0, len(motion.times) - 1, 5).astype(int)
+    levels = _decades(motion.energy)
+    curves = {f"{motion.time.name} = {motion.times[i]:.3g}": levels[i, 1:] for i in picks}
+    return [Curves(f"log10 spectrum of {motion.name}", ("k", motion.wavenumbers[1:]), curves)]
+
+
+def _extrema(motion: Motion) -> list[Plot]:
+    x, time = (motion.space[0].name, motion.space[0].nodes), (motion.time.name, motion.times)
+    return [Dots(f"local extrema of {motion.name}", x, time, motion.extrema)]
+
+
+def _dispersion(motion: Motion) -> list[Plot]:
+    omega, k, power = motion.dispersion
+    levels = _decades(power, 6)
+    rows, columns = (_span((levels > levels.min()).any(axis)) for axis in (1, 0))
+    title = f"log10 k-ω spectrum of {motion.name}"
+    return [Image(title, ("k", k[columns]), ("ω", omega[rows]), levels[rows, columns], signed=False)]
+
+
+def _energy(motion: Motion) -> list[Plot]:
+    levels = _decades(motion.energy)
+    shown = _span((levels > levels.min()).any(0))
+    k, time = ("k", motion.wavenumbers[shown]), (motion.time.name, motion.times)
+    return [Image(f"log10 E(k, {time[0]}) of {motion.name}", k, time, levels[:, shown], signed=False)]
+
+
+def _entropy(motion: Motion) -> list[Plot]:
+    time = motion.time.name, motion.times
+    return [Curves(f"normalised spectral entropy of {motion.name}", time, {"": motion.entropy})]
+
+
+def _decades(power: Array, count: int = DECADES) -> Array:
+    return np.asarray(np.log10(np.maximum(power, max(power.max() * 10.0**-count, 1e-300))))
+
+
+def _span(shown: Array) -> slice:
+    used = np.flatnonzero(shown)
+    return slice(max(used[0] - 2, 0), used[-1] + 3) if len(used) else slice(None)
+
+
+_PLOTS: dict[str, Callable[[Motion], list[Plot]]] = {
+    "field": lambda motion: _pictures(motion, motion.frames, motion.name),
+    "slope": lambda motion: _derivative(motion, motion.space[0].name),
+    "rate": lambda motion: _derivative(motion, motion.time.name),
+    "spectrum": _spectrum,
+    "extrema": _extrema,
+    "dispersion": _dispersion,
+    "energy": _energy,
+    "entropy": _entropy,
+}

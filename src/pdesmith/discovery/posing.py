@@ -1,0 +1,123 @@
+"""Found equations as a problem file, with initial and boundary values from the data."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import sympy as sp
+import tomli_w
+
+from pdesmith.data.writing import write_netcdf
+from pdesmith.discovery.frame import Fit
+from pdesmith.discovery.samples import Samples
+from pdesmith.discovery.terms import order_of
+from pdesmith.discovery.writing import in_full, products_of
+from pdesmith.errors import InputError
+from pdesmith.language import Problem, to_function
+from pdesmith.runs import emit
+from pdesmith.weakform import Array
+
+FILES = PROBLEM, DATA = "problem.toml", "problem_data.nc"
+
+
+def write_problem(folder: Path, samples: Samples, fits: Sequence[Fit]) -> Path:
+    for name in FILES:
+        if (folder / name).exists():
+            raise InputError(f"{folder / name} exists; choose another folder")
+    poser = _Poser(samples, fits)
+    document = poser.document()
+    folder.mkdir(parents=True, exist_ok=True)
+    write_netcdf(folder / DATA, {axis.name: axis.nodes for axis in samples.grid.axes}, poser.variables)
+    (folder / PROBLEM).write_text(tomli_w.dumps({k: v for k, v in document.items() if v}), encoding="utf-8")
+    try:
+        Problem(**document, folder=folder)
+    except InputError as error:
+        emit("warning", f"{PROBLEM} needs an edit before it can be solved: {error}")
+    return folder / PROBLEM
+
+
+class _Poser:
+    def __init__(self, samples: Samples, fits: Sequence[Fit]) -> None:
+        self.samples, self.fits, self.jets, self.grid = samples, fits, samples.jets, samples.grid
+        self.variables: dict[str, tuple[Sequence[str], Array]] = {}
+        self.definitions: dict[str, Any] = {}
+        self.residuals = {
+            fit.candidate.field: fit.candidate.target
+            - sp.Add(*[p.coefficient * p.expression for p in products_of(fit, self.jets)])
+            for fit in fits
+        }
+
+    def document(self) -> dict[str, Any]:
+        samples, periods = self.samples, self.samples.periods
+        for name in samples.inputs:
+            reference = self._define(f"{name}_measured", samples.smooth[name], self.grid.names)
+            self.definitions[name] = reference
+        initial = {
+            self.jets.symbol(fit.candidate.field, "t" * order).name: self._edge(
+                fit.candidate.field, "t", order, 0
+            )
+            for fit in self.fits
+            for order in range(order_of(fit.candidate.target, "t", self.jets))
+        }
+        boundary: dict[str, Any] = dict.fromkeys(periods, "periodic")
+        for axis in (name for name in samples.space if name not in periods):
+            for end, sign in ((0, "-"), (-1, "+")):
+                conditions = [
+                    f"{self.jets.symbol(field, axis * order)} = {self._edge(field, axis, order, end)}"
+                    for field in samples.fields
+                    for order in range(self._conditions(field, axis, end))
+                ]
+                boundary |= {axis + sign: conditions} if conditions else {}
+        return {
+            "equations": [in_full(fit, self.jets) for fit in self.fits],
+            "fields": list(samples.fields),
+            "definitions": self.definitions,
+            "domain": {
+                a.name: [
+                    float(a.nodes[0]),
+                    float(a.nodes[0] + periods[a.name] if a.name in periods else a.nodes[-1]),
+                ]
+                for a in self.grid.axes
+            },
+            "boundary": boundary,
+            "initial": initial,
+        }
+
+    def _conditions(self, field: str, axis: str, end: int) -> int:
+        """Half the order at each end. An odd order needs one more where waves enter."""
+        order = max(0, *(self.jets.order(residual, field, axis) for residual in self.residuals.values()))
+        if order % 2 == 0:
+            return order // 2
+        slope = self.jets.slope(self.residuals[field], self.jets.symbol(field, axis * order))
+        found, index = self.jets.found_in(slope), self.grid.names.index(axis)
+        values = [self.grid.differentiate(self.samples.smooth[name], s, 4) for name, s in found.values()]
+        speed = to_function(slope, [*self.grid.names, *found])(*self.grid.mesh.values(), *values).real
+        speed = speed * (-1) ** (order // 2)
+        enters = {
+            side: bool((speed.take(side, index) * inward > 0).any()) for side, inward in ((0, 1), (-1, -1))
+        }
+        if not any(enters.values()):  # as in a wave system: the fields take the ends in turn
+            enters[-(self.samples.fields.index(field) % 2)] = True
+        return order // 2 + enters[end]
+
+    def _edge(self, field: str, axis: str, order: int, end: int) -> str:
+        """A derivative along `axis` at one of its ends."""
+        values = self.grid.differentiate(self.samples.smooth[field], axis * order, 6)
+        edge = values.take(end, self.grid.names.index(axis))
+        if np.isrealobj(edge) and np.ptp(edge) <= 1e-12 * np.abs(values).max():
+            return repr(float(edge.mean()) if abs(edge.mean()) > 1e-12 * np.abs(values).max() else 0)
+        place = "start" if axis == "t" else f"{axis}{'high' if end else 'low'}"
+        name = f"{field}_{place}{order or ''}"
+        return self._define(name, edge, [other for other in self.grid.names if other != axis])
+
+    def _define(self, name: str, values: Array, dimensions: Sequence[str]) -> str:
+        if np.iscomplexobj(values):
+            parts = (("real", values.real), ("imag", values.imag))
+            real, imag = (self._define(f"{name}_{part}", v, dimensions) for part, v in parts)
+            return f"{real} + I*{imag}"
+        if not dimensions:
+            return repr(float(values))
+        self.variables[name] = dimensions, values
+        self.definitions[name] = {"file": DATA, "variable": name}
+        return name

@@ -1,0 +1,101 @@
+"""The Governing Law Synthesizer: ten candidates a round, from the built-in search or a language model."""
+
+from typing import Annotated, Any, Protocol
+
+from pydantic import BaseModel, Field
+
+from pdesmith.discovery.explorer import BOLD, CORE, FACTORS, FUNCTIONS, WAVES, Explorer
+from pdesmith.discovery.hypotheses import read_candidate
+from pdesmith.discovery.memory import Memory
+from pdesmith.discovery.phenomenology import Evidence
+from pdesmith.discovery.settings import Settings
+from pdesmith.discovery.terms import Candidate
+from pdesmith.errors import InputError
+from pdesmith.llm import ReplyError, Session, template
+from pdesmith.runs import emit, json_text
+
+CANDIDATES = 10
+SHOWN = 12
+
+
+class Synthesizer(Protocol):
+    def propose(self, memory: Memory, field: str) -> list[Candidate]: ...
+
+
+class Search:
+    """The evidence sets where the search starts, and each rejected round sends it deeper."""
+
+    def __init__(self, explorer: Explorer) -> None:
+        self.explorer = explorer
+
+    def propose(self, memory: Memory, field: str) -> list[Candidate]:
+        explorer, evidence = self.explorer, memory.evidence or Evidence()
+        first_depth = FACTORS if evidence.conserves_mass else FUNCTIONS  # most functions are sources
+        depth = (first_depth, WAVES, BOLD)[min(memory.round, 3) - 1]
+        orders = (1, 2) if memory.round > 1 or evidence.travelling == "both ways" else (1,)
+        targets = list(dict.fromkeys(explorer.target(field, order) for order in orders))
+        explained = next((t for t in targets if explorer.explore(field, t, CORE).is_explained), None)
+        standings = []
+        for target in [explained] if explained else targets:
+            found = explorer.explore(field, target, depth)
+            standings.append(found.standing)
+            if found.is_explained:
+                break
+        return [fit.candidate for s in standings for fit in s.fits[: CANDIDATES // len(standings)]]
+
+
+class Proposals(BaseModel):
+    candidates: list[Annotated[str, Field(max_length=300)]] = Field(min_length=1, max_length=CANDIDATES)
+
+
+class Language:
+    def __init__(self, session: Session, explorer: Explorer, settings: Settings) -> None:
+        self.session, self.explorer, self.settings = session, explorer, settings
+
+    def propose(self, memory: Memory, field: str) -> list[Candidate]:
+        try:
+            reply = self.session.ask(
+                "synthesizer", self._prompt(memory, field), reply=Proposals, max_tokens=1500
+            )
+        except ReplyError as error:
+            emit("warning", f"the model proposed nothing for {field} in round {memory.round}: {error}")
+            return []
+        candidates = []
+        for text in reply.candidates:
+            try:
+                candidate = read_candidate(text, self.explorer.samples, "model")
+                if candidate.field != field:
+                    raise InputError(f"it is not an equation for {field}")
+                candidates.append(candidate)
+            except InputError as error:
+                memory.refuse(text, "model", str(error), field)
+        return candidates
+
+    def _prompt(self, memory: Memory, field: str) -> str:
+        samples, ruling = self.explorer.samples, memory.rulings.get(field)
+        entries = sorted((e for e in memory.entries if e.field == field), key=lambda e: -e.score.reward)
+        fitted = [f"{e.equation}: residual {e.score.nrmse:.2g}" for e in entries if not e.refused]
+        refused = [f"{e.equation}: refused, {e.refused:.120}" for e in entries if e.refused]
+        return template(
+            __package__,
+            "synthesizer.txt",
+            count=CANDIDATES,
+            field=field,
+            target=self.explorer.target(field, 1),
+            second=None if samples.steady else self.explorer.target(field, 2),
+            names=list(samples.values),
+            coordinates=samples.grid.names,
+            is_complex=samples.jets.is_complex,
+            require=self.settings.require,
+            forbid=self.settings.forbid,
+            features=json_text(_rounded(memory.observation.features())),
+            evidence=memory.evidence and memory.evidence.model_dump_json(),
+            earlier=[*list(dict.fromkeys(fitted))[:SHOWN], *refused[-3:]],
+            reason=ruling and ruling.reason,
+        )
+
+
+def _rounded(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _rounded(item) for key, item in value.items()}
+    return float(f"{value:.3g}") if isinstance(value, float) else value

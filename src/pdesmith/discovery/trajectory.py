@@ -1,0 +1,215 @@
+"""Finalists are simulated, and fitted to the raw data with their initial state and boundary values."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+
+import numpy as np
+
+from pdesmith.discovery.frame import Fit, Frame
+from pdesmith.discovery.samples import Samples
+from pdesmith.discovery.search import Standing, own_loss, ranked
+from pdesmith.discovery.simulation import STAGES, Law, Linearised, NotSimulatedError, Simulator
+from pdesmith.discovery.terms import Candidate, Term, order_of
+from pdesmith.runs import emit
+from pdesmith.weakform import Array, least_squares
+
+ITERATIONS = 8
+REFINEMENTS = 4
+MOST_FITS = 8
+CLOSE = 12.0
+"""A rival within this loss of the leader gets a simulation of its own."""
+DEAR = 0.15
+"""Past this many seconds a step, only the finalists compete."""
+BOUNDARY_DEGREES = (1, 2, 3, 5, 8, 12, 18)
+BOUNDARY_COST = 4.0
+FLOPS = 1.2e10
+"""Work is counted, not timed, so that a busy machine gives the same answer."""
+
+
+class Trajectories:
+    """The contest for one field's equation, within a budget. The other fields keep the terms of `laws`."""
+
+    def __init__(self, samples: Samples, laws: Sequence[Law], field: str, seconds: float) -> None:
+        Simulator.check(samples)
+        if any(np.ndim(size) for _, size in samples.noise):
+            raise NotSimulatedError("the noise is not of one size throughout")
+        self.samples, self.laws, self.field, self.seconds = samples, laws, field, seconds
+        self.fitters: list[_Fitter] = []
+
+    @property
+    def spent(self) -> float:
+        return sum(fitter.spent for fitter in self.fitters)
+
+    @property
+    def count(self) -> int:
+        return self.fitters[-1].count
+
+    def resolved(self, candidate: Candidate, coefficients: Array) -> Frame:
+        """The candidate's frame, on the first grid where refining has not moved its coefficients."""
+        samples, counts = self.samples, self.samples.smoother.counts
+        # Smooth data can look periodic by chance. Free boundary values cost little there, and are always right.
+        periodic = bool(samples.periods) and counts[samples.space[0]] > 24
+        before = None
+        for level in range(REFINEMENTS):
+            nodes, steps = Simulator.nodes_for(samples) * 1.25**level, max(counts["t"], 12) * 1.5**level
+            simulator = Simulator(samples, self.laws, round(nodes), round(steps), periodic)
+            if self.spent + (4 if level else 14) * _price(simulator) > self.seconds:
+                raise NotSimulatedError("a fit on a fine enough grid would take longer than the time budget")
+            self.fitters.append(_Fitter(simulator, self.laws, self.field))
+            frame = self.fitters[-1].frame(candidate, coefficients)
+            fit = frame.fit(candidate)
+            if before and np.all(np.abs(fit.coefficients - before.coefficients) < fit.standard_errors):
+                return frame
+            before, coefficients = fit, fit.coefficients
+        raise NotSimulatedError("the fit still changes as its grid is refined")
+
+    def usable(self, frame: Frame, library: Sequence[Term]) -> list[Term]:
+        """The terms whose effect the frame can tell: one of higher order would need more boundary values."""
+        simulator, jets = self.fitters[-1].simulator, self.samples.jets
+        highest = max(order_of(term.expression, simulator.x, jets) for term in frame.anchor.terms)
+        if self.fitters[-1].price > DEAR:
+            return []
+        return [
+            t for t in library if simulator.periodic or order_of(t.expression, simulator.x, jets) <= highest
+        ]
+
+    def contest(
+        self, frame: Frame, finalists: Sequence[Fit], search: Callable[[Frame], Standing]
+    ) -> Standing:
+        """Simulate the finalists, and whatever `search` finds near the leader, best first.
+
+        Those that the budget does not reach keep their scores from the leader's frame.
+        """
+        fitter, frames = self.fitters[-1], {frame.anchor.form: frame}
+        waiting, leader = (
+            [fit for fit in finalists if not fit.candidate.form[1] >= frame.anchor.form[1]],
+            None,
+        )
+        standing = Standing(frame, [])
+        while leader is not (best := min(frames.values(), key=own_loss)):
+            leader, standing = best, search(best)
+            close = [fit for fit in standing.fits if fit.loss < own_loss(best) + CLOSE]
+            for fit in [*close[:MOST_FITS], *waiting[:MOST_FITS]]:
+                if fit.candidate.form not in frames and self.spent + 4 * fitter.price < self.seconds:
+                    with suppress(
+                        NotSimulatedError
+                    ):  # an equation that cannot be simulated has no better claim
+                        frames[fit.candidate.form] = fitter.frame(fit.candidate, fit.coefficients)
+        estimated = ranked(best, [fit.candidate for fit in [*standing.fits, *finalists]]).fits
+        fits = [fit for fit in estimated if fit.candidate.form not in frames]
+        fits += [own.fit(own.refined(own.anchor)) for own in frames.values()]
+        return Standing(best, sorted(fits, key=lambda fit: fit.loss))
+
+
+def _price(simulator: Simulator) -> float:
+    """The seconds that one Gauss-Newton step takes."""
+    times, components, nodes = simulator.shape
+    return (40 * simulator.steps + 6 * times) * (components * nodes) ** 3 / FLOPS + 4e-4 * simulator.steps
+
+
+class _Fitter:
+    """Gauss-Newton on coefficients, initial state and boundary values, on one grid."""
+
+    def __init__(self, simulator: Simulator, laws: Sequence[Law], field: str) -> None:
+        self.simulator, self.field = simulator, field
+        self.samples = samples = simulator.samples
+        self.others = [law for law in laws if law[0].field != field]
+        self.price, self.spent, self.count = _price(simulator), 0.0, 0
+        # The data enters through its projection on what the simulator can represent: the same fit, in fewer rows.
+        (left, self.in_time), (right, self.in_space) = (
+            np.linalg.qr(along.to_data) for along in (simulator.time, simulator.space)
+        )
+        self.observed = [i for i, (_, order, _) in enumerate(simulator.components) if order == 0]
+        parts = [(simulator.components[i][0], simulator.components[i][2]) for i in self.observed]
+        self.levels = np.array([samples.levels[samples.parts.index(part)] for part in parts])
+        data = np.stack([left.T @ samples.part(*part) @ right for part in parts], 1)
+        self.data = (data / self.levels[:, None]).ravel()
+        self.guess = self.state = simulator.state_of_data()
+        self.sizes = self.guess.std((0, 2)) + 1e-300
+        self.degree: int | None = None
+
+    def frame(self, anchor: Candidate, coefficients: Array) -> Frame:
+        """Linearised at the best simulation of `anchor`."""
+        laws, state = [(anchor, coefficients), *self.others], self.state
+        for _ in range(ITERATIONS):
+            self.spent += self.price
+            emit("progress", f"Simulating {anchor}")
+            with np.errstate(all="ignore"):
+                near = Linearised(self.simulator, state, laws)
+                change, steps, free, residual = self._step(near, laws)
+            laws = [(law[0], law[1] + step) for law, step in zip(laws, steps, strict=True)]
+            state = state + change
+            if np.sum(self._seen(change[..., None]) ** 2) < 10:
+                break
+        else:
+            raise NotSimulatedError("the fit does not converge")
+        self.count += 1
+        if self.state is self.guess:
+            self.state = state
+        basis = np.linalg.qr(free / np.linalg.norm(free, axis=0))[0]
+        column = partial(self._column, near, basis)
+        target = residual + sum(c * column(term) for c, term in zip(laws[0][1], anchor.terms, strict=True))
+        none = np.zeros((len(target), 0))
+        freedom = len(self.data) - basis.shape[1]
+        return Frame(anchor, laws[0][1], self.samples.jets, target, column, (none, none), freedom)
+
+    def _column(self, near: Linearised, basis: Array, term: Term) -> Array:
+        self.spent += self.price / 30
+        column = self._rows(near.march(near.forcing(self.field, term)[..., None]))[:, 0]
+        return np.asarray(column - basis @ (basis.T @ column))
+
+    def _seen(self, states: Array) -> Array:
+        """What the data would show of some states, in units of its noise."""
+        values = np.tensordot(self.in_time, states[:, self.observed], 1)
+        return np.asarray(self.in_space @ values / self.levels[:, None, None]).reshape(len(self.data), -1)
+
+    def _rows(self, states: Array) -> Array:
+        """Below those, a loose hold on the initial state, for the parts of it that the data cannot see."""
+        return np.vstack(
+            [self._seen(states), (states[0] / self.sizes[:, None, None]).reshape(-1, states.shape[-1])]
+        )
+
+    def _step(self, near: Linearised, laws: Sequence[Law]) -> tuple[Array, list[Array], Array, Array]:
+        """The change of the state and of each law's coefficients, the columns of all unknowns but the
+        first law's coefficients, and the residual that is left."""
+        terms = [near.forcing(candidate.field, term) for candidate, _ in laws for term in candidate.terms]
+        size, held = near.state[0].size, len(near.held)
+        degree = self.degree or min(BOUNDARY_DEGREES[-1], self.simulator.steps * STAGES // 2)
+        first = 1 + len(terms)
+        count = first + size + held * degree
+        forcing, start = np.zeros((*near.residual.shape, count)), np.zeros((size, count))
+        forcing[..., :first] = np.stack([-near.residual, *terms], -1)
+        start[:, first : first + size] = np.eye(size)
+        times = self.simulator.time.nodes
+        shapes = np.polynomial.legendre.legvander(2 * (times[1:] - times[0]) / np.ptp(times) - 1, degree - 1)
+        boundary = np.zeros((len(shapes), held, count))
+        boundary[..., 0] = -near.on_boundary(near.state)
+        boundary[..., first + size :] = np.kron(shapes[:, None], np.eye(held))
+        responses = near.march(forcing, start.reshape(*near.state.shape[1:], count), boundary)
+        design = self._rows(responses[..., 1:])
+        wanted = np.concatenate([self.data, (self.guess[0] / self.sizes[:, None]).ravel()])
+        target = wanted - self._rows((near.state + responses[..., 0])[..., None])[:, 0]
+        if not np.isfinite(np.sum(design**2) + target @ target):
+            raise NotSimulatedError("the equation is unstable")
+        if self.degree is None:
+            self.degree = _boundary_degree(design, target, held, degree)
+            design = design[:, : count - 1 - held * (degree - self.degree)]
+        solution = _solved(design, target)
+        change = responses[..., 0] + responses[..., 1 : 1 + len(solution)] @ solution
+        steps = np.split(solution[: len(terms)], np.cumsum([len(law[1]) for law in laws])[:-1])
+        return change, steps, design[:, len(steps[0]) :], target - design @ solution
+
+
+def _solved(design: Array, target: Array) -> Array:
+    """Least squares through the triangle of a QR, which is cheaper for so tall a matrix."""
+    triangle = np.linalg.qr(np.column_stack([design, target]), mode="r")
+    return least_squares(triangle[:, :-1], triangle[:, -1])[0]
+
+
+def _boundary_degree(design: Array, target: Array, held: int, most: int) -> int:
+    """The number of polynomials in time that the boundary values need. Their columns come last, by degree."""
+    gains = np.linalg.qr(np.column_stack([design, target]), mode="r")[:-1, -1] ** 2
+    fixed = design.shape[1] - held * most
+    degrees = [degree for degree in BOUNDARY_DEGREES if degree < most] + [most]
+    return min(degrees, key=lambda d: BOUNDARY_COST * held * d - gains[: fixed + held * d].sum())

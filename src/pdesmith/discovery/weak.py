@@ -1,0 +1,182 @@
+"""Frames from the weak form: generalised least squares, with the noise carried through the equation."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from math import prod
+
+import numpy as np
+import sympy as sp
+from scipy.linalg import cholesky
+from scipy.linalg.lapack import dtrtri
+
+from pdesmith.discovery.frame import Frame
+from pdesmith.discovery.grammar import HIGHEST_ORDER
+from pdesmith.discovery.noise import MOST_SPLINES
+from pdesmith.discovery.samples import Samples
+from pdesmith.discovery.terms import Candidate, Term, order_of, written_out
+from pdesmith.weakform import Array, Lattice, WeakForm
+from pdesmith.weakform.integrals import slope_of
+
+MOST_ROWS = {True: 900, False: 500}
+"""For noisy and for clean data."""
+RIDGE = 1e-7
+
+
+def _window_counts(samples: Samples, share: float) -> dict[str, int]:
+    """As many windows along each axis as there is structure above the noise."""
+    wanted = {}
+    for axis in samples.grid.axes:
+        resolved = samples.smoother.counts[axis.name] if samples.noisy else MOST_SPLINES
+        wanted[axis.name] = min(max(resolved, 10), len(axis) / 3)
+    most = MOST_ROWS[samples.noisy] / (1 + samples.jets.is_complex)
+    shrink = (share * min(1.0, most / prod(wanted.values()))) ** (1 / len(wanted))
+    return {name: max(round(count * shrink), 2) for name, count in wanted.items()}
+
+
+class WeakSystem:
+    """The data seen through one lattice of windows."""
+
+    def __init__(self, samples: Samples, target: sp.Symbol, differences: bool, share: float = 1.0) -> None:
+        """`share` scales the number of windows; fewer are wider."""
+        self.samples = samples
+        orders = dict.fromkeys(samples.space, HIGHEST_ORDER) | {"t": order_of(target, "t", samples.jets)}
+        counts = _window_counts(samples, share)
+        self.windows = (Lattice.of_differences if differences else Lattice.of_splines)(
+            samples.grid, counts, orders
+        )
+        noise = samples.noise if samples.noisy else ()
+        self.raw = WeakForm(samples.values, samples.grid, self.windows, noise, samples.smooth)
+        self._columns: dict[tuple[sp.Expr, tuple[float, ...]], Array] = {}
+
+    def column(self, term: Term) -> Array:
+        """From the raw data, so unbiased but noisy."""
+        key = term.expression, term.inner
+        if key not in self._columns:
+            self._columns[key] = self.raw.column(term.expression, term.constants)
+        return term.unit * self._columns[key]
+
+    def frame(self, anchor: Candidate, coefficients: Array) -> Frame:
+        return _Linearisation(self, anchor, coefficients).frame()
+
+    def rows(self, values: Array) -> Array:
+        return np.concatenate([values.real, values.imag]) if self.samples.jets.is_complex else values
+
+
+class _Linearisation:
+    """One Gauss-Newton step towards the solution of the anchor's equation that is nearest to the data.
+
+    The residual comes from the raw data. The columns come from that nearest solution, which shares no
+    noise with the residual; columns from the raw data would bias every coefficient towards zero.
+    """
+
+    def __init__(self, system: WeakSystem, anchor: Candidate, coefficients: Array) -> None:
+        self.system, self.samples, self.anchor, self.coefficients = (
+            system,
+            system.samples,
+            anchor,
+            coefficients,
+        )
+        self.sum = [(1.0, Term(anchor.target)), *zip(-coefficients, anchor.terms, strict=True)]
+        weighted = [(weight * term.unit, term.expression, term.constants) for weight, term in self.sum]
+        self.response = system.raw.response(weighted, self.samples.noise)
+        self.whitening = self._whitening()
+        self.residual = self._whiten(sum(weight * system.column(term) for weight, term in self.sum))
+
+    def frame(self) -> Frame:
+        rows = len(self.residual)
+        target = self.residual + sum((-w * self._column(term) for w, term in self.sum[1:]), np.zeros(rows))
+        second, first = (
+            np.array([self._whiten(error) for error in errors]).reshape(-1, rows).T
+            for errors in (self._second_order_errors(), self._first_order_errors())
+        )
+        # A residual far below the supposed noise shows that there is none: the signal is barely resolved.
+        is_noisy = self.samples.noisy and self.residual @ self.residual > 0.4 * rows
+        truncation = np.nan_to_num(second), np.nan_to_num(first)
+        return Frame(
+            self.anchor,
+            self.coefficients,
+            self.samples.jets,
+            target,
+            self._column,
+            truncation,
+            rows * is_noisy,
+        )
+
+    def _whiten(self, values: Array) -> Array:
+        return np.asarray(self.whitening @ self.system.rows(values))
+
+    def _column(self, term: Term) -> Array:
+        if not self.samples.noisy:
+            return self._whiten(self.system.column(term))
+        return self._whiten(term.unit * self.nearest.column(term.expression, term.constants))
+
+    def _whitening(self) -> Array:
+        windows = self.system.windows
+        if self.samples.jets.is_complex:
+            real, imag = ({s: take(g) for s, g in self.response.items()} for take in (np.real, np.imag))
+            cross = windows.covariance(real, imag)
+            covariance = np.block(
+                [[windows.covariance(real, real), cross], [cross.T, windows.covariance(imag, imag)]]
+            )
+        else:
+            covariance = windows.covariance(self.response, self.response)
+        scale = np.sqrt(np.maximum(covariance.diagonal(), 1e-12 * covariance.diagonal().max()))
+        correlation = covariance / scale / scale[:, None] + RIDGE * np.eye(len(scale))
+        inverse, _ = dtrtri(cholesky(correlation, lower=True, check_finite=False), lower=True)
+        return np.asarray(inverse / scale)
+
+    @cached_property
+    def nearest(self) -> WeakForm:
+        samples, windows = self.samples, self.system.windows
+        if not samples.noisy:
+            return self.system.raw
+        # The data is moved only as far as noise can have moved it, so a wrong anchor cannot reshape it.
+        trust = min(1.0, 1.2 * len(self.residual) / (self.residual @ self.residual))
+        weights = trust * self.whitening.T @ self.residual
+        if samples.jets.is_complex:
+            weights = weights[: len(windows)] - 1j * weights[len(windows) :]
+        linear = len(samples.noise)
+        shifts = [(g[:linear] * windows.spread(weights, s)).real for s, g in self.response.items()]
+        fields = dict(samples.smooth)
+        for (name, size), shift in zip(samples.noise, np.sum(shifts, 0), strict=True):
+            fields[name] = fields[name] - samples.smoother(size * shift)
+        return WeakForm(fields, samples.grid, windows)
+
+    def _second_order_errors(self) -> Iterator[Array]:
+        """h²/6 times two more derivatives: of each flux, and of each derivative inside a product."""
+        form, grid = self.nearest, self.samples.grid
+        for weight, term in self.sum:
+            pieces = list(form.pieces(term.expression, term.constants))
+            for axis in grid.axes:
+                if held := [(s, values) for s, values in pieces if axis.name in s]:
+                    curved = (
+                        form.windows.integrate(grid.differentiate(v, 2 * axis.name, 2), s) for s, v in held
+                    )
+                    yield weight * term.unit * axis.step**2 / 6 * sum(curved)
+        for symbol, letter, slope in self._slopes():
+            if np.ndim(slope):
+                error = slope * grid.differentiate(form.jet(symbol), 2 * letter, 2)
+                yield grid[letter].step ** 2 / 6 * form.windows.integrate(error, "")
+
+    def _first_order_errors(self) -> Iterator[Array]:
+        """Those of Euler steps in time and of upwind differences in space."""
+        form, grid = self.nearest, self.samples.grid
+        for symbol, letter, slope in self._slopes():
+            if symbol.name.endswith(f"_{letter}") and not np.iscomplexobj(slope):
+                error = np.abs(slope) * grid.differentiate(form.jet(symbol), letter, 4)
+                yield grid[letter].step / 2 * form.windows.integrate(error, "")
+
+    def _slopes(self) -> list[tuple[sp.Symbol, str, Array]]:
+        """Each derivative in the written-out equation, with one of its axes and its factor."""
+        jets, slopes = self.samples.jets, dict[sp.Symbol, Array]()
+        for weight, term in self.sum:
+            expression = written_out(term.expression, jets)
+            for symbol, (_, subscript) in jets.found_in(expression).items():
+                if subscript:
+                    slope = self.nearest.evaluate(slope_of(expression, symbol, 1, jets), term.constants)
+                    slopes[symbol] = slopes.get(symbol, 0) + weight * term.unit * slope
+        return [
+            (s, letter, slope)
+            for s, slope in slopes.items()
+            for letter in sorted({*s.name.rpartition("_")[2]})
+        ]
