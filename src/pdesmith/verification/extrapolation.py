@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from pdesmith.verification.child import Array
 
 _POWERS_OF_CELL = ((), (1,), (2,), (3,), (4,), (1, 2), (2, 3), (2, 4), (1, 2, 3), (2, 3, 4), (1, 2, 3, 4))
-_POWERS_OF_CELL_AND_STEP = (((), 1), ((), 2), ((1,), 1), ((2,), 1), ((2,), 2), ((1, 2), 1))
+_POWERS_OF_CELL_AND_STEP = list(product(((), (1,), (2,), (1, 2)), ((1,), (2,), (1, 2))))
 _MAX_AMPLIFICATION = 12
 
 
@@ -32,8 +33,13 @@ class Limit:
     def doubt(self) -> float:
         return rms(self.best - self.earlier)
 
-    def map(self, function: Callable[[Any], Any]) -> "Limit":
-        return Limit(function(self.best), function(self.earlier))
+    @property
+    def bound(self) -> float:
+        """The doubt is about the earlier estimate's error, which is several times that of the best."""
+        return self.size + self.doubt / 2
+
+    def map(self, function: Callable[..., Any], *others: Any) -> "Limit":
+        return Limit(function(self.best, *others), function(self.earlier, *others))
 
     def exceeds(self, threshold: float) -> bool:
         """Whether the limit is clearly not zero, and above `threshold`."""
@@ -61,8 +67,8 @@ def _expansions(cells: Array, steps: Array) -> Iterator[Array]:
     for powers in _POWERS_OF_CELL:
         yield np.array([cells**p for p in powers]).reshape(-1, len(cells))
     if np.isfinite(steps).all():  # steps that must fit the output times do not halve evenly
-        for powers, power in _POWERS_OF_CELL_AND_STEP:
-            yield np.array([*[cells**p for p in powers], steps**power])
+        for of_cell, of_step in _POWERS_OF_CELL_AND_STEP:
+            yield np.array([*[cells**p for p in of_cell], *[steps**p for p in of_step]])
 
 
 def _weights(basis: Array, end: int) -> Array:

@@ -8,7 +8,7 @@ from pdesmith.verification.outputs import Crash, Fatal, Output, Timeout
 from pdesmith.verification.solver import Solver
 from pdesmith.verification.study import Study
 from pdesmith.verification.trials import Trial
-from pdesmith.verification.verdict import Run
+from pdesmith.verification.verdict import Finding, Run
 
 
 class Rungs(NamedTuple):
@@ -29,6 +29,8 @@ RUNGS = (
     Rungs(64, 128, 256, 512),
     Rungs(32, 32, 64, 128),
 )
+CHEAP_SECONDS = 0.4
+PATIENT_SECONDS = 4.0
 FIRST_RUN_SHARE = 0.5
 HANG_SECONDS = 20.0
 
@@ -79,6 +81,16 @@ class Ladder:
             emit("run", f"the solver {crash}", case=self.trial.name, n=2 * self.n)
         self.n *= 2
         return True
+
+    def findings(self) -> list[Finding]:
+        """The crash that the runs end in, if any."""
+        if not self.crashes:
+            return []
+        n, crash = self.crashes[0 if self.outputs else -1]
+        message = f"the solver {crash} (n = {n}{', on the problem as written' * self.trial.is_rough})"
+        if self.outputs and not isinstance(crash, Fatal):
+            message += "; it ran on coarser grids, so check that its step is stable"
+        return [Finding("crash", message)]
 
     def _run(self, n: int, seconds: float) -> None:
         emit("progress", f"Running the {self.trial.name} case with n = {n}")

@@ -59,6 +59,7 @@ class _Designer:
         self.of_equation = {field: np.array(owners) == field for field in problem.fields}
         self.held = [problem.unknowns.found_in(problem.jets.expand(t.body)).values() for t in self.terms]
         self.rates = self._orders("t")
+        self.is_local = np.array([not any(subscript for _, subscript in held) for held in self.held])
         self.evaluate = evaluator(problem, [term.expression for term in self.terms])
         self.points = scatter(problem, 600)
         self.span = 0.0 if problem.steady else float(np.ptp(problem.domain["t"]))
@@ -72,8 +73,9 @@ class _Designer:
         waves = self._balanced(self._in_range(waves))
         duration = 0.0
         if self.span:
-            rate = self._rate(waves)
-            duration = min(self.span, self.lifetimes / rate)
+            # Terms without derivatives may make errors grow, so they never get more than a few lifetimes.
+            rate, growth = self._rate(waves, self.rates == 0), self._rate(waves, self.is_local)
+            duration = min(self.span, self.lifetimes / rate, 4 / growth)
             waves = waves.at_pace(np.clip(rate * duration, 1.2, _SWING) / duration)
         if self.singular and not self._is_finite_beside_sides(waves):
             return np.inf, Design(waves, duration, {}, self.singular, ())
@@ -145,12 +147,12 @@ class _Designer:
                     waves = waves.scaled(dict.fromkeys(group, min(ratios, default=1) ** 0.75))
         return waves
 
-    def _rate(self, waves: Waves) -> float:
-        """The frequency at which the highest time derivative is as large as the terms without one."""
+    def _rate(self, waves: Waves, against: Array) -> float:
+        """The frequency at which the highest time derivative is as large as the terms `against`."""
         changes, rates = self._sizes(waves, self.span)[1], []
         for own in self.of_equation.values():
             if order := self.rates[own].max():
-                ratio = changes[own & (self.rates == 0)].sum() / changes[own & (self.rates == order)].sum()
+                ratio = changes[own & against].sum() / changes[own & (self.rates == order)].sum()
                 rates.append(ratio ** (1 / order) * _SWING / self.span)
         return float(np.nanmax([*rates, 1e-9 / self.span]))
 

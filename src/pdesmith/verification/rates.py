@@ -37,5 +37,11 @@ def meets(orders: Sequence[float], is_at_floor: bool, demand: float, is_last_wor
         return False
     if not is_last_word:
         return None
-    typical = (before + now) / 2 if len(orders) < 3 or (now - before) * (before - orders[-3]) < 0 else now
-    return True if typical >= demand - SLACK else None if now > before + 0.1 else False
+    return True if typical(orders) >= demand - SLACK else None if now > before + 0.1 else False
+
+
+def typical(orders: Sequence[float]) -> float:
+    """The last order, or a mean where they go up and down, as with times rounded to whole steps."""
+    if len(orders) > 2 and (orders[-1] - orders[-2]) * (orders[-2] - orders[-3]) < 0:
+        return (orders[-1] + orders[-2]) / 2
+    return orders[-1]

@@ -35,12 +35,12 @@ class Reference:
         return self.truth(field, self.solution.times, nodes)
 
 
-def reference_for(problem: Problem, rtol: float, seconds: float) -> Reference | str:
+def reference_for(problem: Problem, rtol: float, norm: str, seconds: float) -> Reference | str:
     """The converged solution, or the reason why there is none."""
     emit("progress", "Solving the problem for comparison")
     try:
         with muted():
-            solution = solve(problem, Request(rtol=rtol, frames=FRAMES, max_seconds=seconds))
+            solution = solve(problem, Request(rtol=rtol, norm=norm, frames=FRAMES, max_seconds=seconds))
     except PdesmithError as error:
         return str(error)
     return Reference(problem, solution, rtol) if solution.ok else str(solution.message)

@@ -7,10 +7,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from pdesmith.verification.diagnosis import causes
+from pdesmith.verification.diagnosis import diagnose
 from pdesmith.verification.diagnosis.invariants import LEAST_DRIFT, Invariant, invariants_of
-from pdesmith.verification.examination import CHEAP_SECONDS, PATIENT_SECONDS, crash_findings
-from pdesmith.verification.ladder import Ladder
+from pdesmith.verification.ladder import CHEAP_SECONDS, PATIENT_SECONDS, Ladder
 from pdesmith.verification.study import Study
 from pdesmith.verification.trials import Trial
 from pdesmith.verification.verdict import Finding, Verdict
@@ -27,11 +26,12 @@ def rehearse(passed: Verdict, earlier: Ladder, trial: Trial, waves: Waves) -> tu
     findings: list[Finding] = []
     while not findings and _climb(ladder, invariants):
         if not ladder.crashes:
-            findings = [*_departure(ladder), *_drifts(ladder, invariants)]
+            findings = [*_drifts(ladder, invariants), *_departure(ladder)]
     if ladder.crashes and not ladder.outputs and ladder.is_out_of_time:
-        message = f"on the problem as written the solver {ladder.crashes[-1][1]}, and no time is left for finer grids"
+        crash = ladder.crashes[-1][1]
+        message = f"on the problem as written the solver {crash}, and no time is left for finer grids"
         return replace(passed, status="inconclusive", message=message), earlier
-    if findings := findings or crash_findings(ladder):
+    if findings := findings or ladder.findings():
         message = "the solver passes on smooth data, but not on the problem as written"
         return replace(passed, status="failed", message=message, findings=tuple(findings)), ladder
     return replace(passed, notes=(*passed.notes, *_notes(ladder, invariants))), earlier
@@ -63,28 +63,28 @@ def _climb(ladder: Ladder, invariants: list[Invariant]) -> bool:
 
 
 def _bound(study: Study) -> float:
-    return max(limit.size + limit.doubt / 2 for limit in study.limits().values())
+    return max(limit.bound for limit in study.limits().values())
 
 
 def _departure(ladder: Ladder) -> list[Finding]:
     study = ladder.study
     if len(study.levels) < 4 or study.steps_by_frames or ladder.n < ladder.rungs.convincing:
         return []
-    least = 0.005 if study.step_shrinks else 0.05
     for field, limit in study.limits().items():
+        errors = [level.errors[field] for level in study.levels[-3:]]
+        # Mean magnitudes, since a jump in a slightly different place would swamp a root mean square.
+        size, doubt, before, now = (
+            abs(part).mean() for part in (limit.best, limit.best - limit.earlier, *np.diff(errors, axis=0))
+        )
         # On grids too coarse to hold the solution, runs agree with each other by all missing it.
-        changes = [
-            np.linalg.norm(a.errors[field] - b.errors[field])
-            for a, b in zip(study.levels[-3:-1], study.levels[-2:], strict=True)
-        ]
-        is_settling = changes[1] < 0.7 * changes[0] + 1e-6 * np.linalg.norm(limit.best)
-        threshold = max(least, 10 * study.blurs[field], 8 * limit.doubt)
-        if is_settling and limit.exceeds(threshold) and study.limits(1)[field].exceeds(least):
+        is_settling = now < 0.7 * before + 1e-6 * size
+        least = max(0.005 if study.step_shrinks else 0.05, 10 * study.blurs[field])
+        if is_settling and size > max(least, 8 * doubt, 3 * now) and study.limits(1)[field].size > least:
             message = (
-                f"on the problem as written {field} converges to something {limit.size:.1%} away from the "
+                f"on the problem as written {field} converges to something {size:.1%} away from the "
                 "solution; look for what the solver does only for such data or at later times"
             )
-            return [*causes(study), Finding("equation", message)]
+            return [*diagnose(study).causes, Finding("equation", message)]
     return []
 
 

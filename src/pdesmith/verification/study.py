@@ -1,5 +1,6 @@
 """A solver's errors on finer and finer grids, brought to one grid where they can be compared."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -42,6 +43,7 @@ class Study:
         rows = self.nodes if self.times is None else [self.times, *self.nodes]
         self.grid = Grid(*map(Axis, self.problem.coordinates, rows))
         self.levels: list[Level] = []
+        self._known: dict[tuple[str, int], tuple[Limit, Limit]] = {}
 
     @cached_property
     def expected(self) -> dict[str, Array]:
@@ -64,7 +66,7 @@ class Study:
     def last(self) -> Level:
         return self.levels[-1]
 
-    def truth(self, field: str, times: Array | None, nodes: "tuple[Array, ...] | list[Array]") -> Array:
+    def truth(self, field: str, times: Array | None, nodes: Sequence[Array]) -> Array:
         assert self.trial.truth
         return self.trial.truth(field, times, nodes)
 
@@ -91,28 +93,71 @@ class Study:
 
     def limits(self, back: int = 0) -> dict[str, Limit]:
         """Each field's error as n grows without bound, judged from all but the last `back` runs."""
-        levels = self.levels[: len(self.levels) - back]
-        cells = [1 / level.output.n for level in levels]
-        steps = [level.output.step for level in levels]
-        fields = [field for field in self.last.errors if all(field in level.errors for level in levels)]
-        return {f: extrapolate([level.errors[f] for level in levels], cells, steps) for f in fields}
+        return {field: self._parts(field, back)[0] for field in self._fields}
+
+    def calm_limits(self, back: int = 0) -> tuple[dict[str, Limit], float]:
+        """The same without any part that only jitters, and a bound on that part as a shift in time,
+        relative to the span. States from whole steps, labelled with the times asked for, do that."""
+        limits, lag = {}, 0.0
+        for field in self._fields:
+            whole, shift = self._parts(field, back)
+            rest = Limit(whole.best - shift.best, whole.earlier - shift.earlier)
+            jitters = shift.doubt > 2 * rest.doubt and not shift.exceeds(0)
+            limits[field] = rest if jitters else whole
+            if jitters and field not in self.problem.constraints:
+                lag = max(lag, shift.bound / rms(self._rates[field]))
+        return limits, lag
 
     def solutions(self) -> Limit:
         """What the solver converges to, as a dictionary of fields on the common grid."""
-        limits = self.limits()
+        limits, best, earlier = self.limits(), dict(self.expected), dict(self.expected)
+        for field, limit in limits.items():
+            best[field] = best[field] + self.scales[field] * limit.best
+            earlier[field] = earlier[field] + self.scales[field] * limit.earlier
+        return Limit(best, earlier)
 
-        def fields(which: str) -> dict[str, Array]:
-            return {
-                field: values + (self.scales[field] * getattr(limits[field], which) if field in limits else 0)
-                for field, values in self.expected.items()
-            }
+    @property
+    def _fields(self) -> list[str]:
+        return [field for field in self.last.errors if all(field in level.errors for level in self.levels)]
 
-        return Limit(fields("best"), fields("earlier"))
+    @cached_property
+    def _rates(self) -> dict[str, Array]:
+        """The error that a shift in time by the whole span would cause, to first order."""
+        span = np.ptp(self.grid["t"].nodes)
+        return {f: self.grid.differentiate(v, "t") * span / self.scales[f] for f, v in self.expected.items()}
+
+    def _parts(self, field: str, back: int) -> tuple[Limit, Limit]:
+        """The limit, and the part of it that is a shift in time, if the solver may round its times."""
+        levels = self.levels[: len(self.levels) - back]
+        if (key := (field, levels[-1].output.n)) not in self._known:
+            errors = [level.errors[field] for level in levels]
+            sizes = [1 / level.output.n for level in levels], [level.output.step for level in levels]
+            shift = Limit(np.zeros(1), np.zeros(1))
+            if any(map(self._may_round, levels[-3:])):
+                rate, space = self._rates[field], tuple(range(1, errors[0].ndim))
+                norms = (abs(rate) ** 2).sum(space, keepdims=True) + 1e-300
+                shifts = [
+                    (error * rate.conj()).sum(space, keepdims=True).real / norms * rate for error in errors
+                ]
+                errors, shift = list(map(np.subtract, errors, shifts)), extrapolate(shifts, *sizes)
+            rest = extrapolate(errors, *sizes)
+            self._known[key] = Limit(rest.best + shift.best, rest.earlier + shift.earlier), shift
+        return self._known[key]
+
+    def _may_round(self, level: Level) -> bool:
+        if self.times is None or level.lateness > 1e-6:
+            return False
+        steps = (self.times[1] - self.times[0]) / level.output.step
+        return not abs(steps - np.round(steps)) < 1e-4
 
     @property
     def step_shrinks(self) -> bool:
         """Whether the last run took a shorter time step than the one before, as far as can be seen."""
         return self.problem.steady or self.levels[-2].output.step > 1.2 * self.last.output.step
+
+    @property
+    def is_single(self) -> bool:
+        return any(values.dtype in (np.float32, np.complex64) for values in self.last.output.fields.values())
 
     @property
     def grid_grows(self) -> bool:

@@ -41,7 +41,7 @@ class Trial:
         return self.inputs.problem
 
 
-def manufactured(problem: Problem, design: Design) -> Trial:
+def manufactured(problem: Problem, design: Design, frames: int) -> Trial:
     """The waves are the solution, because the source and the data are made to fit them."""
     waves = design.waves
 
@@ -58,24 +58,30 @@ def manufactured(problem: Problem, design: Design) -> Trial:
         shape = tuple(map(len, grid))
         return in_chunks(lambda *point: waves.jets([(name, "")], point)[0], np.ix_(*grid), shape)
 
-    inputs = inputs_of(problem, _times(problem, design), data)
+    inputs = inputs_of(problem, _times(problem, design, frames), data)
     if problem.steady:  # the first guess must not be the answer
         guesses = {k: f for k, f in written_case(problem).functions.items() if k[0] == "initial"}
         inputs = replace(inputs, functions={**inputs.functions, **guesses})
     return Trial("manufactured", inputs, truth, _tolerances(problem, design))
 
 
-def varied(problem: Problem, design: Design, seconds: float) -> Trial:
+def varied(problem: Problem, design: Design, frames: int, seconds: float) -> Trial:
     """The waves give only the initial and boundary data, and `solve` gives the answer."""
     try:
         changed = _with_waves(problem, design)
     except InputError as error:
         raise CannotManufacture(f"varied data does not suit this problem: {error}") from None
     tolerances = _tolerances(problem, design)
-    reference = reference_for(changed, min(tolerances.values()) / 30, seconds)
+    reference = reference_for(changed, min(tolerances.values()) / 30, "l2", seconds)
     if not isinstance(reference, Reference):
         raise CannotManufacture(f"solve gives no answer to compare with on varied data: {reference}")
-    return Trial("varied", written_case(changed), reference.truth, tolerances, reference.blur)
+    return Trial(
+        "varied",
+        written_case(changed, _times(problem, design, frames)),
+        reference.truth,
+        tolerances,
+        reference.blur,
+    )
 
 
 def as_written(problem: Problem, reference: Reference | None) -> Trial:
@@ -83,11 +89,11 @@ def as_written(problem: Problem, reference: Reference | None) -> Trial:
     return Trial("as written", written_case(problem), truth, dict.fromkeys(problem.fields, 0.005), blur, True)
 
 
-def _times(problem: Problem, design: Design) -> Array | None:
+def _times(problem: Problem, design: Design, frames: int = FRAMES) -> Array | None:
     if problem.steady:
         return None
     start, end = problem.domain["t"]
-    return np.linspace(start, min(start + design.duration, end), FRAMES)
+    return np.linspace(start, min(start + design.duration, end), frames)
 
 
 def _tolerances(problem: Problem, design: Design) -> dict[str, float]:

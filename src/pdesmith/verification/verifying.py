@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pdesmith.errors import InputError
 from pdesmith.language import Problem
 from pdesmith.verification import trials
-from pdesmith.verification.cases import written_case
+from pdesmith.verification.cases import FRAMES, written_case
 from pdesmith.verification.examination import Examination
 from pdesmith.verification.ladder import Ladder
 from pdesmith.verification.manufacturing import LEAST_SHARE, CannotManufacture, Design, design, has_interfaces
@@ -34,41 +34,62 @@ class Demands:
 
 def verify(code: Code, problem: Problem, demands: Demands, sandbox: Sandbox) -> Verdict:
     written_case(problem)  # refuses what the contract does not cover
-    deadline, runs = time.monotonic() + demands.max_seconds, list[Run]()
     with Solver(code, sandbox) as solver:
-        answer = reference_for(problem, 1e-4, demands.max_seconds / (30 if len(problem.axes) < 2 else 12))
-        reference = answer if isinstance(answer, Reference) else None
+        verification = _Verification(solver, problem, demands)
         try:
-            chosen, trial, notes = _choose(problem, reference, demands)
+            verdict, ladder = verification.run()
         except CannotManufacture as reason:
             return Verdict("inconclusive", f"there is no case with a known answer: {reason}")
-        ladder = Ladder(solver, trial, deadline, runs)
-        verdict = Examination(ladder, demands.order).run()
-        if verdict.ok:
-            notes += _blind_spots(chosen, ladder)
-            notes += [] if reference else [f"the problem as written was not compared with solve: {answer}"]
-            verdict, ladder = rehearse(verdict, ladder, trials.as_written(problem, reference), chosen.waves)
     return replace(
         verdict,
-        notes=(*verdict.notes, *notes),
-        runs=tuple(runs),
+        runs=tuple(verification.runs),
         isolation="none" if callable(code) else "bubblewrap" if bubblewrap_works() else "process",
         _error_map=ladder.study.last.worst if ladder.study.levels else None,
     )
 
 
-def _choose(
-    problem: Problem, reference: Reference | None, demands: Demands
-) -> tuple[Design, trials.Trial, list[str]]:
-    ranges = {f: range_of(problem, f, reference and reference.samples(f)) for f in problem.fields}
-    notes = []
-    if demands.source and not has_interfaces(problem):
-        chosen = design(problem, ranges, demands.seed, lifetimes=5)
-        return chosen, trials.manufactured(problem, chosen), notes
-    if demands.source:
-        notes.append("a coefficient jumps inside a flux, so case.source is zero and is not tested")
-    chosen = design(problem, ranges, demands.seed, lifetimes=1.5)
-    return chosen, trials.varied(problem, chosen, demands.max_seconds / 4), notes
+class _Verification:
+    def __init__(self, solver: Solver, problem: Problem, demands: Demands) -> None:
+        self.solver, self.problem, self.demands = solver, problem, demands
+        self.deadline = time.monotonic() + demands.max_seconds
+        self.runs: list[Run] = []
+        self.notes: list[str] = []
+        answer = reference_for(
+            problem, 2e-4, "l1", demands.max_seconds / (40 if len(problem.axes) < 2 else 20)
+        )
+        self.reference = answer if isinstance(answer, Reference) else None
+        if not self.reference:
+            self.notes.append(f"the problem as written is not compared with solve: {answer}")
+        self.has_source = demands.source and not has_interfaces(problem)
+        if demands.source and not self.has_source:
+            self.notes.append("a coefficient jumps inside a flux, so case.source is zero and is not tested")
+        self.ranges = {
+            field: range_of(problem, field, self.reference.samples(field) if self.reference else None)
+            for field in problem.fields
+        }
+
+    def run(self) -> tuple[Verdict, Ladder]:
+        """The verdict, and the runs that it rests on."""
+        chosen, examination = self._begin(1, FRAMES)
+        examination.advance(examination.ladder.rungs.convincing)
+        if examination.is_held_by_frames:  # an implicit method: leave it room for longer steps
+            self.runs.clear()
+            chosen, examination = self._begin(6, FRAMES // 2 + 1)
+        verdict, ladder = examination.verdict(), examination.ladder
+        if not verdict.ok:
+            return verdict, ladder
+        verdict = replace(verdict, notes=(*self.notes, *_blind_spots(chosen, ladder)))
+        return rehearse(verdict, ladder, trials.as_written(self.problem, self.reference), chosen.waves)
+
+    def _begin(self, stretch: float, frames: int) -> tuple[Design, Examination]:
+        problem, demands = self.problem, self.demands
+        if self.has_source:
+            chosen = design(problem, self.ranges, demands.seed, 5 * stretch)
+            trial = trials.manufactured(problem, chosen, frames)
+        else:  # nothing keeps the waves from fading, or from breaking
+            chosen = design(problem, self.ranges, demands.seed, 1.5 * stretch**0.5)
+            trial = trials.varied(problem, chosen, frames, demands.max_seconds / 4)
+        return chosen, Examination(Ladder(self.solver, trial, self.deadline, self.runs), demands.order)
 
 
 def _blind_spots(chosen: Design, ladder: Ladder) -> list[str]:

@@ -30,34 +30,59 @@ class Fit:
     """The part of the residual that the changes leave unexplained."""
 
 
-def wrong_terms(study: Study) -> list[Finding]:
-    problem, windows = study.problem, _Windows(study)
-    found: list[tuple[float, list[Finding]]] = []
-    for field, equation in zip(problem.fields, problem.equations, strict=True):
-        own = terms_of(problem, equation)
-        source = sum(term.side * term.coefficient * windows.expected.column(term.body) for term in own)
-        columns = windows.solutions.map(
-            lambda form, own=own: np.array([t.side * form.column(t.body) for t in own])
-        )  # type: ignore[misc]
-        weights = np.array([term.coefficient for term in own])
-        residual = columns.map(lambda rows, weights=weights, source=source: weights @ rows - source)  # type: ignore[misc]
-        # A wrong condition changes each term too, but leaves their sum alone.
-        moved = sum(
-            rms(term.coefficient * (column - term.side * windows.expected.column(term.body)))
-            for term, column in zip(own, columns.best, strict=True)
-        )
-        if not residual.size > max(2 * residual.doubt, 0.08 * moved):
-            continue
-        candidates = dict(zip(own, columns.best, strict=True))
-        if study.trial.name == "manufactured" and field not in problem.constraints:
-            candidates[SOURCE] = -source
-        scale = sum(rms(term.coefficient * column) for term, column in candidates.items())
-        own = list(candidates)
-        candidates |= {t: t.side * windows.solutions.best.column(t.body) for t in _strangers(problem, own)}
-        fit = _best_fit(candidates, _pivot(problem, field, own), residual)
-        found.append((residual.size / scale, _findings(problem, field, own, fit, residual.size / scale)))
-    found.sort(key=lambda pair: -pair[0])
-    return [finding for size, findings in found if size > 0.1 * found[0][0] for finding in findings]
+@dataclass(frozen=True)
+class Residual:
+    """What is left of one equation. `size` is relative to its terms."""
+
+    size: float
+    findings: list[Finding]
+    is_explained: bool
+
+
+def residuals(study: Study) -> list[Residual]:
+    """Those of the equations that the solver clearly does not satisfy, the largest first."""
+    windows = _Windows(study)
+    found = [r for field in study.problem.fields if (r := _residual(study, windows, field))]
+    found.sort(key=lambda residual: -residual.size)
+    return [residual for residual in found if residual.size > 0.1 * found[0].size and residual.findings]
+
+
+def _residual(study: Study, windows: "_Windows", field: str) -> Residual | None:
+    problem = study.problem
+    own = terms_of(problem, problem.equations[problem.fields.index(field)])
+    weights = np.array([term.coefficient for term in own])
+    expected, columns = _columns(windows.expected, own), windows.solutions.map(_columns, own)
+    residual = columns.map(lambda rows: weights @ (rows - expected))
+    # A wrong condition changes each term too, but leaves their sum alone.
+    moved = sum(map(rms, weights[:, None] * (columns.best - expected)))
+    if not residual.size > max(1.2 * residual.doubt, 0.08 * moved):
+        return None
+    candidates = dict(zip(own, columns.best, strict=True))
+    if study.trial.name == "manufactured" and field not in problem.constraints:
+        candidates[SOURCE] = -weights @ expected
+    size = residual.size / sum(rms(term.coefficient * column) for term, column in candidates.items())
+    own, strangers = list(candidates), list(_strangers(problem, own))
+    candidates |= dict(zip(strangers, _columns(windows.solutions.best, strangers), strict=True))
+    fit = _best_fit(candidates, _pivot(problem, field, own), residual)
+    whose = f" for {field}" if len(problem.fields) > 1 else ""
+    # A first-order step that does not shrink leaves such a term, and that is the better explanation.
+    is_step = (
+        any(t.name == f"{field}_tt" and not t.coefficient for t in fit.changes) and not study.step_shrinks
+    )
+    if fit.misfit < 0.15 + 0.2 * residual.doubt / residual.size and not is_step:
+        return Residual(size, _findings(own, fit, size, whose and f" in the equation{whose}"), True)
+    if size < LEAST_CHANGE or residual.size < 0.25 * moved:
+        return None
+    nearest = next(iter(fit.changes)).name
+    message = (
+        f"the output does not satisfy the equation{whose}: the residual is {size:.2%} of its terms, and no "
+        f"simple change of coefficients explains that; look first at {nearest}"
+    )
+    return Residual(size, [Finding("equation", message, nearest)], False)
+
+
+def _columns(form: WeakForm, terms: list[Term]) -> Array:
+    return np.array([term.side * form.column(term.body) for term in terms])
 
 
 class _Windows:
@@ -66,13 +91,16 @@ class _Windows:
     def __init__(self, study: Study) -> None:
         problem = self.problem = study.problem
         self.inner = tuple(
-            slice(1, None) if axis.name == "t" else slice(len(axis) // 8, -(len(axis) // 8))
+            slice(int(len(axis) > 5), None) if axis.name == "t" else slice(len(axis) // 8, -(len(axis) // 8))
             for axis in study.grid.axes
         )
         self.grid = Grid(
             *[Axis(a.name, a.nodes[part]) for a, part in zip(study.grid.axes, self.inner, strict=True)]
         )
-        counts = {name: 4 if name == "t" else _WINDOWS[len(problem.axes)] for name in self.grid.names}
+        counts = {
+            name: len(self.grid["t"]) // 2 if name == "t" else _WINDOWS[len(problem.axes)]
+            for name in self.grid.names
+        }
         orders = {c: max(2, *[problem.space_order(f, c) for f in problem.fields]) for c in self.grid.names}
         self.lattice = Lattice.of_splines(self.grid, counts, orders)
         self.expected, self.solutions = self._form(study.expected), study.solutions().map(self._form)
@@ -119,7 +147,10 @@ def _best_fit(candidates: dict[Term, Array], pivot: Term, residual: Limit) -> Fi
     matrix, target = matrix / norms[:, None], -residual.best / np.linalg.norm(residual.best)
     gram, projections = matrix.conj() @ matrix.T, matrix.conj() @ target
     free = [i for i, term in enumerate(terms) if term != pivot]
-    handicaps = np.array([1.2 if term in (pivot, SOURCE) else 1 if term.coefficient else 2 for term in terms])
+    handicaps = np.array(
+        [1.2 if term in (pivot, SOURCE) else 1 if term.coefficient else 2.5 for term in terms]
+    )
+    is_own = np.array([bool(term.coefficient) for term in terms])
     noise = max(0.01, 0.3 * residual.doubt / residual.size)
 
     def best_of(subsets: list[tuple[int, ...]]) -> tuple[float, Fit]:
@@ -128,6 +159,8 @@ def _best_fit(candidates: dict[Term, Array], pivot: Term, residual: Limit) -> Fi
         weights = np.linalg.solve(blocks, projections[index][..., None])[..., 0]
         misfits = np.sqrt(abs(1 - (weights * projections[index].conj()).sum(axis=1).real))
         scores = np.hypot(misfits, noise) * handicaps[index].prod(axis=1) * 2.0 ** min(index.shape[1], 4)
+        # To change every term but the pivot is to change the pivot alone, with room for noise.
+        scores *= np.where((index.shape[1] > 1) & (is_own[index].sum(axis=1) >= is_own.sum() - 1), 3, 1)
         best = scores.argmin()
         order = np.argsort(-abs(weights[best]))
         changes = weights[best] / norms[index[best]] * np.linalg.norm(residual.best)
@@ -141,21 +174,19 @@ def _best_fit(candidates: dict[Term, Array], pivot: Term, residual: Limit) -> Fi
     return min((best_of(group) for group in groups if group and group[0]), key=lambda pair: pair[0])[1]
 
 
-def _findings(problem: Problem, field: str, own: list[Term], fit: Fit, size: float) -> list[Finding]:
-    whose = f" in the equation for {field}" if len(problem.fields) > 1 else ""
-    if fit.misfit > 0.25:
-        nearest = next(iter(fit.changes))
-        message = (
-            f"the output does not satisfy the equation{whose.removeprefix(' in the equation')}: the residual is "
-            f"{size:.2%} of its terms, and no simple change of coefficients explains that; look first at {nearest.name}"
-        )
-        return [Finding("equation", message, nearest.name)] if size > LEAST_CHANGE else []
+def _findings(own: list[Term], fit: Fit, size: float, whose: str) -> list[Finding]:
     findings = []
     for term, change in fit.changes.items():
         if abs(change) > LEAST_CHANGE * abs(term.coefficient) and (
             term.coefficient or size > LEAST_CHANGE / 2
         ):
-            label = "the source" if term == SOURCE else to_text(term.body, 4)
+            label = (
+                "the source"
+                if term == SOURCE
+                else "the constant"
+                if term.body == 1
+                else to_text(term.body, 4)
+            )
             found = _rounded(term.coefficient + change, term.coefficient or change, change)
             side = " on the right side" if not term.coefficient else ""
             message = f"{label} has coefficient {found}{side}{whose}, expected {_plain(term.coefficient, 6)}"

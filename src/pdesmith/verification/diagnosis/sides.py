@@ -16,26 +16,23 @@ LEAST_DEFECT = 0.004
 Fields = Mapping[str, Array]
 
 
-def wrong_sides(study: Study) -> list[Finding]:
-    """The sides whose condition fails in the limit, the worst first."""
-    solutions, problem = study.solutions(), study.problem
-    error = max(limit.size for field, limit in study.limits().items() if field not in problem.constraints)
-    found: list[tuple[float, Finding]] = []
+def wrong_sides(study: Study) -> list[tuple[float, Finding]]:
+    """The sides whose condition fails in the limit, the worst first, each with its defect as a multiple of
+    the error in the whole domain."""
+    solutions, constraints = study.solutions(), study.problem.constraints
+    error = max(limit.size for field, limit in study.limits().items() if field not in constraints) + 1e-300
+    found = []
     for side, operator, condition in _statements(study):
-        values = solutions.map(
-            lambda fields, side=side, operator=operator: _measure(study, fields, side, operator)
-        )  # type: ignore[misc]
-        expected = _measure(study, study.expected, side, operator)
-        defect = values.map(lambda got, expected=expected: (got - expected) / _scale(study, operator))  # type: ignore[misc]  # noqa: B023
+        values = solutions.map(_measure, study, side, operator)
+        expected = _measure(study.expected, study, side, operator)
+        defect = values.map(np.subtract, expected).map(np.divide, _scale(study, operator))
         if defect.exceeds(max(LEAST_DEFECT, 0.1 * error)):
-            message = (
-                _describe(study, side, condition, values.best, expected)
-                if condition
-                else f"{operator} differs between {side} and {side[0]}+, but {side[0]} is periodic"
-            )
-            found.append((defect.size, Finding("boundary", message, side=side)))
+            message = f"{operator} differs between {side} and {side[0]}+, but {side[0]} is periodic"
+            if condition:
+                message = _describe(study, side, condition, values.best, expected)
+            found.append((defect.size / error, Finding("boundary", message, side=side)))
     found.sort(key=lambda pair: -pair[0])
-    return [finding for size, finding in found if size > 0.1 * found[0][0]]
+    return [pair for pair in found if pair[0] > 0.15 * found[0][0]]
 
 
 def _statements(study: Study) -> Iterator[tuple[str, sp.Expr, Condition | None]]:
@@ -48,7 +45,7 @@ def _statements(study: Study) -> Iterator[tuple[str, sp.Expr, Condition | None]]
                 yield f"{axis}-", problem.jets.symbol(field, axis * order), None
 
 
-def _measure(study: Study, fields: Fields, side: str, operator: sp.Expr) -> Array:
+def _measure(fields: Fields, study: Study, side: str, operator: sp.Expr) -> Array:
     """An operator on a side; on a periodic axis, its jump between the two sides."""
     values = _apply(study, fields, operator)
     if side[0] in study.problem.periodic:
@@ -92,7 +89,8 @@ def _describe(study: Study, side: str, condition: Condition, found: Array, expec
     statement = f"{to_text(condition.operator, 4)} = g"
     gap = rms(found - expected)
     guesses = [(rms(misfit), text) for misfit, text in _guesses(study, side, condition, found, expected)]
-    how = next((text for misfit, text in guesses if misfit < 0.1 * gap), None)
+    near = min(1.3 * min(guesses)[0] + 0.005 * gap, 0.4 * gap)
+    how = next((text for misfit, text in guesses if misfit < near), None)
     how = how or f"it is off by {gap / _scale(study, condition.operator):.1%} of its variation"
     if ("boundary", side, condition.key) not in study.last.output.read:
         how += f'; the solver never reads case.boundary["{side}"]["{condition.key}"]'
@@ -104,6 +102,8 @@ def _guesses(
 ) -> Iterator[tuple[Array, str]]:
     """The usual slips, each with what is left if the solver made it."""
     problem, fields, left = study.problem, study.solutions().best, to_text(condition.operator, 4)
+
+    wanted = _apply(study, study.expected, condition.operator)
 
     def kept(operator: sp.Expr) -> Array:
         return _on_side(study, _apply(study, fields, operator), side)
@@ -130,7 +130,8 @@ def _guesses(
     for operator in plain:
         yield kept(operator), f"the solver keeps {operator} = 0 instead"
     if not problem.steady:
-        yield found - found[0], f"{left} stays constant in time, while g does not"
+        start = _on_side(study, np.broadcast_to(wanted[:1], wanted.shape), side)
+        yield found - start, f"{left} stays at its first value, while g changes with time"
     for position in range(not problem.steady, expected.ndim if len(problem.axes) > 1 else 0):
         yield found - np.flip(expected, position), "g is applied in reverse order along the side"
     factor = np.real_if_close(np.vdot(expected, found) / np.vdot(expected, expected))

@@ -31,7 +31,7 @@ def of_output(study: Study) -> list[Finding]:
             not problem.steady
             and rms(later - inner[0]) < least < study.expected[field].std(axis=0).max() * 1e-3
         ):
-            message = f"{field} never changes: the initial state is returned at every time, so no step is taken or kept"
+            message = f"{field} never changes: the initial state is returned at every time"
             return [Finding("spurious", message)]
     given = {name for name in study.trial.inputs.functions if name[0] in ("initial", "boundary")}
     if given and all(name[0] == "definitions" for name in output.read):

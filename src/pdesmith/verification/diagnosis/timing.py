@@ -8,6 +8,9 @@ from pdesmith.verification.study import Study
 from pdesmith.verification.verdict import Finding
 from pdesmith.weakform.grid import Axis, along
 
+PUNCTUAL = 0.005
+"""How far a frame may be from its time in the limit, as a part of the span."""
+
 
 def wrong_start(study: Study) -> list[Finding]:
     if study.times is None:
@@ -28,7 +31,7 @@ def lost_start(study: Study) -> list[Finding]:
     """For a solver that satisfies the equation and the conditions: only the start is left to be wrong."""
     field = study.last.worst.field
     limit, order = study.limits()[field], study.problem.time_order(field)
-    if not order or not limit.exceeds(0.005) or rms(limit.best[1]) < 0.3 / order * limit.size:
+    if not order or not limit.exceeds(0.005) or rms(limit.best[1]) < 0.35 / order * limit.size:
         return []
     if order == 1:
         message = f"the first frame of {field} is right, but the steps begin from another state"
@@ -38,6 +41,16 @@ def lost_start(study: Study) -> list[Finding]:
     return [
         Finding("initial", f'{field}_t does not start from case.initial["{field}_t"]: {how}', f"{field}_t")
     ]
+
+
+def wrong_labels(study: Study) -> list[Finding]:
+    """Times rounded to whole steps are no fault: they draw nearer to those asked for as n grows."""
+    lateness, returned = [level.lateness for level in study.levels], study.last.output.times
+    if study.times is None or returned is None:
+        return []
+    if lateness[-1] <= np.clip(0.6 * max(lateness[-3:]), PUNCTUAL, 5 * PUNCTUAL):
+        return []
+    return [_wrong_times(study.last.worst.field, study.times, returned, "is returned for")]
 
 
 def wrong_clock(study: Study) -> list[Finding]:
@@ -60,10 +73,10 @@ def wrong_clock(study: Study) -> list[Finding]:
     if abs(reached[0] - study.times[0]) > 0.005 * span:
         start = f"the frame for t = {study.times[0]:.4g} holds the state at t = {reached[0]:.4g}"
         return [Finding("initial", f"the start time is wrong: {start}")]
-    return [wrong_times(field, study.times, reached, "holds the state at")]
+    return [_wrong_times(field, study.times, reached, "holds the state at")]
 
 
-def wrong_times(field: str, asked: Array, reached: Array, verb: str) -> Finding:
+def _wrong_times(field: str, asked: Array, reached: Array, verb: str) -> Finding:
     gaps = abs(reached - asked)
     worst = np.flatnonzero(gaps >= 0.8 * gaps.max())[-1]
     what = "the end time is wrong" if worst == len(asked) - 1 else "the output times are wrong"

@@ -1,0 +1,32 @@
+"""Reasons for an error that stops falling although the equation and the conditions are right."""
+
+import numpy as np
+
+from pdesmith.verification.study import Study
+from pdesmith.verification.verdict import Finding
+
+
+def fixed_grid() -> Finding:
+    return Finding("spurious", "the solver ignores case.n: its grid stays the same as n grows")
+
+
+def fixed_step(study: Study) -> Finding | None:
+    step = study.last.output.step
+    if study.times is None or study.step_shrinks:
+        return None
+    # Even a first-order method cannot err by much more than the share of the span that one step takes.
+    if not study.last.error < 5 * step / np.ptp(study.times):
+        return None
+    return Finding("order", f"the time step stays near {step:.3g} as n grows; make it shrink with the cells")
+
+
+def worst_place(study: Study) -> Finding:
+    error = study.last.worst
+    index = np.unravel_index(abs(error.values).argmax(), error.values.shape)
+    places, edges = [], []
+    for (name, row), i in zip(error.coordinates.items(), index, strict=True):
+        places.append(f"{name} = {row[i]:.4g}")
+        if name != "t" and min(i, len(row) - 1 - i) < 2:
+            edges.append(f"{name}-" if i < 2 else f"{name}+")
+    message = f"the error in {error.field} does not fall as n grows; it is largest at {', '.join(places)}"
+    return Finding("boundary", message, side=edges[0]) if edges else Finding("order", message)
