@@ -1,0 +1,181 @@
+"""The judge of a draft: static checks, the test case with its VTK output, and verification."""
+
+import os
+import sys
+import tempfile
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pdesmith.development.draft import Change, Draft, complete
+from pdesmith.development.inspection import hollowed, inspect_statically
+from pdesmith.development.libraries import Library
+from pdesmith.development.obstacle_check import check_obstacle
+from pdesmith.development.task import Block, Task
+from pdesmith.errors import PdesmithError
+from pdesmith.runs import emit, muted
+from pdesmith.verification import Demands, Finding, Sandbox, Verdict, verify
+from pdesmith.verification.sandbox import bubblewrap_works
+from pdesmith.verification.verdict import Run
+
+MEMORY = 8.0
+
+
+@dataclass(frozen=True)
+class Rules:
+    """`max_seconds` bounds each of the test case, the verification and the library's tests."""
+
+    seed: int = 0
+    max_seconds: float = 600
+    unsafe: bool = False
+
+    def require_sandbox(self) -> None:
+        """Before a model is paid for code that could not be run."""
+        if not self.unsafe and not bubblewrap_works():
+            raise PdesmithError(
+                "a model's code runs only under bubblewrap, which is missing or cannot start here; "
+                "install it (on Debian: apt install bubblewrap), or pass --unsafe"
+            )
+
+    def sandbox(self, by_model: bool, *readable: Path) -> Sandbox:
+        # Threads that wait for each other lose more than they gain on the small grids of a check.
+        threads = {"NUMBA_NUM_THREADS": os.environ.get("NUMBA_NUM_THREADS", "1")}
+        return Sandbox(readable, required=by_model and not self.unsafe, memory=MEMORY, environment=threads)
+
+
+@dataclass(frozen=True)
+class Checked:
+    """A change and the verdict on it. `vtk` is the output of its test case."""
+
+    change: Change
+    by_model: bool
+    verdict: Verdict
+    vtk: str = field(default="", repr=False)
+
+    @property
+    def ok(self) -> bool:
+        return self.verdict.ok
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**self.verdict.to_dict(), "files": list(self.change.files), "tester": self.change.tester}
+
+    def __str__(self) -> str:
+        return str(self.verdict)
+
+    def saved(self) -> dict[str, Any]:
+        """As plain data, for a checkpoint."""
+        return {
+            "change": asdict(self.change),
+            "by_model": self.by_model,
+            "verdict": self.verdict.to_dict(),
+            "vtk": self.vtk,
+        }
+
+    @classmethod
+    def restored(cls, saved: dict[str, Any]) -> "Checked":
+        parts = {key: saved["verdict"][key] for key in ("status", "message", "order", "isolation")}
+        findings = tuple(Finding(**finding) for finding in saved["verdict"]["findings"])
+        runs = tuple(Run(**run) for run in saved["verdict"]["runs"])
+        verdict = Verdict(**parts, findings=findings, notes=tuple(saved["verdict"]["notes"]), runs=runs)
+        return cls(Change(**saved["change"]), saved["by_model"], verdict, saved["vtk"])
+
+
+def check(draft: Draft, task: Task, block: Block, library: Library, rules: Rules) -> Checked:
+    """Everything runs on a copy of the library, which the code can read and cannot change."""
+    change = complete(draft, task, block, library)
+    failed = Checked(change, draft.by_model, Verdict("failed", "the static checks found faults"))
+    if findings := inspect_statically(draft, change, library):
+        return replace(failed, verdict=replace(failed.verdict, findings=tuple(findings)))
+    with tempfile.TemporaryDirectory(prefix="pdesmith-", ignore_cleanup_errors=True) as temporary:
+        copy = library.copy_with(change.files, Path(temporary))
+        sandbox, tester = rules.sandbox(draft.by_model, copy), copy / change.tester
+        emit("progress", f"Running the test case on {block.cells} cells an axis")
+        outputs = _run_test_case(tester, block, sandbox, Path(temporary, "case"), rules)
+        if isinstance(outputs, Finding):
+            return replace(
+                failed, verdict=Verdict("failed", "the test case did not run to its end", findings=(outputs,))
+            )
+        vtk, record = outputs
+        emit("progress", "Verifying the module")
+        with muted():
+            verdict = verify(
+                tester, block.problem, Demands(seed=rules.seed, max_seconds=rules.max_seconds), sandbox
+            )
+        if verdict.ok and block.obstacle:
+            emit("progress", "Checking the flow past the obstacle")
+            verdict = check_obstacle(
+                verdict, tester, block.problem, block.obstacle, sandbox, rules.max_seconds
+            )
+        if (
+            verdict.ok
+            and draft.by_model
+            and draft.modules
+            and _survives_hollowing(draft, change, block, library, rules)
+        ):
+            bypass = Finding(
+                "spurious",
+                "the tester bypasses the new modules: it runs as well with their functions emptied",
+            )
+            verdict = replace(
+                verdict, status="failed", message="what was verified is not the module", findings=(bypass,)
+            )
+    if library.read(change.record) is None:
+        change = replace(
+            change,
+            files=change.files | {change.record: record},
+            replaced=change.replaced | {change.record: None},
+        )
+    return Checked(change, draft.by_model, verdict, vtk)
+
+
+def _run_test_case(
+    tester: Path, block: Block, sandbox: Sandbox, scratch: Path, rules: Rules
+) -> tuple[str, str] | Finding:
+    """The VTK text and the regression record."""
+    scratch.mkdir()
+    done = sandbox.run([sys.executable, str(tester), "--record"], scratch, rules.max_seconds)
+    if not done.ok:
+        tail = "\n".join(done.output.replace(f"{tester.parents[1]}/", "").strip().splitlines()[-12:])
+        return Finding(
+            "crash", f"the tester {done.failure}" if done.failure else f"the tester failed:\n{tail}"
+        )
+    vtk, record = (scratch / tester.with_suffix(suffix).name for suffix in (".vtk", ".json"))
+    if not all(path.is_file() and not path.is_symlink() for path in (vtk, record)):
+        return Finding("spurious", "the tester ended cleanly without writing the test case as VTK")
+    try:
+        fields = read_vtk(vtk)[1]
+    except Exception as error:  # meshio raises whatever its parsing meets
+        return Finding("crash", f"the VTK output cannot be read: {error!r:.200}")
+    problem = block.problem
+    for name in (name for name in problem.fields if name not in problem.constraints):
+        if not np.isfinite(fields.get(name, fields.get(f"{name}_real", np.nan))).all():
+            return Finding(
+                "crash", f"{name} is missing from the VTK output of the test case, or is not finite"
+            )
+    return vtk.read_text("utf-8", "replace"), record.read_text("utf-8", "replace")
+
+
+def read_vtk(path: Path) -> tuple[list[Any], dict[str, Any]]:
+    """The nodes along x, y and z, and each field on them."""
+    import meshio
+
+    mesh = meshio.vtk.read(path)
+    nodes = [np.unique(column) for column in mesh.points.T]
+    return nodes, {
+        name: values.reshape([len(n) for n in nodes], order="F") for name, values in mesh.point_data.items()
+    }
+
+
+def _survives_hollowing(draft: Draft, change: Change, block: Block, library: Library, rules: Rules) -> bool:
+    hollow = {path: hollowed(text, change.replaced[path] or "") for path, text in draft.modules.items()}
+    with tempfile.TemporaryDirectory(prefix="pdesmith-", ignore_cleanup_errors=True) as temporary:
+        copy = library.copy_with(change.files | hollow, Path(temporary))
+        sandbox, tester = rules.sandbox(True, copy), copy / change.tester
+        if isinstance(_run_test_case(tester, block, sandbox, Path(temporary, "case"), rules), Finding):
+            return False
+        with muted():  # a function that works in place may be emptied without a crash
+            return verify(
+                tester, block.problem, Demands(seed=rules.seed, max_seconds=rules.max_seconds), sandbox
+            ).ok

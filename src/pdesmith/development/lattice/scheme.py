@@ -1,0 +1,110 @@
+"""The equilibrium, forcing and collision of a scheme, derived from the fluxes of its equation."""
+
+from dataclasses import dataclass
+from itertools import combinations_with_replacement
+from typing import Any
+
+import sympy as sp
+
+from pdesmith.development.lattice.stencils import Stencil
+from pdesmith.development.source import SourcePrinter
+
+# The product (τ⁺ - 1/2)(τ⁻ - 1/2) that puts a boundary exactly halfway for a parabolic profile.
+_MAGIC = {"scalar": sp.Rational(1, 8), "flow": sp.Rational(3, 16), "stokes": sp.Rational(3, 16)}
+_MEANINGS = {
+    "scalar": "The share of φ in each population: its flux is u φ, and its second moment (θ + u u) φ.",
+    "flow": "Less the weights: the momentum is u, and its flux rho/3 + u u.",
+    "stokes": "Less the weights: the momentum is u, and its flux rho/3.",
+}
+
+
+@dataclass(frozen=True)
+class Scheme:
+    """`kind` is "scalar", "flow", or "stokes" for flow without the advection of momentum."""
+
+    kind: str
+    stencil: Stencil
+    collision: str
+    precision: str
+
+    @property
+    def name(self) -> str:
+        suffix = "_f32" if self.precision == "float32" else ""
+        return f"{self.kind}_{self.stencil.name}_{self.collision}{suffix}".lower()
+
+    def symbols(self, prefix: str) -> list[sp.Symbol]:
+        return [sp.Symbol(prefix + axis) for axis in "xyz"[: self.stencil.dimension]]
+
+    def equilibrium(self) -> list[sp.Expr]:
+        """Its moments are the conserved quantity, the flux of that, and the flux of the flux."""
+        u, rho = self.symbols("u"), sp.Symbol("rho")
+        is_scalar = self.kind == "scalar"
+        pressures = self.symbols("theta_") if is_scalar else [self.stencil.sound_squared * rho] * len(u)
+        moments = {(): sp.S.One if is_scalar else rho} | {(a,): part for a, part in enumerate(u)}
+        for a, b in combinations_with_replacement(range(len(u)), 2):
+            moments[a, b] = int(a == b) * pressures[a] + int(self.kind != "stokes") * u[a] * u[b]
+        return self.stencil.with_moments(moments)
+
+    def forcing(self) -> list[sp.Expr]:
+        """The derivative of the equilibrium along the force, which is the forcing of Guo et al."""
+        changes = dict(zip(self.symbols("u"), self.symbols("f"), strict=True))
+        changes[sp.Symbol("rho")] = -sp.Symbol("drain")
+        return [
+            sum(f.diff(moment) * change for moment, change in changes.items()) for f in self.equilibrium()
+        ]
+
+    def template_values(self, typed_constants: bool) -> dict[str, Any]:
+        """The scheme as source text. Numba needs typed constants to stay in single precision."""
+        stencil, is_flow = self.stencil, self.kind != "scalar"
+        text = SourcePrinter(cast="real" if typed_constants and self.precision == "float32" else "").doprint
+        g, n = ([sp.Symbol(f"{letter}{q}") for q in range(len(stencil.weights))] for letter in "gn")
+        u, variances = ([s.name for s in self.symbols(prefix)] for prefix in ("u", "theta_"))
+
+        def weighted(populations: list[sp.Expr]) -> list[str]:
+            pairs = zip(stencil.weights, populations, strict=True)
+            return [f"{text(w)} * ({text(sp.expand(f / w))})" for w, f in pairs]
+
+        stress, shear_squared = self._shear(n)
+        omega, half = sp.Symbol("omega"), sp.S.Half
+        other_rate = text(sp.factor(1 / (half + _MAGIC[self.kind] / (1 / omega - half))))
+        if not is_flow:  # slower even moments would disperse what is advected
+            other_rate = f"{'max' if typed_constants else 'jnp.maximum'}({text(sp.S.One)}, {other_rate})"
+        return {
+            "title": f"{stencil.name} with {self.collision} collision in {self.precision}, for "
+            + ("incompressible flow." if is_flow else "advection and diffusion."),
+            "tag": self.name.title().replace("_", ""),
+            "meaning": _MEANINGS[self.kind],
+            "lattice": stencil.name,
+            "is_in_xlb": stencil.name in ("D2Q9", "D3Q19", "D3Q27"),
+            "is_flow": is_flow,
+            "is_trt": self.collision == "TRT",
+            "precision": self.precision,
+            "q": len(g),
+            "velocities": list(stencil.velocities),
+            "opposites": stencil.opposites,
+            "pairs": list(enumerate(stencil.opposites)),
+            "weights": ", ".join(map(str, stencil.weights)),
+            "sound": stencil.sound_squared,
+            "half": text(half),
+            "u": u,
+            "variances": variances,
+            "force": [s.name for s in self.symbols("f")],
+            "arguments": ["rho", *u] if is_flow else [*u, *variances],
+            "equilibrium": weighted(self.equilibrium()),
+            "forcing": weighted(self.forcing()),
+            "density": text(stencil.moment(g)),
+            "momentum": [text(stencil.moment(g, a)) for a in range(len(u))],
+            "stress": {name: text(value) for name, value in stress.items()},
+            "shear_squared": text(shear_squared),
+            "other_rate": other_rate,
+        }
+
+    def _shear(self, departures: list[sp.Expr]) -> tuple[dict[sp.Symbol, sp.Expr], sp.Expr]:
+        """The second moments Π of the departure from equilibrium, and 2 E:E/ω², for E = -ω Π/(2 cs²)."""
+        d, pairs = self.stencil.dimension, combinations_with_replacement(range(self.stencil.dimension), 2)
+        names = {(a, b): sp.Symbol(f"p{'xyz'[a]}{'xyz'[b]}") for a, b in pairs}
+        # Written as differences, the traceless part cannot round to a negative square.
+        squares = [2 * p**2 for (a, b), p in names.items() if a != b]
+        squares += [(names[a, a] - names[b, b]) ** 2 / d for a, b in names if a != b]
+        moments = {name: self.stencil.moment(departures, *axes) for axes, name in names.items()}
+        return moments, sp.Add(*squares) / (2 * self.stencil.sound_squared**2)

@@ -1,0 +1,233 @@
+"""The nodes of the graph. Each changes the state, and names the node that comes next."""
+
+import math
+import re
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel
+
+from pdesmith.development.checker import Checked
+from pdesmith.development.draft import Draft, complete
+from pdesmith.development.inspection import inspect_statically
+from pdesmith.development.lattice import generate
+from pdesmith.development.result import Development, Turn
+from pdesmith.development.roles import Team
+from pdesmith.development.workbench import Workbench
+from pdesmith.llm import BudgetError, ReplyError, Session
+from pdesmith.runs import emit
+from pdesmith.verification import Finding, Verdict
+
+MAX_INSPECTIONS = 2
+MAX_REPAIRS = 4
+TARGET_ERROR = 1e-4
+"""Methods are ranked by the time that they need for this relative error."""
+
+
+class State(BaseModel):
+    """Plain data only, so that a checkpoint holds no code."""
+
+    identity: str
+    next: str = ""
+    usage: dict[str, int] = {}
+    turns: list[tuple[str, str]] = []
+    drafted: str = ""
+    files: dict[str, str] = {}
+    """As the model wrote them."""
+    draft: dict[str, Any] | None = None
+    remarks: list[str] = []
+    inspections: int = 0
+    repairs: int = 0
+    round: int = 1
+    checked: dict[str, Any] | None = None
+    best: dict[str, Any] | None = None
+    best_files: dict[str, str] = {}
+    measures: list[str] = []
+    faults: list[str] = []
+    """The signature of each check's first finding."""
+    advice: str = ""
+    guidelines: dict[str, str] = {}
+    stopped: str = ""
+    outcome: dict[str, Any] = {}
+
+
+class Steps:
+    def __init__(self, bench: Workbench, session: Session | None, dry_run: bool) -> None:
+        self._bench, self._session, self._dry_run = bench, session, dry_run
+
+    def drafter(self, state: State) -> None:
+        state.next = "generator"
+        if self._session and self._bench.task.block is None:
+            try:
+                state.drafted = Team(self._session, self._bench).draft_block()
+            except (ReplyError, BudgetError) as error:
+                return _stop(state, "generator", f"no problem block could be drafted: {error}")
+            emit("warning", f"the check rests on this block, which the model drafted:\n{state.drafted}")
+            _say(state, "drafter", state.drafted)
+        return None
+
+    def generator(self, state: State) -> None:
+        state.next = "inspector_1"
+        if self._session:
+            return self._write(
+                state, "designer" if state.round > 1 and not state.inspections else "generator"
+            )
+        emit("progress", "Deriving the scheme")
+        modules, body = generate(self._bench.block, self._bench.library)
+        state.draft = asdict(Draft(modules, body, by_model=False))
+        return _say(
+            state,
+            "generator",
+            f"derived {', '.join(modules) or 'only a tester: the library has the modules'}",
+        )
+
+    def debugger(self, state: State) -> None:
+        state.next = "inspector_2"
+        self._write(state, "debugger")
+
+    def inspector_1(self, state: State) -> None:
+        self._inspect(state, "inspector 1", "generator")
+
+    def inspector_2(self, state: State) -> None:
+        self._inspect(state, "inspector 2", "debugger")
+
+    def checker(self, state: State) -> None:
+        checked = self._bench_for(state).check(Draft(**state.draft or {}))
+        state.checked, state.inspections = checked.saved(), 0
+        _say(state, "checker", str(checked))
+        _learn(state, checked.verdict)
+        if checked.ok:
+            _keep_if_best(state, checked)
+        state.remarks = [finding.message for finding in checked.verdict.findings] or [checked.verdict.message]
+        algorithm = self._bench_for(state).block.algorithm
+        if self._session and not checked.ok and state.repairs < MAX_REPAIRS:
+            state.next, state.repairs = "debugger", state.repairs + 1
+        elif state.best and algorithm.open and state.round < algorithm.rounds:
+            state.next, state.round, state.repairs = "generator", state.round + 1, 0
+            state.files, state.remarks = state.best_files, state.measures
+        else:
+            state.next = "packer"
+
+    def packer(self, state: State) -> None:
+        state.next = "__end__"
+        state.outcome = {
+            "status": "rejected",
+            "message": state.stopped or "no draft passed the check; nothing was changed",
+        }
+        if state.best:
+            packed = self._bench_for(state).pack(Checked.restored(state.best), self._dry_run)
+            state.outcome = {key: packed.to_dict()[key] for key in ("status", "message", "files", "tester")}
+        _say(state, "packer", f"{state.outcome['status']}: {state.outcome['message']}")
+
+    def result(self, state: State) -> Development:
+        last = state.best or state.checked
+        notes = (
+            []
+            if self._session
+            else ["only the toml block was used; the prose and the formulas were not read"]
+        )
+        notes += ["the check rests on a toml block that the model drafted: read drafted.toml"] * bool(
+            state.drafted
+        )
+        notes += [state.stopped] * bool(state.best and state.stopped) + state.measures * (state.round > 1)
+        return replace(
+            self._bench.rejection("", Checked.restored(last) if last else None),
+            **state.outcome | {"files": tuple(state.outcome.get("files", ()))},
+            notes=tuple(notes),
+            turns=tuple(Turn(*turn) for turn in state.turns),
+            proposed_guidelines=tuple(state.guidelines.values()),
+        )
+
+    def _bench_for(self, state: State) -> Workbench:
+        if state.drafted and self._bench.task.block is None:
+            self._bench = replace(self._bench, task=self._bench.task.with_block(state.drafted))
+        return self._bench
+
+    def _team(self, state: State) -> Team:
+        assert self._session
+        return Team(self._session, self._bench_for(state), state.drafted)
+
+    def _write(self, state: State, role: str) -> None:
+        try:
+            files, advice = self._team(state).write(role, state.files, state.remarks)
+        except (ReplyError, BudgetError) as error:
+            return _stop(state, role, f"the {role} gave no usable code: {error}")
+        changed = [path for path in files if files[path] != state.files.get(path)]
+        state.files, state.advice = files, advice or state.advice
+        state.draft = asdict(self._bench_for(state).draft(files))
+        return _say(state, role, f"wrote {', '.join(changed) or 'nothing new'}")
+
+    def _inspect(self, state: State, role: str, author: str) -> None:
+        bench, draft = self._bench_for(state), Draft(**state.draft or {})
+        findings = inspect_statically(
+            draft, complete(draft, bench.task, bench.block, bench.library), bench.library
+        )
+        state.remarks = [finding.message for finding in findings]
+        may_return = self._session is not None and state.inspections < MAX_INSPECTIONS
+        if may_return and not findings:
+            try:
+                state.remarks = self._team(state).review(state.files)
+            except BudgetError:
+                may_return = False  # the Checker needs no model
+        _say(state, role, "; ".join(state.remarks) or "found nothing")
+        state.next = author if state.remarks and may_return else "checker"
+        state.inspections += 1
+
+
+def _say(state: State, role: str, summary: str) -> None:
+    state.turns.append((role, summary))
+    emit("turn", summary, role=role)
+
+
+def _stop(state: State, role: str, reason: str) -> None:
+    state.next, state.stopped = "packer", reason
+    _say(state, role, reason)
+
+
+def _learn(state: State, verdict: Verdict) -> None:
+    """A fault that came twice, and is now gone, is worth a guideline."""
+    present = [_signature(finding) for finding in verdict.findings]
+    is_past = verdict.ok or (state.faults and state.faults[-1].startswith("crash") and verdict.runs)
+    if (
+        is_past
+        and state.faults
+        and (fault := state.faults[-1]) not in present
+        and state.faults.count(fault) > 1
+    ):
+        state.guidelines.setdefault(fault, state.advice or f"Avoid this fault ({fault}).")
+    state.faults += present[:1]
+
+
+def _signature(finding: Finding) -> str:
+    """The same for two findings that differ only in their numbers."""
+    subject = (
+        finding.term or finding.side or re.sub(r"[-+]?\d[\d.e+-]*", "N", finding.message.splitlines()[-1])
+    )
+    return f"{finding.kind}: {subject:.150}"
+
+
+def _keep_if_best(state: State, checked: Checked) -> None:
+    seconds = cost(checked.verdict)
+    runs = ", ".join(
+        f"n = {r.n}: error {r.error:.1e} in {r.seconds:.2g} s"
+        for r in checked.verdict.runs
+        if r.error is not None
+    )
+    state.measures.append(
+        f"round {state.round}: about {seconds:.2g} s for an error of {TARGET_ERROR:g} ({runs})"
+    )
+    if state.best is None or seconds < cost(Checked.restored(state.best).verdict):
+        state.best, state.best_files = checked.saved(), state.files
+
+
+def cost(verdict: Verdict) -> float:
+    """The processor seconds to reach the target: measured if it was, else from the last two runs."""
+    measured = [run for run in verdict.runs if run.error is not None]
+    runs = [(run.error or 0.0, max(run.seconds, 1e-3)) for run in measured if run.case == measured[0].case]
+    if good := [seconds for error, seconds in runs if error <= TARGET_ERROR]:
+        return min(good)
+    if len(runs) < 2 or runs[-1][0] >= runs[-2][0]:
+        return math.inf
+    gain, growth = np.log(runs[-2][0] / runs[-1][0]), np.log(max(runs[-1][1] / runs[-2][1], 2))
+    return float(runs[-1][1] * np.exp(min(50, growth / gain * np.log(runs[-1][0] / TARGET_ERROR))))
