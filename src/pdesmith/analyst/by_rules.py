@@ -16,30 +16,44 @@ CFL_LIMIT = 0.495
 """Just under forward Euler's limit for diffusion. It is lowered whenever a run proves unstable."""
 MOST_GROWTH = 6
 """How far the fitted model is trusted: the factor by which nx may grow in one experiment."""
+MARGIN = 0.9
+MOST_REFUSALS = 3
 FREE_CHOICE = {"method": "sdirk3", "order": 4}
 
 
 class RuleAnalyst:
     def __init__(self, problem: str, tol: float, free: bool) -> None:
         self._problem, self._tol, self._free = problem, tol, free
+        self._orders = (4, 3) if free else (2, 1)
+        self._is_steady = False
         self._runs: list[Run] = []
         self._moves = self._investigation()
 
     def move(self, results: Results) -> Move:
-        if not results:
-            return next(self._moves)
-        ((_, seen),) = results
-        return (
-            Move(f"I stop, as the next setting was refused. {seen.text}")
-            if seen.content is None
-            else self._moves.send(seen.content)
-        )
+        return self._moves.send(results[0][1].content) if results else next(self._moves)
 
-    def _investigation(self) -> Generator[Move, Run]:
-        action, nx, nt = "probe a coarse grid", FEWEST_NODES, 8 if self._free else 100
-        for _ in range(MAX_EXPERIMENTS):
+    def _investigation(self) -> Generator[Move, Any]:
+        """Each move is answered by the content of its one call, or by None if that was refused."""
+        listed = yield Move("read the problem", [Call("", "list_problems", {})])
+        self._is_steady = "t" not in listed["problems"][0]["domain"]
+        action, nx, nt = (
+            "probe a coarse grid",
+            FEWEST_NODES,
+            1 if self._is_steady else 8 if self._free else 100,
+        )
+        refusals = 0
+        while len(self._runs) < MAX_EXPERIMENTS and refusals < MOST_REFUSALS:
             config = {"nx": nx, "nt": nt, **(FREE_CHOICE if self._free else {})}
             solved = yield Move(action, [Call("", "solve_pde", {"name": self._problem, "config": config})])
+            if solved is None:
+                refusals += 1
+                last = self._runs[-1] if self._runs else {"nx": 2 * nx, "nt": nt}
+                action, nx, nt = (
+                    "meet the limits halfway",
+                    math.isqrt(nx * last["nx"]),
+                    math.isqrt(nt * last["nt"]),
+                )
+                continue
             run = yield Move(action, [Call("", "evaluate_solution", solved)])
             self._runs.append(run)
             if run["stable"] and run["max_error"] <= self._tol:
@@ -47,34 +61,32 @@ class RuleAnalyst:
                     f"nx = {nx} and nt = {nt} meet the tolerance; more experiments would only add cost."
                 )
             action, nx, nt = self._next_setting()
-        yield Move(
-            "The experiments are used up. "
-            + ("`pdesmith solve`" if self._free else "--free")
-            + " has better methods."
-        )
+        better = "`pdesmith solve`" if self._free else "--free"
+        yield Move(f"This method does not reach the tolerance within the limits; {better} has better ones.")
 
     def _next_setting(self) -> tuple[str, int, int]:
         last, sound = self._runs[-1], [run for run in self._runs if not self._is_unstable(run)]
         nx, nt = last["nx"], last["nt"]
+        if self._is_steady:
+            growth = (last["max_error"] / (MARGIN * self._tol)) ** (1 / self._orders[0])
+            return "scale grid to tolerance", 1 + math.ceil((nx - 1) * np.clip(growth, 1.1, MOST_GROWTH)), 1
         if self._is_unstable(last):
             if not sound and (self._free or last["cfl"] < CFL_LIMIT):  # the grid itself may be too coarse
                 return "refine grid and steps", 2 * nx, max(4 * nt, self._stable_steps(2 * nx))
             return "shorten steps for stability", nx, max(math.ceil(1.2 * nt), self._stable_steps(nx))
         if len(sound) == 1:
-            return (
-                "separate space from time",
-                nx + nx // 4,
-                max(round(2.5 * nt), self._stable_steps(nx + nx // 4)),
-            )
+            nx += nx // 4
+            return "separate space from time", nx, max(round(2.5 * nt), self._stable_steps(nx))
         return "aim at cheapest setting", *self._cheapest(sound)
 
     def _cheapest(self, sound: list[Run]) -> tuple[int, int]:
         """The least nx*nt that the model puts within the tolerance, or else the best within reach."""
-        orders = (4, 3) if self._free else (2, 1)
+        orders = self._orders
         model = fitted([(run["nx"] - 1, run["nt"], run["max_error"]) for run in sound], orders)
-        target = self._tol * 0.9 ** (len(sound) - 1)  # each miss widens the margin
+        target = self._tol * MARGIN ** (len(sound) - 1)  # each miss widens the margin
         finest = max(run["nx"] for run in sound)
-        coarsest = FEWEST_NODES if len(sound) == 2 else finest  # after a miss, stop counting on cancellation
+        # After one miss, stop counting on cancellation; after two, on shorter steps alone.
+        coarsest = {2: FEWEST_NODES, 3: finest}.get(len(sound), 1.2 * finest)
         nodes = np.unique(np.geomspace(coarsest, MOST_GROWTH * finest, 300).round())[:, None]
         fewest = np.array([[self._stable_steps(int(count))] for count in nodes.flat])
         most = np.maximum(fewest, MOST_GROWTH ** (orders[0] / orders[1]) * max(run["nt"] for run in sound))

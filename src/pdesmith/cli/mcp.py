@@ -1,5 +1,6 @@
 """pdesmith mcp"""
 
+import os
 import sys
 from pathlib import Path
 from typing import Annotated, Literal
@@ -27,6 +28,7 @@ def command(
     from pdesmith.mcp.server import LOOPBACK, full_server, listen, serve_http
 
     server = full_server(Root(root))
+    os.chdir(root)  # so that every relative path, also one inside an option, starts there
     if transport == "stdio":
         server.run()
         return

@@ -10,6 +10,7 @@ from typing import Any, Generic, TypeVar
 import anyio
 from mcp.server.mcpserver import Context
 from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import ToolAnnotations
 
 from pdesmith.errors import PdesmithError
 from pdesmith.runs import Event, json_text, listening
@@ -17,6 +18,9 @@ from pdesmith.runs import Event, json_text, listening
 T = TypeVar("T")
 Caller = Context[Any, Any]
 PROGRESS_INTERVAL = 0.2
+READ_ONLY = ToolAnnotations(read_only_hint=True, open_world_hint=False)
+ADDS_FILES = ToolAnnotations(destructive_hint=False, open_world_hint=False)
+CHANGES_FILES = ToolAnnotations(destructive_hint=True, open_world_hint=False)
 
 _one_at_a_time = anyio.CapacityLimiter(1)
 """SymPy's caches and Matplotlib are not made for threads, and one job may fill the memory."""

@@ -7,17 +7,15 @@ from itertools import islice
 from typing import Annotated, Any, Literal
 
 from mcp.server.mcpserver import MCPServer
-from mcp.types import ToolAnnotations
 from pydantic import BaseModel, ConfigDict, Field
 
 from pdesmith.errors import InputError
 from pdesmith.language import Problem
-from pdesmith.mcp.calls import Caller, Shelf, as_json, computed
+from pdesmith.mcp.calls import READ_ONLY, Caller, Shelf, as_json, computed
 from pdesmith.solving.experiments import Laboratory, Setting
 
 SOLUTIONS_KEPT = 100
 PROBLEMS_LISTED = 50
-READ_ONLY = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 
 
 class Config(BaseModel):

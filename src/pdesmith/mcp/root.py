@@ -1,12 +1,17 @@
 """The one folder that the server may read and write."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
 from pdesmith.errors import InputError
 from pdesmith.language import Problem, load
+from pdesmith.mcp.calls import as_json
+from pdesmith.runs import Result
 from pdesmith.solving.experiments import BUILT_IN_PROBLEMS
 
 MAX_FOLDERS_SEARCHED = 200
@@ -29,11 +34,24 @@ class Root:
             raise InputError(f"{name} is outside the server's root; give a path inside {self.folder}")
         return path
 
+    @contextmanager
+    def file(self, given: str, name: str) -> Iterator[Path]:
+        """From a path, or from the text itself: many clients cannot write files."""
+        if _is_text(given):
+            with TemporaryDirectory(prefix=".given-", dir=self.folder) as folder:
+                Path(folder, name).write_text(given, encoding="utf-8", errors="replace")
+                yield Path(folder, name)
+        else:
+            path = self.path(given)
+            if path.parent.name == "tests":  # the sandbox lets a tester read the library above it
+                self.path(path.parents[1])
+            yield path
+
     def problem(self, given: str) -> Problem:
         """From a built-in name, a path, or the text of a problem file."""
         if given in BUILT_IN_PROBLEMS:
             return load(BUILT_IN_PROBLEMS[given])
-        if "\n" in given.strip():
+        if _is_text(given):
             return self.confined(Problem.from_toml(given, self.folder))
         if not self.path(given).is_file():
             raise InputError(f"there is no problem {given!r:.80}; list_problems gives the names")
@@ -51,6 +69,12 @@ class Root:
             inner[:] = sorted(name for name in inner if not name.startswith(".") and len(place.parts) < 2)
             yield from ((place / name).as_posix() for name in sorted(files) if name.endswith(".toml"))
 
-    def new_run(self, job: str) -> Path:
-        folders = (self.path(f"runs/{job}-{number}") for number in count(1))
-        return next(folder for folder in folders if not folder.exists())
+    def recorded(self, job: str, run: Callable[[Path], Result]) -> dict[str, Any]:
+        """Run a job in a new run folder, and give its result with that folder's name."""
+        names = (f"runs/{job}-{number}" for number in count(1))
+        name = next(name for name in names if not self.path(name).exists())
+        return as_json({**run(self.path(name)).to_dict(), "run_folder": name})
+
+
+def _is_text(given: str) -> bool:
+    return "\n" in given.strip()

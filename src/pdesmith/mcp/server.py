@@ -10,8 +10,11 @@ from mcp.server.transport_security import TransportSecuritySettings
 
 from pdesmith.errors import InputError
 from pdesmith.language import Problem, load
+from pdesmith.mcp.developing import add_development
+from pdesmith.mcp.discovering import add_discovery
 from pdesmith.mcp.experiments import add_experiments
 from pdesmith.mcp.root import Root
+from pdesmith.mcp.solving import add_solving
 from pdesmith.solving.experiments import BUILT_IN_PROBLEMS
 
 LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
@@ -20,6 +23,9 @@ LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 def full_server(root: Root) -> MCPServer[Any]:
     server = _server(Path(__file__).with_name("instructions.txt").read_text(encoding="utf-8"))
     add_experiments(server, lambda: [*BUILT_IN_PROBLEMS, *root.problem_files()], root.problem, free=True)
+    add_discovery(server, root)
+    add_solving(server, root)
+    add_development(server, root)
     return server
 
 

@@ -17,7 +17,7 @@ def lagrange_weights(nodes: Array, derivative: int = 0) -> Array:
     others = [np.delete(nodes, index) for index in range(len(nodes))]
     pairs = zip(nodes, others, strict=True)
     weights = [polynomial.polyfromroots(rest)[derivative] / np.prod(node - rest) for node, rest in pairs]
-    return np.array(weights) * float(factorial(derivative))
+    return np.array([factorial(derivative) * weight for weight in weights])
 
 
 class EvenGrid:

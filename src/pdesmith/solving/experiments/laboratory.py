@@ -66,7 +66,7 @@ class Laboratory:
         times = None if self.problem.steady else np.linspace(*self.problem.domain["t"], setting.nt + 1)
         missed, magnitude = unseen(self._truth, self._system, grid)
         started = time.perf_counter()
-        error = max(missed, self._largest_error(grid, times, setting))
+        error = max(self._largest_error(grid, times, setting), missed if missed < BLOWN_UP else BLOWN_UP)
         runtime = time.perf_counter() - started
         cfl = 0.0 if times is None else self._cfl(grid, times[1] - times[0])
         return Outcome(error, self._truth.kind, cfl, error <= 10 * (magnitude or 1.0), runtime)

@@ -1,6 +1,7 @@
 """What an experiment is measured against: the problem's exact solution, or else a far more accurate one."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import ClassVar, Protocol
 
 import numpy as np
@@ -12,7 +13,7 @@ from pdesmith.runs import emit, muted
 from pdesmith.solving import Request, solve
 from pdesmith.solving.experiments.differences import EvenGrid, lagrange_weights
 from pdesmith.solving.request import Array
-from pdesmith.solving.system import System
+from pdesmith.solving.system import TIME, System
 
 PROBES = {0: 1, 1: 4001, 2: 201, 3: 31}
 """Points along each axis, by dimension, at which the solution is looked at between the nodes."""
@@ -30,7 +31,11 @@ class Truth(Protocol):
 
 
 def truth_of(system: System) -> Truth:
-    return Exact(system) if set(system.problem.exact) == set(system.fields) else Reference(system)
+    if set(system.problem.exact) == set(system.fields):
+        with suppress(InputError):  # a formula that overflows is no use, however right
+            (exact := Exact(system)).snapshots([np.linspace(*ends, 9) for ends in system.ranges])
+            return exact
+    return Reference(system)
 
 
 class Exact:
@@ -38,8 +43,13 @@ class Exact:
 
     def __init__(self, system: System) -> None:
         self._system = system
+        problem = system.problem
+        start, end = problem.domain.get("t", (0.0, 0.0))
+        just_after = {
+            TIME: TIME + 1e-14 * (end - start)
+        }  # many formulas, such as erf(x/sqrt(t)), start as 0/0
         self._expressions = [
-            system.problem.with_values(system.problem.exact[field]) for field in system.fields
+            problem.with_values(problem.exact[f]).xreplace(just_after) for f in system.fields
         ]
 
     def snapshots(self, nodes: Sequence[Array]) -> Array:

@@ -1,0 +1,247 @@
+"""`pdesmith mcp` as a subprocess, under the official client."""
+
+import http.client
+import json
+import subprocess
+import sys
+import time
+from base64 import b64decode
+from contextlib import contextmanager
+from urllib.parse import urlsplit
+
+import anyio
+import numpy as np
+import pytest
+import xarray as xr
+from anyio.from_thread import start_blocking_portal
+from mcp import Client, StdioServerParameters
+
+from pdesmith.verification.sandbox import bubblewrap_works
+
+needs_sandbox = pytest.mark.skipif(not bubblewrap_works(), reason="bubblewrap is missing or cannot start")
+HEAT = """
+equations = ["u_t = 0.1*u_xx"]
+domain = {x = [0, "2*pi"], t = [0, 1]}
+boundary = {x = "periodic"}
+initial = {u = "sin(x)"}
+"""
+SOLVER = """
+import numpy as np
+
+def solve(case):
+    x, dx = np.linspace(*case.domain["x"], case.n, endpoint=False, retstep=True)
+    frames = [u := case.initial["u"](x)]
+    for start, end in zip(case.times, case.times[1:]):
+        times, dt = np.linspace(start, end, 1 + case.n**2 // 64, endpoint=False, retstep=True)
+        for t in times:
+            u = u + dt * (0.1 * (np.roll(u, 1) - 2 * u + np.roll(u, -1)) / dx**2 + case.source["u"](t, x))
+        frames.append(u)
+    return {"t": case.times, "x": x, "u": np.array(frames)}
+"""
+
+
+class Tools:
+    def __init__(self, portal, client):
+        self.portal, self.client = portal, client
+
+    def raw(self, tool, **arguments):
+        return self.portal.call(self.client.call_tool, tool, arguments)
+
+    def call(self, tool, **arguments):
+        result = self.raw(tool, **arguments)
+        assert not result.is_error, result.content
+        return result.structured_content
+
+    def refusal(self, tool, **arguments):
+        result = self.raw(tool, **arguments)
+        assert result.is_error
+        return result.content[0].text
+
+
+@contextmanager
+def connected(server):
+    with start_blocking_portal() as portal, portal.wrap_async_context_manager(Client(server)) as client:
+        yield Tools(portal, client)
+
+
+@pytest.fixture(scope="module")
+def root(tmp_path_factory):
+    outside = tmp_path_factory.mktemp("outside")
+    (root := outside / "root").mkdir()
+    for folder in (root, outside):
+        (folder / "heat.toml").write_text(HEAT)
+        np.save(folder / "x.npy", x := np.linspace(0, 2 * np.pi, 96, endpoint=False))
+    (root / "link.toml").symlink_to(outside / "heat.toml")
+    (root / "pyproject.toml").write_text("[project]\nname = 'other'\n")
+    t = np.linspace(0, 2, 80)[:, None]
+    u = sum(np.exp(-0.1 * k**2 * t) * np.sin(k * (x - t) + k**2) / k for k in (1, 2, 3, 4))
+    np.savez(root / "data.npz", u=u, t=t)
+    return root
+
+
+@pytest.fixture(scope="module")
+def stdio(root):
+    command = StdioServerParameters(
+        command=sys.executable, args=["-m", "pdesmith", "mcp", "--root", str(root)]
+    )
+    with connected(command) as tools:
+        yield tools
+
+
+@pytest.fixture(scope="module")
+def url(root):
+    command = [sys.executable, "-m", "pdesmith", "mcp", "--root", root, "--transport", "http", "--port", "0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        yield server.stderr.readline().split()[-1]
+        server.terminate()
+
+
+@pytest.fixture(scope="module")
+def over_http(url):
+    with connected(url) as tools:
+        yield tools
+
+
+@pytest.fixture(params=["stdio", "over_http"])
+def tools(request):
+    return request.getfixturevalue(request.param)
+
+
+def test_an_experiment(tools):
+    names = [problem["name"] for problem in tools.call("list_problems")["problems"]]
+    assert names[:3] == ["sine", "manufactured_sine", "heat.toml"]
+    assert not {"link.toml", "pyproject.toml"} & {*names}
+    solved = tools.call("solve_pde", name="sine", config={"nx": 20, "nt": 800})
+    figures = tools.call("evaluate_solution", **solved)
+    assert (f"{figures['max_error']:.2e}", f"{figures['cfl']:.3f}") == ("1.43e-03", "0.451")
+    assert figures["runtime"] > 0
+
+
+def test_refusals_say_what_to_do(tools):
+    assert "at most" in tools.refusal("solve_pde", name="sine", config={"nx": 10**9, "nt": 10})
+    assert "at least 8" in tools.refusal("solve_pde", name="sine", config={"nx": 3, "nt": 10})
+    assert "config.nt" in tools.refusal("solve_pde", name="sine", config={"nx": 20})
+    assert "list_problems" in tools.refusal("solve_pde", name="cosine", config={"nx": 20, "nt": 10})
+    assert "solve_pde" in tools.refusal("evaluate_solution", solution_id="mine")
+
+
+def test_progress_and_cancellation(tools):
+    progress = []
+
+    async def cancelled_after_some_progress():
+        async def heard(*report):
+            progress.append(report)
+            if len(progress) == 2:
+                scope.cancel()
+
+        a_minute_of_work = {"name": "sine", "config": {"nx": 500, "nt": 10**6}}
+        with anyio.CancelScope() as scope:
+            await tools.client.call_tool("solve_pde", a_minute_of_work, progress_callback=heard)
+
+    tools.portal.call(cancelled_after_some_progress)
+    assert progress[0][0] < progress[1][0]
+    assert "of 1000000" in progress[1][2]
+    started = time.monotonic()
+    tools.call("list_problems")  # which waits its turn behind any work that is still running
+    assert time.monotonic() - started < 20
+
+
+def test_only_the_latest_solutions_are_kept(stdio):
+    ids = [stdio.call("solve_pde", name="sine", config={"nx": 8, "nt": 1}) for _ in range(101)]
+    assert "last 100" in stdio.refusal("evaluate_solution", **ids[0])
+    assert stdio.call("evaluate_solution", **ids[1])["nx"] == 8
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"Origin": "http://example.com"}, 403),
+        ({"Host": "example.com"}, 421),
+        ({"Origin": "http://localhost:1"}, 200),
+    ],
+)
+def test_other_origins_are_turned_away(url, headers, status):
+    address = urlsplit(url)
+    assert address.hostname == "127.0.0.1"
+    hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "t", "version": "1"}}
+    body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": hello})
+    kinds = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
+    connection = http.client.HTTPConnection(address.netloc, timeout=30)
+    connection.request("POST", address.path, body, {**kinds, **headers})
+    assert connection.getresponse().status == status
+    connection.close()
+
+
+def test_no_path_leads_out_of_the_root(stdio, root):
+    reference = HEAT.replace('"sin(x)"', '{file = "../data.nc", variable = "u"}')
+    for problem in ("../heat.toml", str(root.parent / "heat.toml"), "link.toml", reference):
+        assert "outside" in stdio.refusal("solve", problem=problem)
+    assert "outside" in stdio.refusal("verify", solver="../solver.py", problem="sine")
+    assert "outside" in stdio.refusal("observe_data", file="../x.npy")
+    assert "outside" in stdio.refusal("discover", file="data.npz", layout={"coords": {"x": "../x.npy[:]"}})
+    assert "outside" in stdio.refusal("discover", file="data.npz", layout={"inputs": ["f=../x.npy"]})
+
+
+def test_solve_from_text(stdio, root):
+    result = stdio.call("solve", problem=HEAT, tol=1e-6)
+    solution = xr.load_dataset(root / result["run_folder"] / "solution.nc")
+    assert result["status"] == "converged"
+    assert abs(solution.u - np.exp(-0.1 * solution.t) * np.sin(solution.x)).max() < 1e-6
+
+
+@needs_sandbox
+def test_verify_tells_right_from_wrong_inside_the_sandbox(stdio, root):
+    escape = f"import contextlib\nwith contextlib.suppress(OSError): open({str(root / 'left')!r}, 'w')\n"
+    assert stdio.call("verify", solver=escape + SOLVER, problem="heat.toml")["status"] == "passed"
+    assert not (root / "left").exists()
+    assert (
+        stdio.call("verify", solver=SOLVER.replace("0.1", "0.2"), problem="heat.toml")["status"] == "failed"
+    )
+
+
+def test_the_client_as_the_proposer_of_equations(stdio):
+    data = {"file": "data.npz", "layout": {"coords": {"x": "x.npy"}}}
+    assert "--coord" in stdio.refusal("observe_data", file="data.npz")
+    seen = stdio.raw("observe_data", **data)
+    images = [b64decode(part.data) for part in seen.content if part.type == "image"]
+    assert len(images) == 8
+    assert all(image.startswith(b"\x89PNG") for image in images)
+    assert seen.structured_content
+    assert stdio.call("score_equations", equations=["u_t = a*u_x"], **data)["status"] != "accepted"
+    assert stdio.call("score_equations", equations=["u_t = a*u_x + b*u_xx"], **data)["status"] == "accepted"
+
+
+def test_discover_then_solve(stdio):
+    found = stdio.call("discover", file="data.npz", layout={"coords": {"x": "x.npy"}})
+    assert found["status"] == "accepted"
+    assert stdio.call("solve", problem=f"{found['run_folder']}/problem.toml")["status"] == "converged"
+
+
+TASK = f"# Heat on a ring\n\nThe heat equation.\n\n```toml{HEAT}```\n"
+
+
+def submission(solver):
+    tester = "from solvers.ring import integrate\n\n\ndef solve(case):\n    return integrate(case)\n"
+    return {"solvers/ring.py": solver.replace("def solve", "def integrate"), "tester.py": tester}
+
+
+@needs_sandbox
+def test_the_client_as_the_author_of_a_module(stdio, root):
+    place = {"task": TASK, "into": "library"}
+    assert "outside" in stdio.refusal("describe_task", task=TASK, into="../library")
+    assert "tester.py" in stdio.call("describe_task", **place)["briefing"]
+    assert (
+        stdio.call("check_module", files=submission(SOLVER.replace("0.1", "0.2")), **place)["check_id"]
+        is None
+    )
+    assert "check_module" in stdio.refusal("pack_module", check_id="c1")
+
+    checked = stdio.call("check_module", files=submission(SOLVER), **place)
+    assert checked["check_id"], checked
+    assert not list((root / "library").rglob("*.py"))
+    assert stdio.call("pack_module", check_id=checked["check_id"])["status"] == "merged"
+    assert "def integrate" in (root / "library" / "solvers" / "ring.py").read_text()
+
+
+def test_develop_refuses_a_task_without_a_problem(stdio):
+    assert "toml" in stdio.refusal("develop", task="# Heat\n\nNo block.", into="other")
