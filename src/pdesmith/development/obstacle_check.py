@@ -14,6 +14,7 @@ from pdesmith.language import Problem, to_function
 from pdesmith.verification import Crash, Finding, Output, Sandbox, Solver, Verdict
 from pdesmith.verification.cases import Inputs, Name, inputs_of
 from pdesmith.verification.child import Array
+from pdesmith.verification.outputs import Fatal
 
 ENOUGH = 0.02
 """The largest error that passes, relative to the solution, once it is also falling."""
@@ -53,10 +54,12 @@ def check_obstacle(
                 errors.append(_error(solver.run(inputs, n, seconds), problem, obstacle, exact))
             except Crash as crash:
                 errors, why = [], f"the solver {crash}"
-                if crash.is_final:
+                if isinstance(crash, Fatal):
                     break
             if len(errors) > 1 and errors[-1] < min(ENOUGH, errors[-2] / 1.7):
-                note = f"with the obstacle, a manufactured solution's error fell from {errors[-2]:.2g} to {errors[-1]:.2g} at n = {n}"
+                note = (
+                    f"with the obstacle, the error falls from {errors[-2]:.2g} to {errors[-1]:.2g} at n = {n}"
+                )
                 return replace(verdict, notes=(*verdict.notes, note))
     finding = Finding(
         "boundary", f"with the obstacle in place, {why} (errors: {np.round(errors, 4).tolist()})", side=SIDE

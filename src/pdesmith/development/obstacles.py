@@ -25,9 +25,11 @@ def without_obstacles(problem: Problem) -> tuple[Problem, Obstacle | None]:
     """The outer sides are named as on a box, and ``all`` covers the rest and the obstacles."""
     if problem.is_box:
         return problem, None
-    outer, holes = problem.region, []
+    outer = problem.region
+    holes: list[Region] = []
     while isinstance(outer, Combination) and outer.operator == "-":
-        outer, holes = outer.first, [*holes, outer.second]
+        holes.append(outer.second)
+        outer = outer.first
     if not isinstance(outer, Shape) or outer.kind not in ("rectangle", "box"):
         raise InputError(
             "domain: a task needs ranges, or a region that is a rectangle or box less some shapes"

@@ -93,7 +93,7 @@ def _commit(root: Path, files: dict[str, str], replaced: dict[str, str | None]) 
 
 def patch(change: Change) -> str:
     """For ``git apply`` or ``patch -p1`` in the library's folder."""
-    lines = []
+    lines: list[str] = []
     for path, text in change.files.items():
         old = change.replaced[path]
         before, after = (_lines(each) for each in (old or "", text))

@@ -38,6 +38,7 @@ class Development:
     proposer: str = "built-in"
     usage: dict[str, int] = field(default_factory=dict)
     _vtk: str = field(default="", repr=False, compare=False)
+    _cures: dict[str, str] = field(default_factory=dict, repr=False, compare=False)
 
     @property
     def ok(self) -> bool:

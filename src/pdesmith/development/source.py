@@ -126,7 +126,7 @@ class Verbatim(sp.Symbol):  # type: ignore[misc]
 
 def ruff(*arguments: str, text: str) -> subprocess.CompletedProcess[str]:
     """Run Ruff on a text, with nobody's settings."""
-    from ruff import find_ruff_bin
+    from ruff import find_ruff_bin  # type: ignore[import-untyped]
 
     command = [find_ruff_bin(), *arguments, "--isolated", "--no-cache", "-"]
     return subprocess.run(command, input=text, capture_output=True, encoding="utf-8", check=False)

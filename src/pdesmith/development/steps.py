@@ -47,7 +47,8 @@ class State(BaseModel):
     faults: list[str] = []
     """The signature of each check's first finding."""
     advice: str = ""
-    guidelines: dict[str, str] = {}
+    cures: dict[str, str] = {}
+    """The guideline for each fault that a repair removed."""
     stopped: str = ""
     outcome: dict[str, Any] = {}
 
@@ -133,10 +134,16 @@ class Steps:
         notes += [state.stopped] * bool(state.best and state.stopped) + state.measures * (state.round > 1)
         return replace(
             self._bench.rejection("", Checked.restored(last) if last else None),
-            **state.outcome | {"files": tuple(state.outcome.get("files", ()))},
+            status=state.outcome["status"],
+            message=state.outcome["message"],
+            files=tuple(state.outcome.get("files", ())),
+            tester=state.outcome.get("tester"),
             notes=tuple(notes),
             turns=tuple(Turn(*turn) for turn in state.turns),
-            proposed_guidelines=tuple(state.guidelines.values()),
+            proposed_guidelines=tuple(
+                cure for fault, cure in state.cures.items() if state.faults.count(fault) > 1
+            ),
+            _cures=state.cures,
         )
 
     def _bench_for(self, state: State) -> Workbench:
@@ -186,16 +193,11 @@ def _stop(state: State, role: str, reason: str) -> None:
 
 
 def _learn(state: State, verdict: Verdict) -> None:
-    """A fault that came twice, and is now gone, is worth a guideline."""
+    """Note the fault that the last repair cured. One crash may only hide behind another."""
     present = [_signature(finding) for finding in verdict.findings]
-    is_past = verdict.ok or (state.faults and state.faults[-1].startswith("crash") and verdict.runs)
-    if (
-        is_past
-        and state.faults
-        and (fault := state.faults[-1]) not in present
-        and state.faults.count(fault) > 1
-    ):
-        state.guidelines.setdefault(fault, state.advice or f"Avoid this fault ({fault}).")
+    fault = state.faults[-1] if state.repairs and state.faults else ""
+    if fault and fault not in present and (verdict.ok or (fault.startswith("crash") and verdict.runs)):
+        state.cures.setdefault(fault, state.advice or f"Avoid this fault ({fault}).")
     state.faults += present[:1]
 
 

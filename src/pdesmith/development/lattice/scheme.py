@@ -40,7 +40,8 @@ class Scheme:
         u, rho = self.symbols("u"), sp.Symbol("rho")
         is_scalar = self.kind == "scalar"
         pressures = self.symbols("theta_") if is_scalar else [self.stencil.sound_squared * rho] * len(u)
-        moments = {(): sp.S.One if is_scalar else rho} | {(a,): part for a, part in enumerate(u)}
+        moments: dict[tuple[int, ...], sp.Expr] = {(): sp.S.One if is_scalar else rho}
+        moments |= {(a,): part for a, part in enumerate(u)}
         for a, b in combinations_with_replacement(range(len(u)), 2):
             moments[a, b] = int(a == b) * pressures[a] + int(self.kind != "stokes") * u[a] * u[b]
         return self.stencil.with_moments(moments)

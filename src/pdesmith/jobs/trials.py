@@ -1,0 +1,38 @@
+"""The trials job."""
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from pdesmith.development import Workbench
+from pdesmith.development.checker import Rules
+from pdesmith.development.trials import Trials, run_trials
+from pdesmith.jobs.recording import StrPath, recorded
+from pdesmith.llm import Model, connect
+
+
+def trials(
+    tasks: Sequence[StrPath],
+    *,
+    models: Sequence[Model | None],
+    count: int = 10,
+    into: StrPath | None = None,
+    library: StrPath = "standalone",
+    max_seconds: float = Rules.max_seconds,
+    unsafe: bool = False,
+    out: StrPath | None = None,
+    force: bool = False,
+    report: bool = True,
+    seed: int = 0,
+) -> Trials:
+    """Try each task `count` times with each model, from a copy of `into`, which is never changed."""
+    with tempfile.TemporaryDirectory() as empty:
+        benches = [
+            Workbench.open(Path(task), Path(into or empty), library, seed, max_seconds, unsafe)
+            for task in tasks
+        ]
+        if any([connect(model) for model in models]):  # noqa: C419 - every model is tried before any is paid
+            benches[0].rules.require_sandbox()
+        return recorded(
+            "trials", lambda _: run_trials(benches, models, count), out=out, force=force, report=report
+        )
