@@ -73,6 +73,7 @@ def test_a_model_drives_the_tools_and_its_run_replays(tmp_path):
         analyst=[
             Reply(calls=[Call("0", "list_problems", {})]),
             experiment("Action: huge", {"nx": 10**9, "nt": 1}),
+            experiment("Action: garbled", GOOD, "\ud800"),
             experiment("Action: implicit", {**GOOD, "method": "sdirk3"}),
             experiment("Hmm.\n**Action:** try a very coarse grid first of all", UNSTABLE),
             evaluation,

@@ -38,6 +38,24 @@ def chat_completion(text, calls, ending):
     }
 
 
+def openai_response(text, calls, ending):
+    content = [{"type": "output_text", "text": text, "annotations": []}]
+    output = [{"type": "message", "id": "m1", "role": "assistant", "status": "completed", "content": content}]
+    usage = {"input_tokens": 11, "output_tokens": 7, "total_tokens": 18}
+    state = {"status": "completed"}
+    if ending == "cut off":
+        state = {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}
+    return {
+        "id": "1",
+        "object": "response",
+        "created_at": 1,
+        "model": "m",
+        "output": output,
+        "usage": usage,
+        **state,
+    }
+
+
 def anthropic_message(text, calls, ending):
     content = [{"type": "text", "text": text}]
     content += [
@@ -74,6 +92,7 @@ class Handler(BaseHTTPRequestHandler):
         else:
             shapes = {
                 "completions": chat_completion,
+                "responses": openai_response,
                 "messages": anthropic_message,
                 "Content": gemini_content,
             }

@@ -119,6 +119,26 @@ def test_a_local_server_gets_the_schema_and_not_the_openai_key(server):
     assert server.key not in request["headers"]
 
 
+def test_openai_itself_is_asked_through_the_responses_api(server, monkeypatch):
+    monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
+    session = connect("openai:m")
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)  # now only the client sees it
+    server.cues = [{"text": '{"order": 1}', "ending": "cut off"}, GOOD]
+    assert session.ask("guesser", "What order?", reply=Guess, images=[IMAGE]).order == 2
+    assert [request["path"] for request in server.seen] == ["/v1/responses"] * 2
+
+
+def test_the_analyst_from_the_command_line_and_the_environment(server, cli, monkeypatch):
+    call = ("solve_pde", {"name": "sine", "config": {"nx": 20, "nt": 1600}})
+    server.cues = [{"text": "Action: try it", "calls": [call]}, "Done."]
+    monkeypatch.setenv("PDESMITH_MODEL", "anthropic:m")
+    answer = cli("analyst", "sine", "--base-url", server.url, "--no-report", "--json").answer
+    assert (answer["status"], answer["proposer"]) == ("converged", "anthropic:m")
+    assert answer["usage"] == {"requests": 2, "input_tokens": 22, "output_tokens": 14}
+    tools = server.seen[0]["body"]["tools"]
+    assert [tool["name"] for tool in tools] == ["list_problems", "solve_pde", "evaluate_solution"]
+
+
 def test_only_images_go_to_the_vision_model(server):
     server.cues = [GOOD]
     model = server.model("local", vision="local:eyes")

@@ -8,6 +8,7 @@ models and converts them, in an environment of its own under PDESMITH_MODELS_DIR
 
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -62,6 +63,7 @@ def converter():
 
 
 def converted(model, *flags):
+    """In float32, which is quickest where llama.cpp was built without AVX."""
     file = CACHE / f"{'mmproj-' * bool(flags)}{model.partition('/')[2]}.gguf"
     if not file.exists():
         python, script = converter()
@@ -72,7 +74,7 @@ def converted(model, *flags):
             script,
             run(python, "-c", DOWNLOAD, model),
             "--outtype",
-            "q8_0",
+            "f32",
             "--outfile",
             unfinished,
             *flags,
@@ -86,7 +88,22 @@ def served(name, *arguments):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     command = [llama_server(), "--host", "127.0.0.1", "--port", port, "--threads", 1, "--parallel", 1]
-    command += ["--ctx-size", 8192, "--seed", 0, "--temp", 0.3, "--jinja", *arguments]
+    command += [
+        "--ctx-size",
+        8192,
+        "--seed",
+        0,
+        "--temp",
+        0.3,
+        "--flash-attn",
+        "off",
+        "-ctk",
+        "f32",
+        "-ctv",
+        "f32",
+        "--jinja",
+        *arguments,
+    ]
     log = CACHE / f"{name}.log"
     with log.open("w") as file, subprocess.Popen(list(map(str, command)), stdout=file, stderr=file) as server:
         try:
@@ -109,6 +126,7 @@ def is_up(port):
 
 
 def main():
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that the servers are stopped then too
     CACHE.mkdir(parents=True, exist_ok=True)
     # SmolLM2's own chat template silently drops tools.
     text = "--model", converted(TEXT), "--chat-template-file", HERE / "tools.jinja"

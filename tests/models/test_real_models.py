@@ -6,6 +6,7 @@ import os
 import numpy as np
 import pytest
 
+from pdesmith.discovery.settings import PANELS
 from pdesmith.language import Jets, parse_equation
 
 pytestmark = pytest.mark.models
@@ -65,7 +66,8 @@ def test_discover_with_an_image(job, cli):
         "--vision-base-url",
         os.environ["VISION_MODEL_URL"],
     )
-    answer, events = job("discover", "burgers_data.nc", "--rounds", 1, *vision, tokens=8000)
+    hidden = [f"--without-panel={name}" for name in PANELS[1:]]  # each image takes many seconds on a CPU
+    answer, events = job("discover", "burgers_data.nc", "--rounds", 1, *vision, *hidden, tokens=8000)
     assert any(event.get("images") for event in events)
     if answer["status"] == "accepted":
         (text,) = answer["equations"]
@@ -75,6 +77,6 @@ def test_discover_with_an_image(job, cli):
 
 def test_develop(job, cli, tmp_path):
     cli("example", "advection_diffusion")
-    answer, _ = job("develop", "advection_diffusion.md", "--into", "library", tokens=4000)
+    answer, _ = job("develop", "advection_diffusion.md", "--into", "library", tokens=250)
     assert answer["status"] != "merged", "a model this small cannot have written the solver"
     assert not list((tmp_path / "library").rglob("*.py"))

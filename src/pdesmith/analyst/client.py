@@ -15,6 +15,9 @@ from mcp.types import TextContent
 from pdesmith.errors import PdesmithError
 from pdesmith.llm import Tool
 
+MAX_BRACKETS = 50
+"""Arguments that the client cannot serialise would break the connection, so they are refused first."""
+
 
 @dataclass(frozen=True)
 class Observation:
@@ -32,6 +35,9 @@ class Server:
         return [Tool(tool.name, tool.description or "", tool.input_schema) for tool in listed]
 
     def call(self, tool: str, arguments: dict[str, Any]) -> Observation:
+        text = json.dumps(arguments, ensure_ascii=False)
+        if not text.isprintable() or text.count("{") + text.count("[") > MAX_BRACKETS:
+            return Observation("the arguments are nested too deeply, or hold unprintable characters", None)
         result = self._portal.call(self._client.call_tool, tool, arguments)
         if result.is_error:
             return Observation(

@@ -49,10 +49,6 @@ def _server(instructions: str | None) -> MCPServer[Any]:
 
 def listen(host: str, port: int) -> tuple[socket.socket, str]:
     """A listening socket and the address for clients. Port 0 takes any free one."""
-    if host in ("0.0.0.0", "::", ""):
-        raise InputError(
-            f"--host {host}: name the one address that clients will use, so that it can be checked"
-        )
     try:
         listener = socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -63,13 +59,14 @@ def listen(host: str, port: int) -> tuple[socket.socket, str]:
 
 
 def serve_http(server: MCPServer[Any], listener: socket.socket, host: str) -> None:
-    """Host and Origin are always checked, so that a web page cannot call the tools through a browser."""
+    """Origin is always checked, so that a web page cannot call the tools through a browser."""
     import uvicorn
 
-    names = LOOPBACK if _in_url(host) in LOOPBACK else (_in_url(host),)
-    hosts = [name + port for name in names for port in ("", ":*")]
+    hosts = [name + port for name in (*LOOPBACK, _in_url(host)) for port in ("", ":*")]
     security = TransportSecuritySettings(
-        allowed_hosts=hosts, allowed_origins=[f"http://{host}" for host in hosts]
+        allowed_hosts=hosts,
+        allowed_origins=[f"http://{allowed}" for allowed in hosts],
+        validate_host=_in_url(host) in LOOPBACK,  # elsewhere the machine may go by any name
     )
     app = server.streamable_http_app(transport_security=security, host=host)
     uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=2)).run([listener])
