@@ -12,7 +12,7 @@ from sympy.logic.boolalg import Boolean
 from pdesmith.errors import InputError, suggestion
 from pdesmith.language.calculus import MAX_ORDER, MAX_SIZE, Jets, Partial, size
 from pdesmith.language.functions import CONSTANTS, FUNCTIONS, OTHER_SPELLINGS
-from pdesmith.language.numeric import Program
+from pdesmith.language.numeric import Program, with_whole_exponents
 from pdesmith.language.syntax import Node, Source
 
 MAX_EXPONENT = 1000
@@ -118,6 +118,7 @@ class _Builder:
         """Refuse huge constants as they arise, before SymPy tries to compute with them exactly."""
         if not isinstance(value, sp.Expr):
             return value
+        value = with_whole_exponents(value)
         factors = sp.Mul.make_args(value)
         if any(f.is_Pow and f.exp.is_Number and abs(f.exp) > MAX_EXPONENT for f in factors):
             raise self.source.error(f"an exponent is past the limit of {MAX_EXPONENT}", node.start)
@@ -238,7 +239,7 @@ class _Builder:
 
     def _product(self, node: Node) -> Value:
         factors = [
-            self.operand(child) if sign == "*" else 1 / self.scalar(child)
+            self.operand(child) if sign == "*" else self.within_range(1 / self.scalar(child), node)
             for sign, child in zip(("*", *node.operators), node.children, strict=True)
         ]
         vectors = [factor for factor in factors if isinstance(factor, sp.Tuple)]

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Mapping, Sequence
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,6 @@ from pdesmith.language.functions import FUNCTIONS
 
 _OPERATIONS: dict[Any, Callable[..., Any]] = {
     **{function.symbolic: function.numeric for function in FUNCTIONS.values() if function.numeric},
-    sp.Add: lambda *terms: reduce(operator.add, terms),
-    sp.Mul: lambda *factors: reduce(operator.mul, factors),
     sp.Pow: np.power,
     sp.Lt: np.less,
     sp.Le: np.less_equal,
@@ -50,7 +48,7 @@ class Program:
         self._values: list[Any] = [*[None] * len(arguments), *fixed.values()]
         self._steps: list[tuple[int, Callable[..., Any], list[int]]] = []
         with np.errstate(all="ignore"):
-            self._outputs = [self._slot(expression) for expression in expressions]
+            self._outputs = [self._slot(with_whole_exponents(expression)) for expression in expressions]
 
     def __call__(self, *arguments: Any) -> list[Any]:
         values = [*arguments, *self._values[self._arity :]]
@@ -60,17 +58,29 @@ class Program:
 
     def _slot(self, node: sp.Basic) -> int:
         if node not in self._slots:
-            value = None if node.args else _constant(node)
-            if node.args:
-                operation, operands = _operation(node)
-                inputs = [self._slot(operand) for operand in operands]
-                if any(self._values[i] is None for i in inputs):
-                    self._steps.append((len(self._values), operation, inputs))
-                else:
-                    value = operation(*[self._values[i] for i in inputs])
-            self._slots[node] = len(self._values)
-            self._values.append(value)
+            self._slots[node] = self._compile(node)
         return self._slots[node]
+
+    def _compile(self, node: sp.Basic) -> int:
+        if not node.args:
+            self._values.append(_constant(node))
+            return len(self._values) - 1
+        if node.is_Add or node.is_Mul:  # the known operands first, so that they are combined only once
+            inputs = sorted(map(self._slot, node.args), key=lambda slot: self._values[slot] is None)
+            return reduce(
+                lambda a, b: self._step(operator.add if node.is_Add else operator.mul, [a, b]), inputs
+            )
+        operation, operands = _operation(node)
+        return self._step(operation, [self._slot(operand) for operand in operands])
+
+    def _step(self, operation: Callable[..., Any], inputs: list[int]) -> int:
+        known = [self._values[slot] for slot in inputs]
+        if any(value is None for value in known):
+            self._steps.append((len(self._values), operation, inputs))
+            self._values.append(None)
+        else:
+            self._values.append(operation(*known))
+        return len(self._values) - 1
 
 
 def to_function(expression: sp.Expr, arguments: Sequence[sp.Symbol | str]) -> Callable[..., NDArray[Any]]:
@@ -85,6 +95,27 @@ def to_function(expression: sp.Expr, arguments: Sequence[sp.Symbol | str]) -> Ca
     return evaluate
 
 
+def with_whole_exponents(expression: sp.Expr) -> sp.Expr:
+    """Undo SymPy's rewriting of exp(1000.0*x - 1000.0) as 5e-435*exp(1000.0*x), which is 0*inf in doubles."""
+    if all(1e-100 < abs(number) < 1e100 for number in expression.atoms(sp.Float)):
+        return expression
+
+    def is_split(node: sp.Basic) -> bool:
+        is_extreme = node.is_Mul and node.args[0].is_Float and not 1e-100 < abs(node.args[0]) < 1e100
+        return bool(is_extreme and any(isinstance(factor, sp.exp) for factor in node.args))
+
+    def joined(product: sp.Expr) -> sp.Expr:
+        number, *factors = product.args
+        constant, varying = sp.Add(*[f.args[0] for f in factors if isinstance(f, sp.exp)]).as_coeff_Add()
+        exact = sp.Rational(repr(float(constant + sp.log(abs(number)))))  # SymPy leaves a fraction inside
+        return sp.Mul(
+            sp.sign(number), sp.exp(varying + exact), *[f for f in factors if not isinstance(f, sp.exp)]
+        )
+
+    return expression.replace(is_split, joined)
+
+
+@lru_cache(maxsize=4096)
 def _constant(node: sp.Basic) -> Any:
     if node.is_Symbol:
         raise ValueError(f"no value was given for {node}")

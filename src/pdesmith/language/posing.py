@@ -76,13 +76,11 @@ def _check_scalar(problem: Problem, axis: str, boundary: dict[str, tuple[Conditi
 
 
 def _check_system(problem: Problem, axis: str, boundary: dict[str, tuple[Condition, ...]]) -> None:
-    from scipy.optimize import linear_sum_assignment  # slow to import
-
     orders = np.array(
         [[problem.jets.order(e.residual, f, axis) for f in problem.fields] for e in problem.equations]
     )
     # The degree of the system's determinant in d/d(axis) counts its constants of integration.
-    chosen = orders[linear_sum_assignment(np.where(orders < 0, -100, orders), maximize=True)]
+    chosen = orders[range(len(orders)), pair_by_order(orders)]
     total = int(chosen.clip(0).sum())
     if not (problem.steady and len(problem.axes) == 1):
         for side in (f"{axis}-", f"{axis}+"):
@@ -94,6 +92,16 @@ def _check_system(problem: Problem, axis: str, boundary: dict[str, tuple[Conditi
                     )
             _require(problem, side, boundary, int((chosen.clip(0) // 2).sum()))
     _require_total(problem, axis, boundary, total)
+
+
+def pair_by_order(orders: NDArray[Any]) -> NDArray[Any]:
+    """A field for each equation, from ``orders[equation, field]``: the highest total, and else its own."""
+    if (orders.diagonal() == orders.max(axis=0)).all():
+        return np.arange(len(orders))
+    from scipy.optimize import linear_sum_assignment  # slow to import
+
+    gain = np.where(orders < 0, -100, orders) + 1e-3 * np.eye(len(orders))
+    return np.asarray(linear_sum_assignment(gain, maximize=True)[1])
 
 
 def _count(boundary: dict[str, tuple[Condition, ...]], *sides: str) -> int:

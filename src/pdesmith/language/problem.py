@@ -19,6 +19,7 @@ from pdesmith.language.domain import read_domain
 from pdesmith.language.equation import read_equation
 from pdesmith.language.files import parse_toml, read_text
 from pdesmith.language.meaning import Scope
+from pdesmith.language.numeric import with_whole_exponents
 from pdesmith.language.syntax import Node, Source
 
 Table = Mapping[str, Any]
@@ -135,9 +136,8 @@ class Problem:
 
     def with_values(self, expression: sp.Expr) -> sp.Expr:
         """With a number in place of each parameter."""
-        return expression.xreplace(
-            {sp.Symbol(name): _number(value) for name, value in self.parameters.items()}
-        )
+        values = {sp.Symbol(name): _number(value) for name, value in self.parameters.items()}
+        return with_whole_exponents(expression.xreplace(values))
 
     def time_order(self, field: str) -> int:
         return self.space_order(field, "t")

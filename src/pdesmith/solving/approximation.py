@@ -24,12 +24,22 @@ class Task:
     features: dict[str, Features]
     times: Array | None
 
+    def allowed(self, magnitudes: Array) -> Array:
+        """The error allowed in each field. One that is zero to rounding is measured against those that drive it."""
+        driven = self.system.driven(magnitudes)
+        return self.request.allowed(np.where(magnitudes < 1e-12 * driven, driven, magnitudes))
+
+    def aim(self, magnitudes: Array) -> Array:
+        """What inner iterations measure against: never coarser than the field, nor finer than rounding."""
+        capped = np.minimum(self.request.allowed(magnitudes), 1e-3 * magnitudes)
+        return np.asarray(capped + 1e-14 * (magnitudes + self.system.driven(magnitudes)) + 1e-300)
+
 
 @dataclass
 class Approximation:
     grid: Grid
     unknowns: Array
-    """Shape ``(frame, field, *grid)``, with only the frames that the run reached. A steady problem has one."""
+    """Shape ``(frame, field, *grid)``, with the frames that the run reached; one if steady."""
     magnitudes: Array
     """The largest magnitude of each field."""
     steps: int = 0
@@ -38,12 +48,12 @@ class Approximation:
     failure: str = ""
     """Why the run did not reach the end."""
     blow_up: float | None = None
-    unstable: bool = False
-    """The failure is of the kind that shorter steps may cure."""
+    unstable_at: float | None = None
+    """The time of a failure of the kind that shorter steps may cure."""
     response: float = 1.0
     """Steady problems: how strongly the solution answers a smooth disturbance. Unbounded if singular."""
     violations: dict[str, float] = field(default_factory=dict)
-    """The relative misfit of each surplus condition."""
+    """The relative misfit of each condition that was only checked, under the message for breaking it."""
 
     def on(self, points: Sequence[Array], frames: slice = slice(None)) -> Array:
         """Values on the tensor product of `points`, with shape ``(frame, field, *points)``."""
@@ -52,10 +62,16 @@ class Approximation:
             values = axis.interpolate(values, at, dimension)
         return values
 
-    def excess(self, request: Request) -> list[Array]:
+    def excess(self, task: Task) -> list[Array]:
         """For each piece of each axis, its tail over the error allowed."""
-        aim = request.aim(self.magnitudes)[:, None]
+        if self.failure and not self.tails:
+            return [np.full(1, np.inf) for _ in self.grid]
+        aim = task.aim(self.magnitudes)[:, None]
         return [np.nan_to_num(tail / aim, nan=1e30).max(axis=0) for tail in self.tails]
+
+
+def conflict(condition: str) -> str:
+    return f"boundary {condition} conflicts with the solution that the other conditions fix; remove it"
 
 
 class Method(Protocol):

@@ -40,7 +40,7 @@ def difference(task: Task, fine: Approximation, coarse: Approximation) -> Array:
 
 def trouble(task: Task, fine: Approximation, coarse: Approximation) -> Trouble | None:
     system, points = task.system, [axis.check_points() for axis in fine.grid]
-    mesh, aim = open_mesh(points), task.request.aim(fine.magnitudes).reshape(-1, *[1] * len(points))
+    mesh, aim = open_mesh(points), task.aim(fine.magnitudes).reshape(-1, *[1] * len(points))
     worst, places, elsewhere = 0.0, [], np.zeros(len(system.fields))
     for first, gaps in _gaps(task, fine, coarse, points):
         for frame, gap in enumerate(gaps, first):

@@ -26,13 +26,7 @@ class ConservationLaw:
 
 def conservation_law(system: System) -> ConservationLaw:
     problem = system.problem
-    jets = [jet for residual in system.residuals for jet in system.jets(residual).values()]
-    if (
-        problem.steady
-        or system.dtype is complex
-        or not system.axes
-        or any(j.rate + sum(j.orders) > 1 for j in jets)
-    ):
+    if not system.is_first_order or system.dtype is complex or not system.axes:
         raise Unsuitable("it needs real equations of first order in both time and space")
     fields = list(map(sp.Symbol, system.fields))
     laws = [_divergence(system, problem.with_values(e.left - e.right), fields) for e in problem.equations]

@@ -17,7 +17,7 @@ from pdesmith.solving.system import System
 
 
 class _Conflict(Unsuitable):
-    """The solution that the necessary conditions determine breaks a surplus one."""
+    """The solution breaks a condition that could be checked but not imposed."""
 
 
 def solve(problem: Problem, request: Request) -> Solution:
@@ -65,7 +65,9 @@ def _try_methods(task: Task, outcome: Outcome) -> None:
         except Unsuitable as error:
             gave_up = error
             if isinstance(error, _Conflict):
-                outcome.run, outcome.errors, outcome.excess = None, None, np.inf
+                if not task.system.may_shock:  # else a shock may yet reconcile the two
+                    break
+                outcome.run, outcome.errors, outcome.least_excess = None, None, np.inf
         else:
             return
     if gave_up is None:
@@ -75,10 +77,9 @@ def _try_methods(task: Task, outcome: Outcome) -> None:
 
 
 def _order_of_methods(task: Task) -> tuple[str, ...]:
-    """Conservation laws skip `adaptive`: at a shock it would refine for ever, or settle on a wrong jump."""
-    system = task.system
-    jets = [jet for residual in system.residuals for jet in system.jets(residual).values()]
-    if task.times is None or any(jet.rate + sum(jet.orders) > 1 for jet in jets):
+    """Moving jumps skip `adaptive`, which would refine for ever or settle on a wrong shock."""
+    has_breaks = any(found.breaks or found.rough for found in task.features.values())
+    if not (task.system.may_shock or (task.system.is_first_order and has_breaks)):
         return METHODS
     try:
         method_named("volumes")(task)
@@ -88,20 +89,16 @@ def _order_of_methods(task: Task) -> tuple[str, ...]:
 
 
 def _check_surplus(task: Task, run: Approximation) -> None:
-    accuracy = (task.request.allowed(run.magnitudes) / np.maximum(run.magnitudes, 1e-300)).max()
-    for label, misfit in run.violations.items():
+    accuracy = (task.allowed(run.magnitudes) / np.maximum(run.magnitudes, 1e-300)).max()
+    for complaint, misfit in run.violations.items():
         if misfit > 2 * accuracy:
-            raise _Conflict(
-                f"boundary {label} conflicts with the solution that the other conditions fix; remove it"
-            )
+            raise _Conflict(complaint)
 
 
 def _advice(task: Task, outcome: Outcome) -> str:
     run, other = outcome.run, outcome.compared_with
     if run is None or other is None or outcome.errors is None:
         return ""
-    if task.request.tol is None and (faint := run.magnitudes < 1e-9 * run.magnitudes.max()).any():
-        return f". {task.system.fields[faint.argmax()]} is zero or nearly so, which no relative tolerance fits: use --tol"
     found = trouble(task, run, other) if task.request.norm == "max" else None
     if found is None:
         return ""
@@ -109,7 +106,7 @@ def _advice(task: Task, outcome: Outcome) -> str:
         f"({', '.join(f'{k} = {round(v, 12):.4g}' for k, v in p.items())})" for p in found.places
     )
     return (
-        f". The largest error sits at {places}, as at a jump or a shock. More than {MARGIN:.0%} of the domain "
-        f"away from such places, the last two grids differ by {found.elsewhere.max():.1e}. "
-        "To bound the mean error instead, use --norm l2 or --norm l1"
+        f". The largest error sits at {places}. More than {MARGIN:.0%} of the domain away from such places, "
+        f"the last two grids differ by {found.elsewhere.max():.1e}. If the solution jumps there, no grid "
+        "can lower the largest error: bound the mean with --norm l2 or --norm l1"
     )

@@ -37,6 +37,8 @@ class Features:
     """Interior points with a jump or a kink across the whole domain."""
     rough: bool = False
     """There are jumps or kinks that move or lie askew, which no grid line can follow."""
+    singular: bool = False
+    """Something is not smooth, if only at an end or between the samples of some data."""
 
     def add(self, places: Array, widths: Array) -> None:
         self.places, self.widths = np.append(self.places, places), np.append(self.widths, widths)
@@ -119,6 +121,7 @@ def _examine(
                 (zeros, 0 * zeros) if is_switch else _transitions(line, value({**anchor, index: line}))
             )
             sharp = widths < _POINTLIKE
+            found.singular |= bool(sharp.any())
             found.add(low + length * places[~sharp], length * widths[~sharp])
             breaks.append(places[sharp & (places > _POINTLIKE) & (places < 1 - _POINTLIKE)])
         if all(len(b) == len(breaks[0]) and np.allclose(b, breaks[0], rtol=0, atol=1e-12) for b in breaks):
@@ -189,6 +192,7 @@ def _examine_data(problem: Problem, name: str, accuracy: float, features: dict[s
     for index, (axis, nodes) in enumerate(samples.coordinates.items()):
         values = np.moveaxis(samples.values, index, 0).reshape(len(nodes), -1)
         low, high = problem.domain[axis]
+        features[axis].singular = True
         for stride in 2 ** np.arange(1, int(np.log2(max(len(nodes) / 4, 1))) + 1):
             kept = np.unique(np.append(np.arange(0, len(nodes), stride), len(nodes) - 1))
             lost = abs(CubicSpline(nodes[kept], values[kept])(nodes) - values).max(axis=1)

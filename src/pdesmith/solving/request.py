@@ -48,11 +48,6 @@ class Request:
         relative = self.rtol * magnitudes if self.rtol else np.full_like(magnitudes, np.inf)
         return np.asarray(np.clip(relative, 1e-300, self.tol))
 
-    def aim(self, magnitudes: Array) -> Array:
-        """What inner iterations measure against: never coarser than the field, nor finer than rounding."""
-        capped = np.minimum(self.allowed(magnitudes), 1e-3 * magnitudes)
-        return np.asarray(np.maximum(capped, max(1e-14 * magnitudes.max(), 1e-300)))
-
 
 class OutOfBudget(Exception):
     """The time or the memory is used up."""

@@ -87,7 +87,10 @@ class Solution:
             name: values if self.times is not None else values[None]
             for name, values in self._real_parts.items()
         }
-        axes = [self._coordinates[axis] for axis in self.problem.axes]
+        names = self.problem.axes
+        order = np.argsort(names) if set(names) <= set("xyz") else np.arange(len(names))
+        axes = [self._coordinates[names[index]] for index in order]
+        frames = {name: values.transpose(0, *order + 1) for name, values in frames.items()}
         write_vtk_series(Path(path), np.zeros(1) if self.times is None else self.times, axes, frames)
 
     def to_dict(self) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import sympy as sp
 
-from pdesmith.data.formulas import formula, sampled_function
+from pdesmith.data.formulas import Formula, formula, sampled_function
 from pdesmith.errors import InputError
 from pdesmith.language import Problem, Program
 from pdesmith.solving.request import Array
@@ -34,6 +34,7 @@ class System:
         self.rates = [problem.time_order(field) for field in self.fields]
         self.jets = cache(self._jets)
         self.slopes = cache(self._slopes)
+        self._initial = cache(self._initial_formula)
 
     def _jets(self, expression: sp.Expr) -> dict[sp.Symbol, Jet]:
         return {
@@ -70,6 +71,37 @@ class System:
                 orders[:, index, jet.field] = np.maximum(orders[:, index, jet.field], jet.orders)
         return orders
 
+    @cached_property
+    def is_first_order(self) -> bool:
+        """Time-dependent, with no derivative beyond the first."""
+        jets = [jet for residual in self.residuals for jet in self.jets(residual).values()]
+        return not self.problem.steady and all(jet.rate + sum(jet.orders) <= 1 for jet in jets)
+
+    @cached_property
+    def may_shock(self) -> bool:
+        """Whether waves of first order have speeds that depend on the solution."""
+        return self.is_first_order and any(
+            any(jet.orders) and self.jets(slope)
+            for residual in self.residuals
+            for jet, slope in zip(self.jets(residual).values(), self.slopes(residual), strict=True)
+        )
+
+    def driven(self, magnitudes: Array) -> Array:
+        """How large the other fields, at these magnitudes, could make each field through its equation."""
+        return np.asarray(self._coupling @ magnitudes)
+
+    @cached_property
+    def _coupling(self) -> Array:
+        count = len(self.fields)
+        sizes, duration = np.zeros((count, count)), np.ptp(self.problem.domain.get("t", (0, 1)))
+        for index, residual in enumerate(self.residuals if count > 1 else ()):
+            for jet, slope in self.frozen_slopes(residual).items():
+                sizes[index, jet.field] += (
+                    abs(slope).mean() / (self.lengths**jet.orders).prod() / duration**jet.rate
+                )
+        own = sizes.diagonal()[:, None]
+        return np.asarray((1 - np.eye(count)) * sizes / np.where(own > 0, own, np.inf))
+
     def compile(
         self, expressions: Sequence[sp.Expr], symbols: Sequence[sp.Symbol], mesh: Sequence[Array]
     ) -> "Compiled":
@@ -77,11 +109,13 @@ class System:
 
     def initial(self, jet: Jet, mesh: Sequence[Array]) -> Array:
         """The initial values, or those of a space derivative, on a mesh; zero where none are given."""
+        return self._initial(jet)(*([] if self.problem.steady else [self.start]), *mesh)
+
+    def _initial_formula(self, jet: Jet) -> Formula:
         jets = self.problem.jets
         name = jets.symbol(self.fields[jet.field], "t" * jet.rate).name
         subscript = "".join(axis * order for axis, order in zip(self.axes, jet.orders, strict=True))
-        given = jets.differentiate(self.problem.initial.get(name, sp.S.Zero), subscript)
-        return formula(self.problem, given)(*([] if self.problem.steady else [self.start]), *mesh)
+        return formula(self.problem, jets.differentiate(self.problem.initial.get(name, sp.S.Zero), subscript))
 
     def initial_state(self, mesh: Sequence[Array]) -> Array:
         """Shape ``(rate, field, *mesh)``, with every time derivative below the highest."""

@@ -7,6 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from pdesmith.errors import InputError
+from pdesmith.language import separate
+from pdesmith.solving.approximation import conflict
 from pdesmith.solving.collocation.layout import Layout, Rule
 from pdesmith.solving.grids.axis import CollocationAxis, Matrix, Nodes, open_mesh, per_field, tensor
 from pdesmith.solving.request import Array
@@ -72,7 +75,7 @@ class Block:
 class Equations:
     """A state is a list of time derivatives from the zeroth up, each of shape ``(batch, field, *grid)``."""
 
-    def __init__(self, layout: Layout, grid: Sequence[CollocationAxis]) -> None:
+    def __init__(self, layout: Layout, grid: tuple[CollocationAxis, ...]) -> None:
         self.layout, self.system, self.grid = layout, layout.system, grid
         self.shape = (len(self.system.fields), *(axis.size for axis in grid))
         self.blocks: list[Block] = []
@@ -100,6 +103,19 @@ class Equations:
             )
         return residual
 
+    def require_finite(self, time: float) -> None:
+        """Name a rule whose given terms cannot be evaluated, before that looks like a failure to converge."""
+        problem = self.system.problem
+        for block in self.blocks:
+            given = separate(block.rule.expression, problem.unknowns)[1]
+            if not np.isfinite(self.system.compile([given], [], block.sites[0].mesh)(time)[0]).all():
+                name = (
+                    f"boundary {block.rule.label}"
+                    if block.rule.label
+                    else f"equations[{block.rule.equation}]"
+                )
+                raise InputError(f"{name}: not a finite real number everywhere in the domain")
+
     def linearise(self, time: float, state: Sequence[Array]) -> list[list[Term]]:
         """The terms of each block, about the one entry of the batch."""
         return [[term for site in block.sites for term in site.terms(time, state)] for block in self.blocks]
@@ -126,7 +142,7 @@ class Equations:
                     abs(t.coefficient).max() * magnitudes[t.jet.field] * (reach**t.jet.orders).prod()
                     for t in terms
                 )
-                found[label] = float(abs(site.value(time, state)).max() / (size or 1e-300))
+                found[conflict(label)] = float(abs(site.value(time, state)).max() / (size or 1e-300))
         return found
 
     def tails(self, unknowns: Array) -> list[Array]:

@@ -4,13 +4,14 @@ An equation of order m along an axis is imposed at m points fewer than each piec
 The m rows left over go to boundary conditions, and at the joints between pieces to continuity.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 import sympy as sp
 
 from pdesmith.language import Partial
+from pdesmith.language.posing import pair_by_order
 from pdesmith.solving.grids.axis import Nodes
 from pdesmith.solving.request import Array, Unsuitable
 from pdesmith.solving.system import Jet, System
@@ -30,17 +31,17 @@ class Rule:
 
 
 class Layout:
-    def __init__(self, system: System) -> None:
+    def __init__(self, system: System, one_piece: bool) -> None:
         self.system, problem = system, system.problem
         count = len(system.fields)
         self.rules = [Rule(index, residual) for index, residual in enumerate(system.residuals)]
         self.surplus: list[Rule] = []
-        self.partners = [_partners(orders) for orders in system.orders]
-        """``partners[axis][equation]``: the field whose derivatives along the axis the equation determines."""
+        self.partners = [pair_by_order(orders) for orders in system.orders]
+        """``partners[axis][equation]``: the field whose derivatives along the axis it determines."""
         self.orders = np.array(
             [o[range(count), p].clip(0) for o, p in zip(system.orders, self.partners, strict=True)]
         )
-        self.can_join = True
+        self.one_piece = one_piece
         if problem.constraints and len(system.axes) > 1:
             raise Unsuitable(f"{problem.constraints[0]} acts as a constraint, as a pressure does")
         for delta in set().union(*(rule.expression.atoms(sp.DiracDelta) for rule in self.rules)):
@@ -83,7 +84,13 @@ class Layout:
                 else:
                     pool.append((system.fields.index(condition.field), rule))
         if len(pool) < self.orders[axis].sum():  # waves leave through both ends
-            self.orders[axis], self.can_join = len(pool), False
+            if not self.one_piece:
+                raise Unsuitable(
+                    f"the pieces of a grid cannot be joined when waves leave both ends of {name}"
+                )
+            self.orders[axis] = len(pool)
+        # The separable preconditioner needs each condition to take its row from its own field's equation.
+        by_field = self.one_piece and system.is_first_order and len(system.axes) > 1
         slots = self._slots(axis, has_choice=len(pool) > self.orders[axis].sum())
         for needs_field, needs_side in ((True, True), (False, True), (True, False), (False, False)):
             for index, side in list(slots):
@@ -91,11 +98,14 @@ class Layout:
                     if (field == self.partners[axis][index] or not needs_field) and (
                         rule.at == side or not needs_side
                     ):
-                        self.rules.append(Rule(index, rule.expression, axis, rule.at, rule.label))
+                        self.rules.append(replace(rule, equation=field if by_field else index))
                         slots.remove((index, side))
                         pool.remove((field, rule))
                         break
         self.surplus += [rule for _, rule in pool]
+        if by_field:
+            placed = [rule.equation for rule in self.rules if rule.axis == axis]
+            self.orders[axis] = np.bincount(np.array(placed, int), minlength=len(system.fields))
 
     def _slots(self, axis: int, has_choice: bool) -> list[tuple[int, Side]]:
         """The side on which each equation would best have each of its conditions."""
@@ -148,13 +158,3 @@ class Layout:
 
 def _jumps_along(expression: sp.Expr, name: str) -> bool:
     return any(sp.Symbol(name) in delta.free_symbols for delta in expression.atoms(sp.DiracDelta))
-
-
-def _partners(orders: Array) -> Array:
-    """Pair equations with fields for the highest total order, and where that leaves a choice, with their own."""
-    if (orders.diagonal() == orders.max(axis=0)).all():
-        return np.arange(len(orders))
-    from scipy.optimize import linear_sum_assignment  # slow to import
-
-    gain = np.where(orders < 0, -100, orders) + 1e-3 * np.eye(len(orders))
-    return np.asarray(linear_sum_assignment(gain, maximize=True)[1])

@@ -24,6 +24,9 @@ _KRYLOV_VECTORS = 150
 class Stalled(Unsuitable):
     """GMRES makes no progress, and the matrix is too full to factorise."""
 
+    def __init__(self) -> None:
+        super().__init__("the equations are too far from separable for the iterative solver")
+
 
 class Jacobian:
     def __init__(
@@ -34,8 +37,10 @@ class Jacobian:
         self.terms = equations.linearise(time, state)
         self.direct = direct or len(equations.grid) <= 1
         self._solvers: dict[complex, Solver] = {}
+        self._mismatch: dict[complex, float] = {}
+        """By how much the separable operator alone missed, at its worst."""
 
-    def solve(self, shift: complex, right: Array, accuracy: float = 1e-3) -> Array:
+    def solve(self, shift: complex, right: Array, accuracy: float) -> Array:
         """Unknowns of shape ``(field, *grid)``; not finite if the matrix is singular."""
         if shift not in self._solvers:
             if len(self._solvers) > 14:
@@ -49,7 +54,7 @@ class Jacobian:
             if self._entries > _MAX_SPARSE_ENTRIES or not self._is_sparse:
                 raise
             self.direct, self._solvers = True, {}
-            return self.solve(shift, right)
+            return self.solve(shift, right, accuracy)
 
     def apply(self, shift: complex, unknowns: Array) -> Array:
         rows = []
@@ -65,15 +70,18 @@ class Jacobian:
         return Separable(self.equations, self.terms)
 
     def _iterate(self, shift: complex, right: Array, accuracy: float) -> Array:
-        from scipy.sparse.linalg import LinearOperator, gmres
-
         approximate, shape = self._solvers[shift], self.equations.shape
         guess = approximate(right)
-        if not guess.any() or not np.isfinite(right).all():
+        if (
+            not guess.any()
+            or not np.isfinite(right).all()
+            or (shift and self._mismatch.get(shift, 1) < accuracy / 3)
+        ):
             return guess
         # Each field counts alike in the norm, whatever its units.
         sizes = abs(guess).reshape(shape[0], -1).max(axis=1)
-        sizes = np.maximum(sizes, 1e-6 * sizes.max()).reshape(-1, *[1] * (len(shape) - 1))
+        sizes = np.maximum(sizes, 1e-3 * self.equations.system.driven(sizes))
+        sizes = np.where(sizes > 0, sizes, sizes.max()).reshape(-1, *[1] * (len(shape) - 1))
 
         def operator(vector: Array) -> Array:
             self.budget.check()
@@ -81,18 +89,23 @@ class Jacobian:
 
         target = np.ravel(guess / sizes)
         defect = target - operator(target)
-        goal, left = accuracy * np.linalg.norm(target), np.linalg.norm(defect)
-        if left <= goal:
+        mismatch = float(np.linalg.norm(defect) / np.linalg.norm(target))
+        self._mismatch[shift] = max(mismatch, self._mismatch.get(shift, 0))
+        if mismatch <= accuracy or (shift and mismatch**2 <= accuracy):
             return np.asarray(guess + defect.reshape(shape) * sizes)
-        if not np.isfinite(left):
-            raise Stalled("the equations are too far from separable for the iterative solver")
+        if not mismatch < 1e9:
+            raise Stalled
+        from scipy.sparse.linalg import LinearOperator, gmres
+
         self.budget.reserve(_KRYLOV_VECTORS * target.nbytes / 4)
         linear = LinearOperator((target.size,) * 2, operator, dtype=target.dtype)
         rounds = 1 if self._is_sparse and self._entries < _MAX_SPARSE_ENTRIES else 3
-        solution, unmet = gmres(linear, target, rtol=accuracy, restart=_KRYLOV_VECTORS, maxiter=rounds)
-        if unmet and not np.linalg.norm(target - operator(solution)) < 1e-2 * np.linalg.norm(target):
-            raise Stalled("the equations are too far from separable for the iterative solver")
-        return np.asarray(solution.reshape(shape) * sizes)
+        correction, unmet = gmres(
+            linear, defect, rtol=accuracy / mismatch, restart=_KRYLOV_VECTORS, maxiter=rounds
+        )
+        if unmet and not np.linalg.norm(defect - operator(correction)) < 1e-2 * np.linalg.norm(target):
+            raise Stalled
+        return np.asarray(guess + correction.reshape(shape) * sizes)
 
     @cached_property
     def _entries(self) -> float:

@@ -24,8 +24,9 @@ def solve_steady(task: Task, equations: Equations, previous: Approximation | Non
     if unknowns is None and not equations.layout.is_linear:
         unknowns = _continue(task, equations, guess)
         unknowns = None if unknowns is None else newton.solve(unknowns)
-    grid = tuple(equations.grid)
+    grid = equations.grid
     if unknowns is None:
+        equations.require_finite(0.0)
         failure = "Newton's method found no solution; there may be none, or [initial] can give a first guess"
         response = newton.response() if equations.layout.is_linear else 1.0
         return Approximation(grid, guess[:0], equations.magnitudes(guess), failure=failure, response=response)
@@ -51,7 +52,7 @@ class _Newton:
                 self.jacobian = Jacobian(equations, stage, [unknowns], self.task.budget, direct)
             step = self._correction(unknowns, stage)
             sizes = np.maximum(equations.magnitudes(unknowns), equations.magnitudes(unknowns - step))
-            aim = self.task.request.aim(sizes)
+            aim = self.task.aim(sizes)
             length = (equations.magnitudes(step) / aim).max()
             if not np.isfinite(length):
                 return None
@@ -66,7 +67,7 @@ class _Newton:
             else:  # no progress: either only rounding errors are left, or the iteration has failed
                 return (
                     unknowns
-                    if (equations.magnitudes(step) <= np.maximum(0.3 * aim, 1e-9 * sizes.max())).all()
+                    if (equations.magnitudes(step) <= np.maximum(0.3 * aim, 1e-9 * sizes)).all()
                     else None
                 )
             unknowns = trial - following if damping == 1 and remaining < length / 10 else trial

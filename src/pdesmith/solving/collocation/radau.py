@@ -65,7 +65,8 @@ class Radau:
         self.steps = 0
         self.tails = [0 * tail for tail in equations.tails(self.state[0][0])]
         self.violations: dict[str, float] = {}
-        self.history = [(self.time, self.magnitudes.max())]
+        self.history: list[tuple[float, float, bool]] = []
+        """After each step: the time, how fast the solution changes, and whether the grid resolves it."""
 
     def integrate(self) -> Approximation:
         times, features = self.task.times, self.task.features["t"]
@@ -89,12 +90,13 @@ class Radau:
                 if stop in breaks:
                     self._restart()
         except _Stuck:
+            self.equations.require_finite(self.time + (times[-1] - self.time) * 1e-6)
             failure = f"no time step gets past t = {self.time:.6g}"
-            blow_up = self.time if self._is_blowing_up() else None
+            blow_up = self.time if self._has_blown_up() else None
         unknowns = np.array(frames).reshape(-1, *self.equations.shape)
         magnitudes = self.equations.magnitudes(unknowns) if frames else self.magnitudes
         return Approximation(
-            tuple(self.equations.grid), unknowns, magnitudes, self.steps, self.tails, failure, blow_up,
+            self.equations.grid, unknowns, magnitudes, self.steps, self.tails, failure, blow_up,
             violations=self.violations,
         )  # fmt: skip
 
@@ -161,24 +163,21 @@ class Radau:
     def _accept(self, step: _Step, time: float) -> None:
         self.time, self.state, self.last, self.jacobian_is_fresh = time, step.end, step, False
         self.steps += 1
-        size = self.equations.magnitudes(self.state[0])
-        self.history.append((time, size.max()))
-        if not size.max() < 1e150:
-            raise _Stuck
         # Detail that rough data has only at its first moments matters that much less.
         weight = min(1.0, (time - self.restarted) / self.frame_step)
         tails = self.equations.tails(self.state[0][0])
         self.tails = [np.maximum(old, weight * new) for old, new in zip(self.tails, tails, strict=True)]
-        if self._is_blowing_up(1e5):
+        size, speed = (self.equations.magnitudes(derivative).max() for derivative in self.state[:2])
+        self.history.append((time, speed, all(tail.max() <= 1e-2 * size for tail in tails)))
+        if not size < 1e150:
             raise _Stuck
 
-    def _is_blowing_up(self, growth: float = 30) -> bool:
-        """The solution has grown that much in the last thousandth of the time so far."""
-        if self.history[-1][1] < growth * self.history[len(self.history) // 4][1]:
-            return False
-        times, sizes = np.array(self.history).T
-        earlier = sizes[times <= self.time - 1e-3 * (self.time - self.restarted)]
-        return bool(len(earlier) > 1 and sizes[-1] > growth * earlier.max() > 0)
+    def _has_blown_up(self) -> bool:
+        """The rate of change soared at the very end, and not because the grid had become too coarse."""
+        times, speeds, resolved = np.array(self.history).reshape(-1, 3).T
+        share = (times - self.restarted) / (self.time - self.restarted)
+        before = (share > 0.5) & (share < 0.98)
+        return bool(before.any() and resolved[before].all() and speeds[-1] > 1e3 * speeds[before].max())
 
     def _note_violations(self) -> None:
         for label, misfit in self.equations.violations(self.time, self.state, self.magnitudes).items():
@@ -204,7 +203,7 @@ class Radau:
         error = self._size(self.jacobian.solve(_REAL_EIGENVALUE / size, defect[0], 0.1))
         # The estimate is of order five only, so it may be well above the error that is allowed.
         relative = (self._aim() / np.maximum(self.magnitudes, 1e-300)).min()
-        room = max(0.3 * min(relative, 1) ** -0.15 / self.pace**6, 3e-13 / relative)
+        room = max(0.5 * min(relative, 1) ** -0.25 / self.pace**6, 3e-13 / relative)
         return _Step(size, changes, [stage[-1:] for stage in stages], error / room)
 
     def _stages(self, size: float, changes: Array) -> list[Array]:
@@ -225,15 +224,18 @@ class Radau:
         changes = np.zeros((STAGES, *equations.shape), self.task.system.dtype) if guess is None else guess
         times = self.time + size * _NODES
         times[-1] -= min(self._nudge(times[-1]), size / 100)
-        previous = np.inf
+        # An old Jacobian limits the rate of convergence anyway, so it is not worth inverting closely.
+        previous, accuracy = np.inf, 1e-3 if self.jacobian_is_constant else 3e-2
         for iteration in range(10):
             residual = _combine(_TO_MODES, equations.residual(times, self._stages(size, changes)))
             update = np.zeros((STAGES, *equations.shape), complex)
             for mode, eigenvalue in enumerate(_EIGENVALUES):
                 if is_real and eigenvalue.imag == 0:
-                    update[mode] = self.jacobian.solve(_REAL_EIGENVALUE / size, residual[mode].real)
+                    update[mode] = self.jacobian.solve(_REAL_EIGENVALUE / size, residual[mode].real, accuracy)
                 elif eigenvalue.imag >= 0 or not is_real:  # for real equations, the conjugate mode mirrors it
-                    update[mode] = (1 + is_real) * self.jacobian.solve(eigenvalue / size, residual[mode])
+                    update[mode] = (1 + is_real) * self.jacobian.solve(
+                        eigenvalue / size, residual[mode], accuracy
+                    )
             update = _combine(_FROM_MODES, update)
             changes = changes - (update.real if is_real else update)
             if self.jacobian_is_constant and self.jacobian.direct:
@@ -260,8 +262,8 @@ class Radau:
         return 1e-13 * max(abs(time), self.frame_step) if self.task.features["t"].breaks else 0.0
 
     def _aim(self) -> Array:
-        return self.task.request.aim(self.magnitudes)
+        return self.task.aim(self.magnitudes)
 
     def _size(self, unknowns: Array, magnitudes: Array | None = None) -> float:
-        aim = self._aim() if magnitudes is None else self.task.request.aim(magnitudes)
+        aim = self._aim() if magnitudes is None else self.task.aim(magnitudes)
         return float((self.equations.magnitudes(unknowns) / aim).max())

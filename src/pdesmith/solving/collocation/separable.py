@@ -6,10 +6,12 @@ coefficients averaged across the other axes. For constant coefficients that is t
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
+from scipy.linalg import schur
+from scipy.linalg.lapack import ztrsyl
 
 from pdesmith.solving.collocation.equations import Block, Equations, Term
 from pdesmith.solving.grids.axis import Matrix, along, tensor
@@ -27,6 +29,16 @@ class _Line:
     eigenvalues: Array
     to_modes: Array
     from_modes: Array
+    operator: Array
+
+    @cached_property
+    def conditioning(self) -> float:
+        return float(np.linalg.norm(self.to_modes, 1) * np.linalg.norm(self.from_modes, 1))
+
+    @cached_property
+    def schur(self) -> tuple[Array, Array]:
+        triangle, unitary = schur(self.operator, output="complex")
+        return triangle, unitary
 
 
 class Separable:
@@ -36,17 +48,11 @@ class Separable:
         self._lines: dict[tuple[int, int, complex], _Line] = {}
 
     def solver(self, shift: complex) -> Callable[[Array], Array]:
-        is_real = self.equations.system.dtype is float and not isinstance(shift, complex)
         try:
             parts = [self._field_solver(field, shift) for field in range(self.equations.shape[0])]
         except np.linalg.LinAlgError:
             return lambda right: np.full(self.equations.shape, np.nan)
-
-        def solve(right: Array) -> Array:
-            unknowns = np.array([part(right) for part in parts])
-            return np.ascontiguousarray(unknowns.real) if is_real else unknowns
-
-        return solve
+        return lambda right: np.array([part(right) for part in parts])
 
     def _field_solver(self, field: int, shift: complex) -> Callable[[Array], Array]:
         (interior, terms), *constraints = [
@@ -59,17 +65,11 @@ class Separable:
         by_axis = [[pair for pair in constraints if pair[0].rule.axis == axis] for axis in range(count)]
         lines = [self._line(field, axis, shift, terms, scale, by_axis[axis]) for axis in range(count)]
         flat = sum(shift**t.jet.rate * (t.coefficient / scale).mean() for t in terms if not any(t.jet.orders))
-        spectrum = flat + reduce(np.add.outer, [line.eigenvalues for line in lines])
-        # A mode that this operator cannot see is left to GMRES, which works on the true one.
-        lowest = np.partition(abs(spectrum).ravel(), 1)[1]
-        spectrum = np.where(abs(spectrum) < 1e-9 * lowest, lowest, spectrum)
+        invert = _inverse(lines, flat)
         inside = tuple(slice(line.inner) for line in lines)
-        dtype = np.result_type(
-            spectrum, *(line.from_modes for line in lines), *(line.from_values for line in lines)
-        )
 
         def solve(right: Array) -> Array:
-            values = np.zeros(self.equations.shape[1:], np.result_type(dtype, right))
+            values = np.zeros(self.equations.shape[1:], np.result_type(right, shift))
             forcing = right[interior.rows].reshape(interior.shape) / scale
             for axis, (line, pairs) in enumerate(zip(lines, by_axis, strict=True)):
                 if pairs:
@@ -81,8 +81,8 @@ class Separable:
                     forcing = forcing - along(
                         line.lifting, values[(*edge, *inside[axis + 1 :])], axis - count
                     )
-            modes = tensor([line.to_modes for line in lines], forcing) / spectrum
-            values[inside] = tensor([line.from_modes for line in lines], modes)
+            solved = invert(forcing)
+            values[inside] = solved if np.iscomplexobj(values) else solved.real
             return tensor([line.to_unknowns for line in lines], values)
 
         return solve
@@ -119,8 +119,38 @@ class Separable:
                 eigenvalues,
                 np.linalg.inv(from_modes),
                 from_modes,
+                reduced[:, :inner],
             )
         return self._lines[key]
+
+
+def _inverse(lines: Sequence[_Line], flat: complex) -> Callable[[Array], Array]:
+    """Solves ``flat*u + (the sum of each axis's operator) u = f`` on the interior nodes."""
+    if np.prod([line.conditioning for line in lines]) > 1e13:
+        # Under strong convection the eigenvectors are nearly parallel. Triangular forms are slower but stable.
+        triangles, unitaries = zip(*(line.schur for line in lines), strict=True)
+        back = [unitary.conj().T for unitary in unitaries]
+        return lambda forcing: tensor(unitaries, _substitute(triangles, flat, tensor(back, forcing)))
+    spectrum = flat + reduce(np.add.outer, [line.eigenvalues for line in lines])
+    # A mode that this operator cannot see is left to GMRES, which works on the true one.
+    lowest = np.partition(abs(spectrum).ravel(), 1)[1]
+    gains = 1 / np.where(abs(spectrum) < 1e-9 * lowest, lowest, spectrum)
+    to_modes, from_modes = [line.to_modes for line in lines], [line.from_modes for line in lines]
+    return lambda forcing: tensor(from_modes, tensor(to_modes, forcing) * gains)
+
+
+def _substitute(triangles: Sequence[Array], flat: complex, forcing: Array) -> Array:
+    """Back substitution with an upper triangular operator along each axis (Bartels and Stewart, 1972)."""
+    first, *others = triangles
+    if len(others) == 1:
+        solution, scale, _ = ztrsyl(first + flat * np.eye(len(first)), others[0].conj(), forcing, tranb="C")
+        return np.asarray(solution / scale)
+    solution = np.zeros_like(forcing)
+    for row in reversed(range(len(first))):
+        solution[row] = _substitute(
+            others, flat + first[row, row], forcing[row] - np.tensordot(first[row], solution, 1)
+        )
+    return solution
 
 
 def _scale(terms: Sequence[Term], shape: tuple[int, ...]) -> Array:

@@ -44,7 +44,11 @@ def along(matrix: Matrix, array: Array, dimension: int) -> Array:
     if isinstance(matrix, np.ndarray):
         if dimension == -1:
             return np.asarray(array.reshape(-1, shape[-1]) @ matrix.T).reshape(*shape[:-1], -1)
-        stacked = matrix @ array.reshape(*shape[: dimension + 1], -1)
+        stacked = array.reshape(*shape[: dimension + 1], -1)
+        if matrix.dtype == float and array.dtype == complex:  # a real product takes half the work
+            stacked = (matrix @ np.ascontiguousarray(stacked).view(float)).view(complex)
+        else:
+            stacked = matrix @ stacked
         return np.asarray(stacked).reshape(*shape[:dimension], -1, *shape[dimension + 1 :])
     front = array.swapaxes(0, dimension)
     product: Array = matrix @ front.reshape(shape[dimension], -1)

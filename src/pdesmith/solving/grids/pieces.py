@@ -14,6 +14,8 @@ from pdesmith.solving.grids.axis import Matrix, Nodes, along
 from pdesmith.solving.request import Array
 
 _DENSE_UP_TO = 160
+_Local = tuple[str, int]
+"""Points on [-1, 1]: so many Gauss or inner Lobatto points, or the end with that sign."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +23,8 @@ class PiecewiseAxis:
     edges: Array
     terms: int
     periodic: bool = False
+    lobatto: bool = False
+    """Impose second-order equations at Lobatto points, which keep strong convection stable on one piece."""
     _bases: dict[tuple[Nodes, int], Matrix] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -82,10 +86,10 @@ class PiecewiseAxis:
         cuts = map(np.linspace, self.edges[:-1], self.edges[1:], parts + 1)
         return PiecewiseAxis(np.unique(np.concatenate(list(cuts))), self.terms, self.periodic)
 
-    def _select(self, which: Nodes) -> tuple[Array, int | str]:
+    def _select(self, which: Nodes) -> tuple[Array, _Local]:
         every = np.arange(self.pieces)
         if isinstance(which, int):
-            return every, self.terms - which
+            return every, ("lobatto" if self.lobatto and which == 2 else "gauss", self.terms - which)
         joints = every if self.periodic else every[1:]
         choices = {
             "-": every[:1],
@@ -93,7 +97,7 @@ class PiecewiseAxis:
             "before joints": every[joints - 1],
             "after joints": joints,
         }
-        return choices[which], "+" if which in ("+", "before joints") else "-"
+        return choices[which], ("end", 1 if which in ("+", "before joints") else -1)
 
     def _local(self, points: Array, piece: Array) -> Array:
         return np.asarray(2 * (points - self.edges[piece]) / np.diff(self.edges)[piece] - 1)
@@ -114,15 +118,19 @@ class PiecewiseAxis:
 
 
 @lru_cache(maxsize=64)
-def _points(local: int | str) -> Array:
-    """That many Gauss points on [-1, 1], or one end of it."""
+def _points(local: _Local) -> Array:
+    kind, count = local
+    if kind == "end":
+        return np.array([float(count)])
     return (
-        legendre.leggauss(local)[0] if isinstance(local, int) else np.array([1.0 if local == "+" else -1.0])
+        legendre.leggauss(count)[0]
+        if kind == "gauss"
+        else legendre.Legendre.basis(count + 1).deriv().roots().real
     )
 
 
 @lru_cache(maxsize=256)
-def _series(terms: int, local: int | str, order: int) -> Array:
+def _series(terms: int, local: _Local, order: int) -> Array:
     """A derivative of each Chebyshev polynomial (columns) at `_points` (rows)."""
     derivative = chebyshev.chebder(np.eye(terms), order)
     return np.asarray(chebyshev.chebvander(_points(local), len(derivative) - 1) @ derivative)
@@ -130,4 +138,4 @@ def _series(terms: int, local: int | str, order: int) -> Array:
 
 @lru_cache(maxsize=32)
 def _fitting(terms: int) -> Array:
-    return np.linalg.inv(_series(terms, terms, 0))
+    return np.linalg.inv(_series(terms, ("gauss", terms), 0))

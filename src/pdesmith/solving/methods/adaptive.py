@@ -25,10 +25,10 @@ class Adaptive:
     time_order = STAGES
 
     def __init__(self, task: Task) -> None:
-        self.task, self.layout = task, Layout(task.system)
+        self.task, self.layout = task, Layout(task.system, one_piece=False)
         system = task.system
-        if not self.layout.can_join or not system.axes:
-            raise Unsuitable("the pieces of a grid cannot be joined for this equation")
+        if not system.axes:
+            raise Unsuitable("the problem has no space coordinate")
         for axis, name in enumerate(system.axes):
             highest = system.orders[axis].max(axis=0)[self.layout.partners[axis]]
             if task.features[name].breaks and (highest > self.layout.orders[axis]).any():
@@ -43,13 +43,13 @@ class Adaptive:
 
     def next_grid(self, run: Approximation) -> tuple[Grid, bool]:
         """Split where detail remains; once none does, raise the order everywhere to check the result."""
-        axes, excesses = cast(tuple[PiecewiseAxis, ...], run.grid), run.excess(self.task.request)
+        axes, excesses = cast(tuple[PiecewiseAxis, ...], run.grid), run.excess(self.task)
         worst = max(excess.max() for excess in excesses)
         if run.failure:
             return tuple(axis.split(np.full(axis.pieces, 2)) for axis in axes), True
         threshold = max(0.1, worst * 1e-4) if worst > 0.3 else worst / 10
         grid = [self._split(axis, excess, threshold) for axis, excess in zip(axes, excesses, strict=True)]
-        if worst > 0.3:
+        if worst > 10:
             if all(new.pieces == old.pieces for new, old in zip(grid, axes, strict=True)):
                 raise Unsuitable(f"the grid has reached pieces {_SHORTEST:g} of the domain long")
             return tuple(grid), False

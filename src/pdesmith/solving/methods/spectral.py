@@ -5,30 +5,46 @@ from collections.abc import Iterator
 import numpy as np
 
 from pdesmith.solving.approximation import Approximation, Grid, Task
-from pdesmith.solving.grids.axis import CollocationAxis
+from pdesmith.solving.grids.axis import CollocationAxis, open_mesh
 from pdesmith.solving.grids.periodic import PeriodicAxis, fast_size
 from pdesmith.solving.grids.pieces import PiecewiseAxis
 from pdesmith.solving.request import Unsuitable
 
 
 class SpectralGrids:
-    largest: int
-    """The most unknowns along one axis."""
-
-    def __init__(self, task: Task) -> None:
-        self.task = task
+    def __init__(self, task: Task, largest: int) -> None:
+        """`largest` is the most unknowns along an axis before another method is likely to do better."""
+        self.task, self.largest = task, largest
+        if task.request.method:
+            self.largest *= 4
+        elif task.system.may_shock:
+            self.largest = min(largest, 512 if len(task.system.axes) == 1 else 128)
+        self.convective = [False] * len(task.system.axes)
         for name in task.system.axes:
             if (task.features[name].breaks or task.features[name].rough) and task.request.method is None:
                 raise Unsuitable(f"the data has a jump or a kink along {name}")
 
     def first_grid(self) -> Grid:
-        return tuple(self._first_axis(index) for index in range(len(self.task.system.axes)))
+        """It sees every feature, and roughly resolves the initial state: a coarser one tells nothing."""
+        system = self.task.system
+        grid = tuple(self._first_axis(index) for index in range(len(system.axes)))
+        for _ in range(0 if system.problem.steady else 3):
+            start = system.initial_state(open_mesh([axis.nodes(0) for axis in grid]))
+            size = abs(start).max(axis=tuple(range(2, start.ndim)), keepdims=True)
+            coarse = [
+                (axis.tail(axis.fit(start, at), at) > 1e-2 * size).any() and 1.5 * axis.size < self.largest
+                for at, axis in enumerate(grid, -len(grid))
+            ]
+            if not any(coarse):
+                break
+            grid = tuple(self._axis(i, 1.5 * axis.size) if coarse[i] else axis for i, axis in enumerate(grid))
+        return grid
 
     def next_grid(self, run: Approximation) -> tuple[Grid, bool]:
         """Every axis grows, so that none goes unchecked, but those with the most detail grow most."""
-        excesses = [excess.max() for excess in run.excess(self.task.request)]
+        excesses = [excess.max() for excess in run.excess(self.task)]
         worst = max(excesses, default=0.0)
-        growths = [2 if e > 1e3 and len(excesses) < 3 else 1.5 if e > 0.02 else 1.2 for e in excesses]
+        growths = [2 if e > 1e3 and len(excesses) < 3 else 1.5 if e > 30 else 1.2 for e in excesses]
         # An axis that is resolved can wait while another is far from it.
         growths = [
             1 if e < 1e-3 and worst > 1e3 else growth for e, growth in zip(excesses, growths, strict=True)
@@ -58,4 +74,6 @@ class SpectralGrids:
             )
         if system.axes[index] in system.problem.periodic:
             return PeriodicAxis(system.ranges[index][0], float(system.lengths[index]), fast_size(size))
-        return PiecewiseAxis(np.array(system.ranges[index]), 2 * int(np.ceil(size / 2)))
+        return PiecewiseAxis(
+            np.array(system.ranges[index]), 2 * int(np.ceil(size / 2)), lobatto=self.convective[index]
+        )

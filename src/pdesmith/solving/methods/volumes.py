@@ -10,8 +10,9 @@ import numpy as np
 import sympy as sp
 from scipy.integrate import RK45
 
+from pdesmith.data.formulas import formula
 from pdesmith.runs import emit
-from pdesmith.solving.approximation import Approximation, Grid, Task
+from pdesmith.solving.approximation import Approximation, Grid, Task, conflict
 from pdesmith.solving.conservation import conservation_law
 from pdesmith.solving.grids.axis import open_mesh, per_field
 from pdesmith.solving.grids.cells import CellAxis, minmod
@@ -31,6 +32,7 @@ class Volumes:
         system = task.system
         self.values: dict[str, dict[int, sp.Expr]] = {}
         """The value of each field that is given on each side."""
+        self.surplus: list[tuple[str, str, sp.Expr]] = []
         for side, conditions in system.problem.boundary.items():
             self.values[side] = {}
             for condition in conditions:
@@ -44,6 +46,8 @@ class Volumes:
                     )
                 if not is_flat and not condition.surplus:
                     self.values[side][jet.field] = value
+                elif not is_flat:
+                    self.surplus.append((side, condition.text, value))
 
     def first_grid(self) -> Grid:
         system, grid = self.task.system, []
@@ -88,7 +92,20 @@ class Volumes:
                 frames.append(cells.fields(time, state))
                 emit("progress", "Stepping in time", done=len(frames), total=len(times))
         values = np.array(frames)
-        return Approximation(grid, values, per_field(values, len(grid)), steps, failure=failure)
+        run = Approximation(grid, values, per_field(values, len(grid)), steps, failure=failure)
+        for side, text, value in self.surplus if not failure else ():
+            points = [axis.check_points() for axis in grid]
+            index = self.task.system.axes.index(side[0])
+            points[index] = points[index][[-(side[1] == "+")]]
+            gap = run.on(points)[:, 0] - formula(self.task.system.problem, value)(
+                *open_mesh([times, *points])
+            )
+            # A smeared jump that passes through the side is no conflict, so only a lasting misfit counts.
+            misfit = np.quantile(abs(gap).reshape(len(times), -1).mean(axis=1), 0.75) / (
+                run.magnitudes[0] or 1.0
+            )
+            run.violations[conflict(f"{side}: {text!r}")] = misfit / 10
+        return run
 
 
 class _Cells:
