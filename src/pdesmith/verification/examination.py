@@ -95,8 +95,7 @@ class Examination:
             return True
         holds = rates.meets(*self._orders(), self.demand, is_last_word)
         # Steps that must fit the output times halve unevenly until there are many of them.
-        step, times = self.study.last.output.step, self.study.times
-        is_early = times is not None and step > (times[1] - times[0]) / 8 and not is_last_word
+        is_early = self.study.steps_per_frame < 8 and not is_last_word
         is_coarse = self.ladder.n < self.ladder.rungs.convincing
         return None if holds is False and (is_early or is_coarse) else holds
 

@@ -36,7 +36,7 @@ class Limit:
     @property
     def bound(self) -> float:
         """The doubt is about the earlier estimate's error, which is several times that of the best."""
-        return self.size + self.doubt / 2
+        return self.size + self.doubt / 3
 
     def map(self, function: Callable[..., Any], *others: Any) -> "Limit":
         return Limit(function(self.best, *others), function(self.earlier, *others))
@@ -56,7 +56,8 @@ def extrapolate(errors: Sequence[Array], cells: Sequence[float], steps: Sequence
     for basis in _expansions(np.array(cells[-6:]), np.array(steps[-6:])):
         if len(basis) + 2 <= len(stack):
             pair = _weights(basis, len(stack)), _weights(basis, len(stack) - 1)
-            if max(abs(weights).sum() for weights in pair) <= _MAX_AMPLIFICATION:
+            # A rule that gave the newest run no weight would agree with itself.
+            if max(abs(weights).sum() for weights in pair) <= _MAX_AMPLIFICATION and pair[0][-1] > 0.9:
                 change = pair[0] - pair[1]
                 rules.append((abs(change @ products @ change) * 1.5 ** len(basis), pair))
     return Limit(*(np.tensordot(weights, stack, 1) for weights in min(rules, key=lambda rule: rule[0])[1]))

@@ -58,7 +58,7 @@ class Ladder:
             return self._guess
         costs = [output.seconds for output in self.outputs[-2:]]
         dimension = len(self.trial.problem.axes)
-        growth = min(max(costs[-1] / max(costs[0], 1e-4), 1) * 1.5 + 0.5, 2 ** (dimension + 2))
+        growth = min(max(costs[-1] / max(costs[0], 1e-4), 1) * 1.2 + 0.8, 2 ** (dimension + 2))
         return float(costs[-1] * growth ** (1 + len(self.crashes)))
 
     def climb(self, top: int, cost: float = float("inf")) -> bool:

@@ -42,6 +42,8 @@ def meets(orders: Sequence[float], is_at_floor: bool, demand: float, is_last_wor
 
 def typical(orders: Sequence[float]) -> float:
     """The last order, or a mean where they go up and down, as with times rounded to whole steps."""
+    if len(orders) > 3 and min(orders[-2:]) < 0.5 < max(orders[-4:-2]) - 1:
+        return sum(orders[-4:]) / 4
     if len(orders) > 2 and (orders[-1] - orders[-2]) * (orders[-2] - orders[-3]) < 0:
         return (orders[-1] + orders[-2]) / 2
     return orders[-1]

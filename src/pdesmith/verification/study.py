@@ -11,6 +11,7 @@ from pdesmith.language import Problem
 from pdesmith.verification.child import Array
 from pdesmith.verification.extrapolation import Limit, extrapolate, rms
 from pdesmith.verification.outputs import Crash, Output
+from pdesmith.verification.rounding import Outlook, despite_rounding, may_round, retimed
 from pdesmith.verification.trials import Trial
 from pdesmith.verification.verdict import ErrorMap
 from pdesmith.weakform.grid import Axis, Grid, along
@@ -43,7 +44,7 @@ class Study:
         rows = self.nodes if self.times is None else [self.times, *self.nodes]
         self.grid = Grid(*map(Axis, self.problem.coordinates, rows))
         self.levels: list[Level] = []
-        self._known: dict[tuple[str, int], tuple[Limit, Limit]] = {}
+        self._outlooks: dict[int, dict[str, Outlook]] = {}
 
     @cached_property
     def expected(self) -> dict[str, Array]:
@@ -91,22 +92,16 @@ class Study:
         peak = max(abs(own[name]).max() for name in sizes)
         self.levels.append(Level(output, common, sizes[field], peak, lateness, worst))
 
-    def limits(self, back: int = 0) -> dict[str, Limit]:
+    def outlooks(self, back: int = 0) -> dict[str, Outlook]:
         """Each field's error as n grows without bound, judged from all but the last `back` runs."""
-        return {field: self._parts(field, back)[0] for field in self._fields}
+        levels = self.levels[: len(self.levels) - back]
+        if (n := levels[-1].output.n) not in self._outlooks:
+            fields = [field for field in self.last.errors if all(field in level.errors for level in levels)]
+            self._outlooks[n] = {field: self._outlook(field, levels[-6:]) for field in fields}
+        return self._outlooks[n]
 
-    def calm_limits(self, back: int = 0) -> tuple[dict[str, Limit], float]:
-        """The same without any part that only jitters, and a bound on that part as a shift in time,
-        relative to the span. States from whole steps, labelled with the times asked for, do that."""
-        limits, lag = {}, 0.0
-        for field in self._fields:
-            whole, shift = self._parts(field, back)
-            rest = Limit(whole.best - shift.best, whole.earlier - shift.earlier)
-            jitters = shift.doubt > 2 * rest.doubt and not shift.exceeds(0)
-            limits[field] = rest if jitters else whole
-            if jitters and field not in self.problem.constraints:
-                lag = max(lag, shift.bound / rms(self._rates[field]))
-        return limits, lag
+    def limits(self, back: int = 0) -> dict[str, Limit]:
+        return {field: outlook.whole for field, outlook in self.outlooks(back).items()}
 
     def solutions(self) -> Limit:
         """What the solver converges to, as a dictionary of fields on the common grid."""
@@ -115,40 +110,6 @@ class Study:
             best[field] = best[field] + self.scales[field] * limit.best
             earlier[field] = earlier[field] + self.scales[field] * limit.earlier
         return Limit(best, earlier)
-
-    @property
-    def _fields(self) -> list[str]:
-        return [field for field in self.last.errors if all(field in level.errors for level in self.levels)]
-
-    @cached_property
-    def _rates(self) -> dict[str, Array]:
-        """The error that a shift in time by the whole span would cause, to first order."""
-        span = np.ptp(self.grid["t"].nodes)
-        return {f: self.grid.differentiate(v, "t") * span / self.scales[f] for f, v in self.expected.items()}
-
-    def _parts(self, field: str, back: int) -> tuple[Limit, Limit]:
-        """The limit, and the part of it that is a shift in time, if the solver may round its times."""
-        levels = self.levels[: len(self.levels) - back]
-        if (key := (field, levels[-1].output.n)) not in self._known:
-            errors = [level.errors[field] for level in levels]
-            sizes = [1 / level.output.n for level in levels], [level.output.step for level in levels]
-            shift = Limit(np.zeros(1), np.zeros(1))
-            if any(map(self._may_round, levels[-3:])):
-                rate, space = self._rates[field], tuple(range(1, errors[0].ndim))
-                norms = (abs(rate) ** 2).sum(space, keepdims=True) + 1e-300
-                shifts = [
-                    (error * rate.conj()).sum(space, keepdims=True).real / norms * rate for error in errors
-                ]
-                errors, shift = list(map(np.subtract, errors, shifts)), extrapolate(shifts, *sizes)
-            rest = extrapolate(errors, *sizes)
-            self._known[key] = Limit(rest.best + shift.best, rest.earlier + shift.earlier), shift
-        return self._known[key]
-
-    def _may_round(self, level: Level) -> bool:
-        if self.times is None or level.lateness > 1e-6:
-            return False
-        steps = (self.times[1] - self.times[0]) / level.output.step
-        return not abs(steps - np.round(steps)) < 1e-4
 
     @property
     def step_shrinks(self) -> bool:
@@ -165,9 +126,26 @@ class Study:
         return all(len(row) > len(earlier) for earlier, row in zip(before, now, strict=True))
 
     @property
+    def steps_per_frame(self) -> float:
+        """At least the number of steps from one output time to the next; infinite if that is unknown."""
+        if self.times is None or np.isnan(self.last.output.step):
+            return np.inf
+        return float((self.times[1] - self.times[0]) / self.last.output.step)
+
+    @property
     def steps_by_frames(self) -> bool:
         """Whether the solver went from each output time to the next in a single step."""
-        return self.times is not None and self.last.output.step > 0.45 * (self.times[1] - self.times[0])
+        return self.steps_per_frame < 2.2
+
+    def _outlook(self, field: str, levels: list[Level]) -> Outlook:
+        errors, times = [level.errors[field] for level in levels], self.times
+        cells, steps = [1 / level.output.n for level in levels], [level.output.step for level in levels]
+        is_labelled_as_asked = max(level.lateness for level in levels) < 1e-6
+        may_shift = is_labelled_as_asked and not self.trial.is_rough
+        if times is not None and may_shift and any(may_round(times, step) for step in steps[-3:]):
+            return despite_rounding(errors, cells, steps, times, self.expected[field] / self.scales[field])
+        limit = extrapolate(errors, cells, steps)
+        return Outlook(limit, limit)
 
     def _errors(self, field: str, values: Array, output: Output) -> tuple[Array, Array]:
         own = (values - self.truth(field, output.times, output.nodes)) / self.scales[field]
@@ -176,6 +154,8 @@ class Study:
         common, first = own, self.times is not None
         for position, (row, points) in enumerate(zip(output.nodes, self.nodes, strict=True), start=first):
             common = along(Axis("", row).interpolation(points, 4), common, position)
+        if self.times is not None and output.times is not None and not self.trial.is_rough:
+            common = retimed(common, output.times, self.times)
         if _floats(self.problem, field):
             offset = common.mean(axis=tuple(range(first, common.ndim)), keepdims=True)
             return own - offset, common - offset

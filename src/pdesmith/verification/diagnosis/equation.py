@@ -11,6 +11,7 @@ from pdesmith.data.formulas import sampled_function
 from pdesmith.language import Problem, to_text
 from pdesmith.verification.child import Array
 from pdesmith.verification.extrapolation import Limit, rms
+from pdesmith.verification.manufacturing import LEAST_SHARE
 from pdesmith.verification.study import Study
 from pdesmith.verification.terms import Term, as_number, terms_of
 from pdesmith.verification.verdict import Finding
@@ -45,6 +46,20 @@ def residuals(study: Study) -> list[Residual]:
     found = [r for field in study.problem.fields if (r := _residual(study, windows, field))]
     found.sort(key=lambda residual: -residual.size)
     return [residual for residual in found if residual.size > 0.1 * found[0].size and residual.findings]
+
+
+def leeway(study: Study) -> list[Limit]:
+    """The residual of each equation, as the change in its weakest coefficient that would leave as much."""
+    windows, found = _Windows(study), []
+    for equation in study.problem.equations:
+        own = terms_of(study.problem, equation)
+        weights = np.array([term.coefficient for term in own])
+        expected = _columns(windows.expected, own)
+        sizes = np.array([rms(column) for column in weights[:, None] * expected])
+        weakest = max(sizes.min(), LEAST_SHARE / 2 * sizes.sum())
+        changes = windows.solutions.map(_columns, own).map(np.subtract, expected)
+        found.append(changes.map(np.transpose).map(np.matmul, weights / weakest))
+    return found
 
 
 def _residual(study: Study, windows: "_Windows", field: str) -> Residual | None:

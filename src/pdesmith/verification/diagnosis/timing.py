@@ -48,7 +48,8 @@ def wrong_labels(study: Study) -> list[Finding]:
     lateness, returned = [level.lateness for level in study.levels], study.last.output.times
     if study.times is None or returned is None:
         return []
-    if lateness[-1] <= np.clip(0.6 * max(lateness[-3:]), PUNCTUAL, 5 * PUNCTUAL):
+    is_rounding = lateness[-1] < 1 / study.steps_per_frame and study.step_shrinks  # a step for each frame
+    if is_rounding or lateness[-1] <= max(0.6 * max(lateness[-3:]), PUNCTUAL):
         return []
     return [_wrong_times(study.last.worst.field, study.times, returned, "is returned for")]
 
