@@ -8,8 +8,9 @@ import sympy as sp
 
 from pdesmith.discovery.explorer import CORE, FUNCTIONS, Explorer
 from pdesmith.discovery.frame import Fit, Frame
+from pdesmith.discovery.grammar import Grammar
 from pdesmith.discovery.holdout import Holdout, Score
-from pdesmith.discovery.search import Standing, ranked, settle
+from pdesmith.discovery.search import Standing, ranked
 from pdesmith.discovery.settings import Settings
 from pdesmith.discovery.simulation import NotSimulatedError
 from pdesmith.discovery.symmetry import Symmetry, symmetry
@@ -17,8 +18,8 @@ from pdesmith.discovery.terms import Candidate, order_of
 from pdesmith.discovery.trajectory import Trajectories
 from pdesmith.runs import emit
 
-NOISY_MARGIN, CLEAN_MARGIN, EXTENSION_MARGIN = 6.0, 14.0, 2.0
-"""The lead in loss that sets a rival aside; 6 is odds of 20 to 1. A mere extension has already failed its test."""
+NOISY_MARGIN, CLEAN_MARGIN, EXTENSION_MARGIN = 7.0, 14.0, 2.0
+"""The lead in loss that sets a rival aside; 7 is odds of 33 to 1. An extension has failed a test already."""
 FINALIST = 14.0
 MOST_RIVALS = 5
 
@@ -92,7 +93,7 @@ class Arbiter:
         start = self.explorer.explore(field, target, CORE).standing
         if self.adopts and compare(start.frame).best.candidate.form == start.best.candidate.form:
             return compare(start.frame)
-        return settle(self.explorer.system(target).frame, compare(start.frame), compare)
+        return self.explorer.ascent(field, target).settle(compare(start.frame), compare)
 
     def _compare(self, frame: Frame, candidates: Sequence[Candidate]) -> Standing:
         """Every term must earn its place, so the leaders also run without each of their terms."""
@@ -119,7 +120,7 @@ class Arbiter:
 
     def _preference(self, standing: Standing) -> tuple[float, ...]:
         """A law of first order in time implies one of second order, so the lower order goes first."""
-        if standing.frame.is_explained(standing.best) and standing.best.candidate.terms:
+        if standing.is_explained and standing.best.candidate.terms:
             return 0, order_of(standing.best.candidate.target, "t", self.jets), standing.best.loss
         return 1, 0, standing.best.loss
 
@@ -131,14 +132,23 @@ class Arbiter:
         holdout, is_sound = self._holdout(best), frame.is_explained(best) and best.candidate.terms
         shape = symmetry(self.explorer, best.candidate.field, frame, best) if is_sound and is_weak else None
         score, field = holdout.score(best.candidate), _merged(standing, challengers)
+        if is_weak:
+            field = _merged(field, Standing(frame, self._contenders(standing)))
         rivals = self._rivals(field, best)
-        status, reason = self._verdict(frame, best, score, rivals)
+        status, reason = self._verdict(standing, score, rivals)
         if shape and status != "exhausted":
             status, reason = "ambiguous", f"the data is {shape.name}, which many equations share"
             rivals = self._alike(field, best, shape)
         return Ruling(status, reason, standing, challengers, rivals[:MOST_RIVALS], holdout, score, shape)
 
-    def _verdict(self, frame: Frame, best: Fit, score: Score, rivals: Sequence[Fit]) -> tuple[str, str]:
+    def _contenders(self, standing: Standing) -> list[Fit]:
+        candidate = standing.best.candidate
+        return self.explorer.ascent(candidate.field, candidate.target).contenders(
+            standing.frame, standing.best
+        )
+
+    def _verdict(self, standing: Standing, score: Score, rivals: Sequence[Fit]) -> tuple[str, str]:
+        frame, best = standing.frame, standing.best
         if not self.samples.changes(best.candidate.field):
             return "exhausted", f"the data does not change along {self.samples.grid.names[0]}"
         if not best.candidate.terms:
@@ -152,9 +162,20 @@ class Arbiter:
                 "exhausted",
                 f"the confidence, {score.confidence:.0f}%, is under {self.settings.threshold:g}%",
             )
+        if variable := self._missing_function(standing):
+            return "exhausted", f"the residual follows a function of {variable} that the equation lacks"
         if rivals:
             return "ambiguous", "other equations fit the data about as well"
         return "accepted", "every term earns its place, and no rival comes close"
+
+    def _missing_function(self, standing: Standing) -> str | None:
+        frame, best = standing.frame, standing.best
+        if not standing.is_patchwork and (frame.is_noise(best) or best.squares < 1e4 * frame.slack):
+            return None
+        series = Grammar(self.samples, best.candidate.field, best.candidate.target).series(
+            best.candidate.terms
+        )
+        return next((variable for variable, terms in series if frame.is_improved(best, terms)), None)
 
     def _has_lower_order(self, candidate: Candidate) -> bool:
         first = self.explorer.target(candidate.field, 1)
@@ -179,7 +200,7 @@ class Arbiter:
             candidate.structure(self.jets),
             self.explorer.explore(candidate.field, candidate.target, CORE).library,
         )
-        fits = [*[shape.law] * bool(shape.law), *field.fits]
+        fits = [*filter(None, [shape.law]), *field.fits]
         for term in candidate.terms:
             others = [t for t in library if t.form != term.form and not t.inner]
             fits += self.explorer.search(frame, others, with_anchor=False).fits[:3]
@@ -188,9 +209,9 @@ class Arbiter:
         found = self._by_structure(alike)
         return [fit for s, fit in found.items() if s != own and not any(s > other for other in [own, *found])]
 
-    def _by_structure(self, fits: Sequence[Fit | None]) -> dict[frozenset[sp.Expr], Fit]:
+    def _by_structure(self, fits: Sequence[Fit]) -> dict[frozenset[sp.Expr], Fit]:
         found: dict[frozenset[sp.Expr], Fit] = {}
-        for fit in filter(None, fits):
+        for fit in fits:
             found.setdefault(fit.candidate.structure(self.jets), fit)
         return found
 
@@ -198,23 +219,18 @@ class Arbiter:
         weak, best = ruling.standing.frame, ruling.best
         if not weak.freedom:
             raise NotSimulatedError("the data is clean, so the weak form is the more accurate")
-        if ruling.symmetry or not all(
-            r.standing.frame.is_explained(r.best) and r.best.candidate.terms for r in rulings
-        ):
+        if ruling.symmetry or not all(r.standing.is_explained and r.best.candidate.terms for r in rulings):
             raise NotSimulatedError("there are no finalists to choose among")
         if weak.truncation > 12 or best.first_order:
             raise NotSimulatedError("the data's own discretisation error stands above its noise")
         laws = [(r.best.candidate, r.best.coefficients) for r in rulings]
         fits = Trajectories(self.samples, laws, best.candidate.field, self.seconds / len(rulings))
         try:
-            frame = fits.resolved(best.candidate, best.coefficients)
-            finalists = [
-                f for f in _merged(ruling.standing, ruling.challengers).fits if f.loss < best.loss + FINALIST
-            ]
+            field = _merged(ruling.standing, ruling.challengers)
+            field = _merged(field, Standing(weak, self._contenders(ruling.standing)))
+            finalists = [fit for fit in field.fits if fit.loss < best.loss + FINALIST]
             library = self.explorer.explore(best.candidate.field, best.candidate.target, CORE).library
-            challengers = fits.contest(
-                frame, finalists, partial(self.explorer.search, library=fits.usable(frame, library))
-            )
+            challengers = fits.contest(finalists, library, self.explorer.search)
         finally:
             self.seconds -= fits.spent
         if not challengers.frame.is_noise(challengers.best):

@@ -3,23 +3,21 @@
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
 import sympy as sp
 
+from pdesmith.discovery.ascent import Ascent
 from pdesmith.discovery.frame import Frame
 from pdesmith.discovery.grammar import Grammar
 from pdesmith.discovery.hypotheses import Rules
 from pdesmith.discovery.samples import Samples
-from pdesmith.discovery.search import Standing, climb, search
-from pdesmith.discovery.terms import Candidate, Term, cost, order_of, products
+from pdesmith.discovery.search import Standing, search
+from pdesmith.discovery.terms import Candidate, Term, order_of, products
 from pdesmith.discovery.weak import WeakSystem
 from pdesmith.runs import emit
 
 CORE, FACTORS, FUNCTIONS, WAVES, BOLD = range(5)
 """How far the library has grown. Each depth includes those before it."""
 GROWTHS = 3
-PLAIN_TERM = 20.0
-PLAIN_SIZE = 4
 
 
 @dataclass(frozen=True)
@@ -30,7 +28,7 @@ class Exploration:
 
     @property
     def is_explained(self) -> bool:
-        return self.standing.frame.is_explained(self.standing.best)
+        return self.standing.is_explained
 
 
 class Explorer:
@@ -39,6 +37,7 @@ class Explorer:
     def __init__(self, samples: Samples, rules: Rules, differences: bool) -> None:
         self.samples, self.rules, self.differences = samples, rules, differences
         self._systems: dict[int, WeakSystem] = {}
+        self._ascents: dict[sp.Symbol, Ascent] = {}
         self._explored: dict[sp.Symbol, Exploration] = {}
 
     def target(self, field: str, order: int) -> sp.Symbol:
@@ -52,11 +51,15 @@ class Explorer:
             self._systems[order] = WeakSystem(self.samples, target, self.differences)
         return self._systems[order]
 
+    def ascent(self, field: str, target: sp.Symbol) -> Ascent:
+        if target not in self._ascents:
+            self._ascents[target] = Ascent(self.system(target), Candidate(field, target))
+        return self._ascents[target]
+
     def explore(self, field: str, target: sp.Symbol, depth: int) -> Exploration:
         """To at least `depth`, and to the bottom if the best equation looks like a patchwork."""
         if target not in self._explored:
-            nothing = Candidate(field, target)
-            self._explored[target] = self._grown(self.system(target).frame(nothing, np.zeros(0)), [], CORE)
+            self._explored[target] = self._grown(self.ascent(field, target).neutral, [], CORE)
         found = self._explored[target]
         for _ in range(GROWTHS if depth > found.depth else 0):
             leaders = [fit.candidate for fit in found.standing.fits[:2]]
@@ -75,10 +78,7 @@ class Explorer:
         return search(frame, library, required, with_anchor)
 
     def _depth(self, found: Exploration, wanted: int) -> int:
-        """Many or unusual terms may be the series of a function that the library does not hold yet."""
-        terms = found.standing.best.candidate.terms
-        is_patchwork = len(terms) > PLAIN_SIZE or any(cost(t, self.samples.jets) > PLAIN_TERM for t in terms)
-        return BOLD if is_patchwork and found.is_explained else max(wanted, found.depth)
+        return BOLD if found.standing.is_patchwork and found.is_explained else max(wanted, found.depth)
 
     def _grown(self, frame: Frame, seeds: list[Term], depth: int) -> Exploration:
         anchor = frame.anchor
@@ -92,7 +92,9 @@ class Explorer:
             library += grammar.bolder(seeds)
         library = self._usable(anchor, library)
         emit("progress", f"Searching {len(library)} terms for {anchor.target}")
-        standing = climb(self.system(anchor.target).frame, frame, partial(self.search, library=library))
+        standing = self.ascent(anchor.field, anchor.target).climb(
+            frame, partial(self.search, library=library)
+        )
         return Exploration(standing, library, depth)
 
     def _usable(self, anchor: Candidate, terms: list[Term]) -> list[Term]:

@@ -17,9 +17,11 @@ UNEXPLAINED_FREEDOM = 20.0
 """Added where a residual is too large to be an error of the data, so that the equation must be at fault."""
 FINEST = 1e-6
 """No term is believed for explaining less than this share of the target."""
+TOLERATED = 2e-3
+"""The share of the target that a solver of unknown kind may have got wrong, however fine its output grid."""
 HIGHER_ORDERS = 0.05
 """The share of the leading truncation error that the orders after it may leave."""
-FIRST_ORDER_COST = 28.0
+FIRST_ORDER_COST = 32.0
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ class Frame:
         self.coefficients, (self.second, self.first) = coefficients, truncation
         self.noise = freedom + 3 * np.sqrt(2 * freedom) + 0.03 * freedom
         self.slack = FINEST**2 * float(target @ target)
-        self.allowance = self.noise + float(np.sum(self.second**2)) + self.slack or 1.0
+        self.allowance = self.noise + float(np.sum(self.second**2) + TOLERATED**2 * target @ target) or 1.0
         self.first_order_cost = FIRST_ORDER_COST
         self._settle()
 
@@ -90,6 +92,10 @@ class Frame:
     def fit(self, candidate: Candidate) -> Fit:
         return min((self._fit(candidate, order) for order in (False, True)), key=lambda fit: fit.loss)
 
+    def plain_fit(self, candidate: Candidate) -> Fit:
+        """With no allowance for a first-order scheme."""
+        return self._fit(candidate, False)
+
     def refined(self, candidate: Candidate, steps: int = 6) -> Candidate:
         """With the inner constants fitted, by Gauss-Newton on what the coefficients leave."""
         best = self.fit(candidate)
@@ -110,6 +116,28 @@ class Frame:
         tangents, count = self._tangents(fit.candidate.terms, fit.coefficients), len(fit.coefficients)
         unit = least_squares(self.without_truncation(tangents, fit.first_order), self.target)[1]
         return np.asarray(unit[:count, :count] * self._variance(fit.squares))
+
+    @cached_property
+    def own(self) -> Fit:
+        """The anchor's fit, whose residual is the distance from the data to the nearest solution."""
+        return self.fit(self.refined(self.anchor))
+
+    def has_converged(self, fit: Fit) -> bool:
+        """Whether a fit of the anchor's terms has stayed where the frame was linearised."""
+        before = dict(zip((term.form for term in self.anchor.terms), self.coefficients, strict=True))
+        change = np.abs(fit.coefficients - [before[term.form] for term in fit.candidate.terms])
+        return bool(np.all(change <= np.maximum(2 * fit.standard_errors, 0.02 * np.abs(fit.coefficients))))
+
+    def is_improved(self, fit: Fit, extra: Sequence[Term]) -> bool:
+        """Whether a flexible set of further terms, taken together, accounts for most of the residual."""
+        tangents = self._tangents(fit.candidate.terms, fit.coefficients)
+        design = self.without_truncation(np.hstack([tangents, self.columns(extra)]), fit.first_order)
+        target = self.without_truncation(self.target, fit.first_order)
+        left = np.sum((target - design @ least_squares(design, target)[0]) ** 2)
+        gain, floor = fit.squares - left, HIGHER_ORDERS**2 * self.truncation + 1e-4 * self.slack
+        if self.is_noise(fit):
+            return bool(gain > len(extra) + 6 * np.sqrt(2 * len(extra)) + floor)
+        return bool(gain > max(15 * max(left - self.freedom, 0), floor) and 3 * len(extra) < len(target))
 
     def is_noise(self, fit: Fit) -> bool:
         return bool(self.freedom and fit.squares <= self.noise + SYSTEMATIC_COST)

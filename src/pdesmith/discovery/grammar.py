@@ -40,6 +40,8 @@ class Grammar:
 
     def mixed(self) -> list[Term]:
         """Terms with a derivative in time."""
+        if self.samples.has_one_shape(self.field):  # u_xxt would be a multiple of u_t under any law
+            return []
         order = order_of(self.target, "t", self.jets)
         rates = [self._d(self.own, "t" * k) for k in range(1, order + 1)]
         expressions = [
@@ -87,13 +89,14 @@ class Grammar:
         )
         plain = [t.expression for t in terms if not t.inner and not t.expression.is_Add]
         grown = [Term(factor * expression) for expression in plain for factor in factors]
-        grown += _family(u * sp.Abs(u) ** A, [0.5, 1, 3])
+        changes_sign = self.jets.is_complex or self.samples.values[self.field].min() <= 0
+        modulus = sp.Abs(u) if changes_sign else u
+        grown += _family(u * sp.Abs(u) ** A, [0.5, 1, 3]) * bool(
+            self.jets.is_complex or values.min() < -0.1 * size
+        )
         if not self.jets.is_complex:
-            shapes = [
-                Term(u * sp.Abs(u)),
-                Term(u * sp.log(sp.Abs(u))),
-                *_family(sp.Abs(u) ** A, [0.5, 1.5, 2.5]),
-            ]
+            shapes = [Term(u * sp.log(modulus)), *_family(modulus**A, [0.5, 1.5, 2.5])]
+            shapes += [Term(u * modulus)] * bool(values.min() < -0.1 * size)
             for function in (sp.tanh, sp.sin, sp.exp):
                 shapes += _family(function(A * u), np.array([0.7, 2, 5]) / size)
             for shape, order in product(shapes, range(3)):
@@ -102,21 +105,45 @@ class Grammar:
             grown += [Term(sp.Abs(self._d(u, axis))) for axis in self.axes]
         return self._terms(grown)
 
+    def series(self, terms: Iterable[Term]) -> Iterator[tuple[str, list[Term]]]:
+        """Sets of terms that can stand for any smooth function of one variable, each with that variable."""
+
+        def waves(variable: sp.Expr, span: float) -> list[Term]:
+            numbers = np.arange(1, 8) * 2.5 / (span or 1.0)
+            return _family(sp.sin(A * variable), numbers) + _family(sp.cos(A * variable), numbers)
+
+        for u in self.symbols:
+            values = self.samples.smooth[u.name]
+            is_complex = np.iscomplexobj(values)
+            shapes = waves(sp.Abs(u), np.abs(values).max()) if is_complex else waves(u, np.ptp(values))
+            for subscript in ("", *[order * axis for axis in self.axes for order in (1, 2)]):
+                carried = (
+                    Term(self._d(s.expression * self.own ** int(is_complex), subscript), s.inner)
+                    for s in shapes
+                )
+                yield u.name, self._terms(carried)
+        carriers = dict.fromkeys([sp.S.One, *[term.filled() for term in terms]])
+        for axis, carrier in product(self.samples.grid.axes, carriers):
+            shapes = waves(sp.Symbol(axis.name), axis.length)
+            yield axis.name, self._terms(Term(shape.expression * carrier, shape.inner) for shape in shapes)
+
     def modulated(self, terms: Iterable[Term], waves: bool) -> list[Term]:
         """Each term times a function of one coordinate. `waves` adds sines and cosines."""
         plain = [t.expression for t in terms if not t.inner and self.jets.found_in(t.expression)]
         grown = []
         for axis in self.samples.grid.axes:
             for factor in self._factors(sp.Symbol(axis.name), axis.nodes, waves):
-                for expression in dict.fromkeys(
-                    [*plain, *[self._d(self.own, a) for a in self.axes], self.own, sp.S.One]
-                ):
+                for expression in dict.fromkeys([*plain, *self._lowest()]):
                     if not expression.has(*map(sp.Symbol, self.jets.coordinates)) or expression.has(Partial):
                         grown.append(Term(factor.expression * expression, factor.inner))
                 if axis.name != "t":  # inside the flux: dx(k(x)*u) and dx(k(x)*u_x)
                     fluxes = (self.own, self._d(self.own, axis.name))
                     grown += [Term(self._d(factor.expression * f, axis.name), factor.inner) for f in fluxes]
         return self._terms(grown)
+
+    def _lowest(self) -> list[sp.Expr]:
+        curvature = sp.Add(*[self._d(self.own, 2 * axis) for axis in self.axes])
+        return [sp.S.One, self.own, *[self._d(self.own, axis) for axis in self.axes], curvature or self.own]
 
     def _factors(self, x: sp.Symbol, nodes: np.ndarray, waves: bool) -> Iterator[Term]:
         length = nodes[-1] - nodes[0]

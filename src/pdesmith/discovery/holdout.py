@@ -55,11 +55,14 @@ class Holdout:
         return least_squares(design, np.concatenate([frame.target for frame in others]))[0]
 
     def score(self, candidate: Candidate) -> Score:
+        """R² is the share of the target's signal that is predicted: what noise must leave does not count."""
         missed = sum(
             np.sum((frame.target - frame.columns(candidate.terms) @ self.coefficients(candidate, index)) ** 2)
             for index, frame in enumerate(self.frames)
         )
-        total = sum(frame.target @ frame.target for frame in self.frames)
+        noise = sum(frame.freedom for frame in self.frames)
+        missed = max(missed - noise, 0) + np.sqrt(2 * noise)  # so much could hide in the noise
+        total = max(sum(frame.target @ frame.target for frame in self.frames) - noise, 0)
         return Score(
             float(1 - missed / total) if total else 0.0, len({t.expression for t in candidate.terms})
         )

@@ -150,11 +150,7 @@ class Observation:
         return {motion.name: motion.features() for motion in self.motions}
 
     def noise(self) -> dict[str, float]:
-        """The standard deviation of each field's noise; zero for clean data."""
-        samples = self.samples
-        pairs = list(zip(samples.parts, samples.levels, strict=True))
-        levels = {name: [level for part, level in pairs if part[0] == name] for name in samples.values}
-        return {name: float(np.linalg.norm(parts)) * samples.noisy for name, parts in levels.items()}
+        return {name: self.samples.deviation(name) for name in self.samples.values}
 
     def features(self) -> dict[str, Any]:
         samples = self.samples

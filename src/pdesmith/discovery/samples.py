@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 FEWEST_NODES = 10
 MOST_FIELDS = 6
 LARGEST_SCALE = 1e15
+ONE_SHAPE = 1e-4
 FAINTEST_NOISE = 1e-5
 """Relative to a field's spread. Fainter noise is lost among the errors of whatever made the data."""
 
@@ -46,6 +47,20 @@ class Samples:
         """Whether a field varies at all along the first axis."""
         values = self.values[field]
         return bool(np.abs(values - values[:1]).max() > 1e-12 * np.abs(values).max())
+
+    def has_one_shape(self, field: str) -> bool:
+        """Whether every frame is a multiple of one profile, apart from its mean."""
+        frames = self.values[field].reshape(self.grid.shape[0], -1)
+        frames = frames[:: -(-len(frames) // 200)]
+        frames = frames - frames.mean(1, keepdims=True)
+        second, first = np.sqrt(np.abs(np.linalg.eigvalsh(frames @ frames.conj().T)[-2:]))
+        noise = 1.03 * self.deviation(field) * np.sqrt(frames.shape).sum()
+        return bool(second <= max(noise, ONE_SHAPE * first, 1e-12 * np.abs(self.values[field]).max()))
+
+    def deviation(self, name: str) -> float:
+        """The standard deviation of a field's noise; zero for clean data."""
+        levels = [level for part, level in zip(self.parts, self.levels, strict=True) if part[0] == name]
+        return float(np.linalg.norm(levels)) * self.noisy
 
     @cached_property
     def blocks(self) -> list[Samples]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from pdesmith.discovery.frame import Fit, Frame
 from pdesmith.discovery.samples import Samples
-from pdesmith.discovery.search import Standing, own_loss, ranked
+from pdesmith.discovery.search import Standing, ranked
 from pdesmith.discovery.simulation import STAGES, Law, Linearised, NotSimulatedError, Simulator
 from pdesmith.discovery.terms import Candidate, Term, order_of
 from pdesmith.runs import emit
@@ -25,6 +25,10 @@ BOUNDARY_DEGREES = (1, 2, 3, 5, 8, 12, 18)
 BOUNDARY_COST = 4.0
 FLOPS = 1.2e10
 """Work is counted, not timed, so that a busy machine gives the same answer."""
+
+
+class UnstableError(NotSimulatedError):
+    """The fault lies with one equation, not with the data or the budget."""
 
 
 class Trajectories:
@@ -45,7 +49,15 @@ class Trajectories:
     def count(self) -> int:
         return self.fitters[-1].count
 
-    def resolved(self, candidate: Candidate, coefficients: Array) -> Frame:
+    def _first(self, finalists: Sequence[Fit]) -> Frame:
+        """The best finalist that can be simulated sets the grid for all."""
+        *earlier, last = finalists[:3]
+        for fit in earlier:
+            with suppress(UnstableError):
+                return self._resolved(fit.candidate, fit.coefficients)
+        return self._resolved(last.candidate, last.coefficients)
+
+    def _resolved(self, candidate: Candidate, coefficients: Array) -> Frame:
         """The candidate's frame, on the first grid where refining has not moved its coefficients."""
         samples, counts = self.samples, self.samples.smoother.counts
         # Smooth data can look periodic by chance. Free boundary values cost little there, and are always right.
@@ -64,7 +76,7 @@ class Trajectories:
             before, coefficients = fit, fit.coefficients
         raise NotSimulatedError("the fit still changes as its grid is refined")
 
-    def usable(self, frame: Frame, library: Sequence[Term]) -> list[Term]:
+    def _usable(self, frame: Frame, library: Sequence[Term]) -> list[Term]:
         """The terms whose effect the frame can tell: one of higher order would need more boundary values."""
         simulator, jets = self.fitters[-1].simulator, self.samples.jets
         highest = max(order_of(term.expression, simulator.x, jets) for term in frame.anchor.terms)
@@ -75,21 +87,25 @@ class Trajectories:
         ]
 
     def contest(
-        self, frame: Frame, finalists: Sequence[Fit], search: Callable[[Frame], Standing]
+        self,
+        finalists: Sequence[Fit],
+        library: Sequence[Term],
+        search: Callable[[Frame, list[Term]], Standing],
     ) -> Standing:
         """Simulate the finalists, and whatever `search` finds near the leader, best first.
 
         Those that the budget does not reach keep their scores from the leader's frame.
         """
+        frame = self._first(finalists)
         fitter, frames = self.fitters[-1], {frame.anchor.form: frame}
         waiting, leader = (
             [fit for fit in finalists if not fit.candidate.form[1] >= frame.anchor.form[1]],
             None,
         )
         standing = Standing(frame, [])
-        while leader is not (best := min(frames.values(), key=own_loss)):
-            leader, standing = best, search(best)
-            close = [fit for fit in standing.fits if fit.loss < own_loss(best) + CLOSE]
+        while leader is not (best := min(frames.values(), key=lambda frame: frame.own.loss)):
+            leader, standing = best, search(best, self._usable(best, library))
+            close = [fit for fit in standing.fits if fit.loss < best.own.loss + CLOSE]
             for fit in [*close[:MOST_FITS], *waiting[:MOST_FITS]]:
                 if fit.candidate.form not in frames and self.spent + 4 * fitter.price < self.seconds:
                     with suppress(
@@ -98,7 +114,7 @@ class Trajectories:
                         frames[fit.candidate.form] = fitter.frame(fit.candidate, fit.coefficients)
         estimated = ranked(best, [fit.candidate for fit in [*standing.fits, *finalists]]).fits
         fits = [fit for fit in estimated if fit.candidate.form not in frames]
-        fits += [own.fit(own.refined(own.anchor)) for own in frames.values()]
+        fits += [frame.own for frame in frames.values()]
         return Standing(best, sorted(fits, key=lambda fit: fit.loss))
 
 
@@ -143,7 +159,7 @@ class _Fitter:
             if np.sum(self._seen(change[..., None]) ** 2) < 10:
                 break
         else:
-            raise NotSimulatedError("the fit does not converge")
+            raise UnstableError("the fit does not converge")
         self.count += 1
         if self.state is self.guess:
             self.state = state
@@ -191,7 +207,7 @@ class _Fitter:
         wanted = np.concatenate([self.data, (self.guess[0] / self.sizes[:, None]).ravel()])
         target = wanted - self._rows((near.state + responses[..., 0])[..., None])[:, 0]
         if not np.isfinite(np.sum(design**2) + target @ target):
-            raise NotSimulatedError("the equation is unstable")
+            raise UnstableError("the equation is unstable")
         if self.degree is None:
             self.degree = _boundary_degree(design, target, held, degree)
             design = design[:, : count - 1 - held * (degree - self.degree)]

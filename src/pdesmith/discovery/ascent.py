@@ -1,0 +1,78 @@
+"""From frame to frame, until a candidate leads in its own."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from pdesmith.discovery.frame import Fit, Frame
+from pdesmith.discovery.search import Standing
+from pdesmith.discovery.terms import Candidate
+from pdesmith.discovery.weak import WeakSystem
+
+Compare = Callable[[Frame], Standing]
+STEPS = 5
+HOPS = 4
+LONGEST_START = 6
+SCATTER = 30.0
+"""How much a loss may differ by chance between two frames, which see different parts of the noise."""
+
+
+class Ascent:
+    """A frame favours its anchor, because terms that cancel on the true solution do not quite cancel on
+    its estimate. So the best rival of each length gets a frame of its own, where it can show its worth."""
+
+    def __init__(self, system: WeakSystem, nothing: Candidate) -> None:
+        self.system, self.neutral = system, system.frame(nothing, np.zeros(0))
+        self.own_fits: dict[object, Fit] = {}
+
+    def climb(self, start: Frame, compare: Compare) -> Standing:
+        standing = self.settle(compare(start), compare)
+        if standing.is_explained and not standing.frame.freedom and not standing.is_patchwork:
+            return standing
+        neutral, each = compare(self.neutral), int(np.clip(500 // len(self.neutral.target), 1, 4))
+        for _ in range(HOPS):
+            size = len(standing.best.candidate.terms)
+            lengths = range(1, 1 + (size if standing.is_explained else LONGEST_START))
+            fits = (
+                fit for n in lengths for source in (standing, neutral) for fit in source.of_size(n)[:each]
+            )
+            frames = (self._own_frame(fit) for fit in fits if fit.candidate.form not in self.own_fits)
+            frame = min(frames, key=lambda frame: frame.own.loss, default=None)
+            if frame is None or (standing.is_explained and frame.own.loss > standing.best.loss + SCATTER):
+                break
+            rival = self.settle(compare(frame), compare)
+            is_shorter = len(rival.best.candidate.terms) < size
+            if rival.frame.own.loss < standing.frame.own.loss + is_shorter * SCATTER / 2:
+                standing = rival
+        return standing
+
+    def settle(self, standing: Standing, compare: Compare) -> Standing:
+        visited: list[Standing] = []
+        while not _is_settled(standing):
+            form = standing.best.candidate.form
+            if len(visited) > STEPS or sum(visit.frame.anchor.form == form for visit in visited) > 1:
+                return min(visited, key=lambda visit: visit.frame.own.loss)  # the leaders take turns
+            standing = compare(self._own_frame(standing.best))
+            visited.append(standing)
+        return standing
+
+    def contenders(self, frame: Frame, best: Fit) -> list[Fit]:
+        """Those that have come down to the noise in their own frames, whatever `frame` thinks of them."""
+        fits = (fit for fit in self.own_fits.values() if frame.is_noise(fit))
+        return [replace(fit, loss=max(fit.loss, best.loss + 0.1)) for fit in fits]
+
+    def _own_frame(self, fit: Fit) -> Frame:
+        for _ in range(3):
+            frame = self.system.frame(fit.candidate, fit.coefficients)
+            fit = frame.fit(frame.refined(fit.candidate))
+            if not frame.freedom or frame.has_converged(fit) or fit.squares > 30 * frame.noise:
+                break
+        self.own_fits[fit.candidate.form] = fit
+        return frame
+
+
+def _is_settled(standing: Standing) -> bool:
+    return standing.best.candidate.form == standing.frame.anchor.form and standing.frame.has_converged(
+        standing.best
+    )
