@@ -73,6 +73,11 @@ def test_a_condition_is_split_into_operator_and_value(side, text, operator, valu
     assert (condition.operator, condition.value) == (operator, value)
 
 
+def test_a_declared_name_is_not_the_derivative_of_a_definition():
+    tables = {"parameters": {"mu_0": 2, "mu_inf": 1}, "definitions": {"mu": "mu_inf + mu_0"}}
+    assert heat(equations="u_t = mu*u_xx", **tables).residuals[0].coeff(sp.Symbol("u_xx")) == -3
+
+
 def test_aliases_all_and_second_conditions():
     boundary = {"top": ["u = 1", "u_n = 0"], "x": "periodic", "all": ["u = 0", "u_yy = 0"]}
     plate = Problem("laplace(laplace(u)) = 1", domain=SQUARE, boundary=boundary)

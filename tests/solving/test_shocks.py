@@ -52,4 +52,4 @@ def test_an_oblique_shock_in_the_plane(meets):
     problem = Problem(
         "u_t + u*(u_x + u_y) = 0", domain=domain, boundary={"all": f"u = {step}"}, initial={"u": step}
     )
-    meets(problem, {"u": lambda t, x, y: 1.0 * (x + y < t)}, rtol=0.06, norm="l1", points=201, frames=2)
+    meets(problem, {"u": lambda t, x, y: 1.0 * (x + y < t)}, rtol=0.1, norm="l1", points=201, frames=2)

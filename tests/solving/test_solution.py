@@ -126,7 +126,7 @@ def test_wrong_options(options, message):
     ("budget", "flag"), [({"max_seconds": 0.3}, "seconds"), ({"max_memory": 1e-3}, "memory")]
 )
 def test_a_budget_ends_the_solve(budget, flag):
-    solution = pdesmith.solve(FRONT, rtol=1e-10, frames=3, **budget)
+    solution = pdesmith.solve(FRONT, rtol=1e-10, frames=1000, **budget)
     assert solution.status == "not_converged" and f"--max-{flag}" in solution.message
 
 

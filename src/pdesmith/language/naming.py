@@ -15,12 +15,14 @@ def names_in(trees: Iterable[Node]) -> list[str]:
     return list(dict.fromkeys(node.text for tree in trees for node in tree.walk() if node.kind == "name"))
 
 
-def in_order_of_use(table: str, trees: Mapping[str, Node]) -> list[str]:
-    """The entries of a table, each after those that it uses."""
-    uses = {
-        key: {name if name in trees else name.rpartition("_")[0] for name in names_in([tree])} & trees.keys()
-        for key, tree in trees.items()
-    }
+def in_order_of_use(table: str, trees: Mapping[str, Node], others: Collection[str] = ()) -> list[str]:
+    """The entries of a table, each after those that it uses. `others` are the names declared elsewhere."""
+
+    def entry(name: str) -> str:
+        stem, _, subscript = name.rpartition("_")
+        return name if name in trees or name in others or not subscript.isalpha() else stem
+
+    uses = {key: set(map(entry, names_in([tree]))) & trees.keys() for key, tree in trees.items()}
     try:
         return list(TopologicalSorter({key: sorted(used) for key, used in uses.items()}).static_order())
     except CycleError as error:

@@ -75,7 +75,9 @@ class Problem:
         self.jets = Jets((*names, *self.data), self.coordinates, self._is_complex(names, sides))
         self.definitions: dict[str, Any] = {}
         scope = Scope(self.jets, self.parameters, self.definitions)
-        for name in naming.in_order_of_use("definitions", {n: tree for n, (_, tree) in defined.items()}):
+        for name in naming.in_order_of_use(
+            "definitions", {n: tree for n, (_, tree) in defined.items()}, scope.declared
+        ):
             self.definitions[name] = scope.value(*defined[name])
 
         self.equations = tuple(read_equation(text, scope) for text in texts)

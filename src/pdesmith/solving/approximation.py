@@ -25,7 +25,7 @@ class Task:
     times: Array | None
 
     def allowed(self, magnitudes: Array) -> Array:
-        """The error allowed in each field. One that is zero to rounding is measured against those that drive it."""
+        """The error allowed in each field. One that is zero to rounding is held to those that drive it."""
         driven = self.system.driven(magnitudes)
         return self.request.allowed(np.where(magnitudes < 1e-12 * driven, driven, magnitudes))
 

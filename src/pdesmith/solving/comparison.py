@@ -44,7 +44,8 @@ def trouble(task: Task, fine: Approximation, coarse: Approximation) -> Trouble |
     worst, places, elsewhere = 0.0, [], np.zeros(len(system.fields))
     for first, gaps in _gaps(task, fine, coarse, points):
         for frame, gap in enumerate(gaps, first):
-            peak, spots = (gap / aim).max(), []
+            peak = (gap / aim).max()
+            spots: list[dict[str, float]] = []
             while len(spots) < 4 and (excess := (gap / aim).max(axis=0)).max() > max(1, peak / 100):
                 spot = [
                     at[i]
@@ -59,7 +60,8 @@ def trouble(task: Task, fine: Approximation, coarse: Approximation) -> Trouble |
                 ]
                 gap = np.where(reduce(np.logical_and, near, np.True_), 0, gap)
                 when = {} if task.times is None else {"t": float(task.times[frame])}
-                spots.append(dict(zip(system.axes, map(float, spot), strict=True)) | when)
+                digits = 3 - np.floor(np.log10(system.lengths)).astype(int)
+                spots.append(dict(zip(system.axes, map(round, spot, digits), strict=True)) | when)
             elsewhere = np.maximum(elsewhere, per_field(gap, len(points)))
             if peak > worst:
                 worst, places = peak, spots
@@ -83,4 +85,4 @@ def _gaps(
 
 def _trapezoid(points: Array) -> Array:
     steps = np.diff(points) / np.ptp(points)
-    return np.asarray(np.append(steps, 0) + np.append(0, steps)) / 2
+    return np.convolve(steps, [0.5, 0.5])

@@ -31,7 +31,7 @@ def etdrk4(
         a = forcing(t + h / 2, midway) - at_u
         b = forcing(t + h / 2, midway + times(half_bend, a)) - at_u
         c = forcing(t + h, end + times(bend, b)) - at_u
-        return end + times(middle, a + b) + times(last, c)
+        return np.asarray(end + times(middle, a + b) + times(last, c))
 
     return step
 

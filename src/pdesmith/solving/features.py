@@ -106,7 +106,7 @@ def _examine(
 
     value, inner = on_unit_box(call), on_unit_box(argument)
     is_wave = isinstance(call, sp.sin | sp.cos) and not is_switch
-    anchors = [{}]
+    anchors: list[dict[int, Array]] = [{}]
     if len(used) > 1:
         anchors = [dict.fromkeys(used, np.array(share)) for share in (0.07, 0.38, 0.61, 0.96)]
         anchors += [] if is_wave else [_nearest_zero(inner, used)]

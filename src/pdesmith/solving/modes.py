@@ -127,7 +127,7 @@ class Modes:
         else:
             forcing = self._evolving(time, state)
         if len(forcing) == len(state):
-            return forcing
+            return np.asarray(forcing)
         padded = np.zeros_like(state)
         padded[self.last] = forcing
         return padded

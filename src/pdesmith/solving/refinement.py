@@ -70,15 +70,18 @@ class Refinement:
             is_proof = is_finer_everywhere and fine.response < 2 * coarse.response
             space = self._excess(in_space, fine)
             may_end = is_proof and space <= 1
-            # Time is checked before any claim, when the grid cannot explain a gap, and once in a long solve.
-            is_due = self.in_time is None and task.budget.seconds > task.request.max_seconds / 20
-            if task.times is not None and (may_end or is_due or self._is_resolved(coarse)):
+            if task.times is not None and (
+                may_end or self._is_resolved(coarse) or self._is_time_overdue(fine)
+            ):
                 self._measure_time(coarse)
             excess = self._offer(fine, coarse, None if self.in_time is None else in_space + self.in_time)
             if may_end and excess <= 1:
                 return fine
-            if self._timed and self._timed[0] is coarse and excess > 2 * space:
-                coarse = self._quicken(coarse, goal=max(0.5, 1 - space, space))
+            is_timed = self._timed is not None and self._timed[0] is coarse
+            if is_timed and self._is_gross(self.in_time, coarse):
+                coarse = self._quicken(coarse, goal=self._excess(coarse.magnitudes / 10, coarse), most=4)
+            elif is_timed and excess > 2 * space:
+                coarse = self._quicken(coarse, goal=max(0.5, 1 - space, space), most=64)
             else:
                 self._check_progress(fine, coarse)
                 coarse = fine
@@ -92,13 +95,13 @@ class Refinement:
         _, self.in_time, halved = self._timed
         return self.in_time, halved
 
-    def _quicken(self, run: Approximation, goal: float) -> Approximation:
+    def _quicken(self, run: Approximation, goal: float, most: float) -> Approximation:
         """The same grid with steps short enough for the error in time to be `goal` of that allowed."""
         self.space.retract()
         while True:
             errors, halved = self._measure_time(run)
             factor = float(
-                np.clip((self._excess(errors, run) / (0.4 * goal)) ** (1 / self.method.time_order), 2, 64)
+                np.clip((self._excess(errors, run) / (0.4 * goal)) ** (1 / self.method.time_order), 2, most)
             )
             self.pace = float(np.ceil(self.pace * factor))
             if self.pace > _FASTEST_PACE or (errors <= 1e3 * ROUNDING * run.magnitudes).all():
@@ -106,6 +109,19 @@ class Refinement:
             run = halved if factor == 2 else self._run_to_the_end(run.grid, run)
             if self._excess(self._measure_time(run)[0], run) <= goal:
                 return run
+
+    def _is_time_overdue(self, run: Approximation) -> bool:
+        """Time is always checked before a claim. So that a solve that is cut short has an estimate, it is
+        checked once in a long one; and also when several grids disagree grossly, which long steps can cause.
+        """
+        is_long = self.task.budget.seconds > self.task.request.max_seconds / 20
+        is_lost = len(self.space.gaps) > 1 and self._is_gross(self.space.gaps[-1], run)
+        return self.in_time is None and (is_long or is_lost)
+
+    def _is_gross(self, errors: Array | None, run: Approximation) -> bool:
+        return errors is not None and self._excess(errors, run) > max(
+            1, self._excess(run.magnitudes / 5, run)
+        )
 
     def _is_resolved(self, run: Approximation) -> bool:
         return bool(run.tails) and all(excess.max() < 0.1 for excess in run.excess(self.task))

@@ -127,7 +127,7 @@ class Solution:
         if self._errors and self._run:
             for (name, error), size in zip(self._errors.items(), self._run.magnitudes, strict=True):
                 lines.append(
-                    f"Estimated {self._request.norm} error in {name}: {error:.1e}, where |{name}| reaches {size:.4g}."
+                    f"Estimated {self._request.norm} error in {name}: {error:.1e} (largest value {size:.4g})."
                 )
         if self._true_error is not None:
             lines.append(f"Largest difference from [exact]: {self._true_error:.1e}.")
@@ -191,16 +191,15 @@ class Solution:
         return values
 
     def _scattered(self, field: int, points: list[Array]) -> Array:
-        """Through the smallest grid that holds the points, in batches if that is much larger than they are."""
+        """Through the smallest grid that holds the points, in batches if that grid is large."""
         axes = [np.unique(at, return_inverse=True) for at in points]
         if np.prod([len(distinct) for distinct, _ in axes], dtype=float) > 4096 + 4 * sum(
             map(len, points[:1])
         ):
             halves = zip(*[np.array_split(at, 2) for at in points], strict=True)
             return np.concatenate([self._scattered(field, list(half)) for half in halves], axis=1)
-        return self._on([distinct for distinct, _ in axes])[
-            (slice(None), field, *[index for _, index in axes])
-        ]
+        values = self._on([distinct for distinct, _ in axes])[:, field]
+        return values[np.arange(len(values))[:, None], *[index for _, index in axes]]
 
     def _inside(self, axis: str, values: ArrayLike) -> Array:
         (low, high), at = self.problem.domain[axis], np.asarray(values, float)

@@ -27,8 +27,8 @@ def ill_posedness(system: System) -> str | None:
                 f"{a} = {x[first]:.3g}" for a, x in zip(system.axes, system.scattered, strict=True)
             )
             return (
-                f"the problem is ill-posed{'' if runaway.all() else f' near {place}'}: ever shorter waves grow "
-                "ever faster, as in backward diffusion; check the sign of the highest derivative"
+                f"the problem is ill-posed{'' if runaway.all() else f' near {place}'}: ever shorter waves "
+                "grow ever faster, as in backward diffusion; check the sign of the highest derivative"
             )
     return None
 

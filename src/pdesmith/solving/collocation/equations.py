@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -16,13 +16,25 @@ from pdesmith.solving.request import Array
 from pdesmith.solving.system import Compiled, Jet
 
 
+class Bases(list[Matrix]):
+    """One matrix for each axis."""
+
+    @cached_property
+    def entries(self) -> tuple[Array, Array, Array]:
+        """The rows, columns and values of their Kronecker product."""
+        from scipy.sparse import coo_array, kron
+
+        product = reduce(lambda a, b: kron(a, b, format="coo"), map(coo_array, self))
+        return product.row.astype(np.int64), product.col, product.data
+
+
 @dataclass(frozen=True)
 class Term:
-    """``coefficient * derivative``: one term of a linearised rule. `bases` has one matrix for each axis."""
+    """``coefficient * derivative``: one term of a linearised rule."""
 
     jet: Jet
     coefficient: Array
-    bases: Sequence[Matrix]
+    bases: Bases
 
 
 class Site:
@@ -36,7 +48,9 @@ class Site:
         self.sign = -1 if end == "before joints" else 1
         self.jets = self.system.jets(rule.expression)
         self.bases = {
-            jet: [axis.basis(which, order) for (axis, which), order in zip(nodes, jet.orders, strict=True)]
+            jet: Bases(
+                axis.basis(which, order) for (axis, which), order in zip(nodes, jet.orders, strict=True)
+            )
             for jet in self.jets.values()
         }
         self._value = self.system.compile([rule.expression], list(self.jets), self.mesh)

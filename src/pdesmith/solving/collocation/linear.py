@@ -9,14 +9,13 @@ from collections.abc import Callable
 from functools import cached_property, reduce
 
 import numpy as np
-from scipy.linalg import get_lapack_funcs
 
+from pdesmith.solving.collocation.direct import Solver, entries, factoriser, is_sparse
 from pdesmith.solving.collocation.equations import Equations
 from pdesmith.solving.collocation.separable import Separable
-from pdesmith.solving.grids.axis import Matrix, tensor
+from pdesmith.solving.grids.axis import tensor
 from pdesmith.solving.request import Array, Budget, Unsuitable
 
-Solver = Callable[[Array], Array]
 _MAX_SPARSE_ENTRIES = 6e6
 _KRYLOV_VECTORS = 150
 
@@ -36,6 +35,7 @@ class Jacobian:
         self.equations, self.budget = equations, budget
         self.terms = equations.linearise(time, state)
         self.direct = direct or len(equations.grid) <= 1
+        self._can_factorise = is_sparse(equations) and entries(equations) < _MAX_SPARSE_ENTRIES
         self._solvers: dict[complex, Solver] = {}
         self._mismatch: dict[complex, float] = {}
         """By how much the separable operator alone missed, at its worst."""
@@ -45,13 +45,14 @@ class Jacobian:
         if shift not in self._solvers:
             if len(self._solvers) > 14:
                 del self._solvers[next(iter(self._solvers))]
+            self.budget.check()
             self._solvers[shift] = self._factorise(shift) if self.direct else self._separable.solver(shift)
         if self.direct:
             return self._solvers[shift](right).reshape(self.equations.shape)
         try:
             return self._iterate(shift, right, accuracy)
         except Stalled:
-            if self._entries > _MAX_SPARSE_ENTRIES or not self._is_sparse:
+            if not self._can_factorise:
                 raise
             self.direct, self._solvers = True, {}
             return self.solve(shift, right, accuracy)
@@ -64,6 +65,10 @@ class Jacobian:
             )
             rows.append(np.ravel(reduce(np.add, parts)))
         return np.concatenate(rows)
+
+    @cached_property
+    def _factorise(self) -> Callable[[complex], Solver]:
+        return factoriser(self.equations, self.terms, self.budget)
 
     @cached_property
     def _separable(self) -> Separable:
@@ -99,64 +104,10 @@ class Jacobian:
 
         self.budget.reserve(_KRYLOV_VECTORS * target.nbytes / 4)
         linear = LinearOperator((target.size,) * 2, operator, dtype=target.dtype)
-        rounds = 1 if self._is_sparse and self._entries < _MAX_SPARSE_ENTRIES else 3
+        rounds = 1 if self._can_factorise else 3
         correction, unmet = gmres(
             linear, defect, rtol=accuracy / mismatch, restart=_KRYLOV_VECTORS, maxiter=rounds
         )
         if unmet and not np.linalg.norm(defect - operator(correction)) < 1e-2 * np.linalg.norm(target):
             raise Stalled
         return np.asarray(guess + correction.reshape(shape) * sizes)
-
-    @cached_property
-    def _entries(self) -> float:
-        row = np.prod([getattr(axis, "terms", axis.size) for axis in self.equations.grid])
-        return float(self.equations.size * row * self.equations.shape[0])
-
-    @property
-    def _is_sparse(self) -> bool:
-        return self._entries < self.equations.size**2 / 3
-
-    @cached_property
-    def _matrices(self) -> list[Matrix]:
-        """The matrix that multiplies each power of the shift."""
-        equations = self.equations
-        width, rates = equations.size // equations.shape[0], range(equations.highest_rate + 1)
-        if len(equations.grid) <= 1 and (equations.size < 200 or not self._is_sparse):
-            self.budget.reserve(200 * equations.size**2)
-            dense = np.zeros((len(rates), equations.size, equations.size), equations.system.dtype)
-            for block, terms in zip(equations.blocks, self.terms, strict=True):
-                for term in terms:
-                    basis = term.bases[0] if term.bases else np.ones((1, 1))
-                    basis = basis if isinstance(basis, np.ndarray) else basis.toarray()
-                    columns = slice(term.jet.field * width, (term.jet.field + 1) * width)
-                    dense[term.jet.rate, block.rows, columns] += term.coefficient.reshape(-1, 1) * basis
-            return list(dense)
-        from scipy.sparse import coo_array, csr_array, kron
-
-        self.budget.reserve(self._entries * (200 if len(equations.grid) == 1 else 600))
-        matrices = [csr_array((equations.size,) * 2, dtype=equations.system.dtype) for _ in rates]
-        for block, terms in zip(equations.blocks, self.terms, strict=True):
-            for term in terms:
-                part = reduce(lambda a, b: kron(a, b, format="coo"), map(coo_array, term.bases))
-                places = (part.row + block.rows.start, part.col + term.jet.field * width)
-                entries = part.data * term.coefficient.ravel()[part.row]
-                matrices[term.jet.rate] += csr_array((entries, places), shape=(equations.size,) * 2)
-        return matrices
-
-    def _factorise(self, shift: complex) -> Solver:
-        self.budget.check()
-        matrix = reduce(lambda higher, lower: shift * higher + lower, self._matrices[::-1])
-        # Rows differ by powers of the node spacing and by units; pivoting needs them alike.
-        if isinstance(matrix, np.ndarray):
-            rows = 1 / abs(matrix).max(axis=1)
-            factorise, substitute = get_lapack_funcs(("getrf", "getrs"), (matrix,))
-            factors, pivots, _ = factorise(matrix * rows[:, None], overwrite_a=True)
-            return lambda right: substitute(factors, pivots, right * rows)[0]
-        from scipy.sparse.linalg import splu
-
-        rows = 1 / abs(matrix).max(axis=1).toarray().ravel()
-        try:
-            sparse = splu(matrix.multiply(rows[:, None]).tocsc())
-        except RuntimeError:  # exactly singular
-            return lambda right: right * np.nan
-        return lambda right: sparse.solve(right * rows)

@@ -59,7 +59,7 @@ class _Newton:
             if length < 1e-3:
                 return np.asarray(unknowns - step)
             for damping in 0.5 ** np.arange(1 if is_linear or length < 0.3 else 12):
-                trial = unknowns - damping * step
+                trial: Array = unknowns - damping * step
                 following = self._correction(trial, stage)
                 remaining = (equations.magnitudes(following) / aim).max()
                 if remaining < (1 - damping / 4) * length:
@@ -121,7 +121,7 @@ def _continue(task: Task, equations: Equations, unknowns: Array) -> Array | None
 
 
 def _blended(layout: Layout) -> Layout:
-    """The layout with ``t*equation + (1 - t)*diffusion`` for each equation; a steady problem has t to spare."""
+    """With ``t*equation + (1 - t)*diffusion`` for each equation; a steady problem has t to spare."""
     system, blended = layout.system, copy.copy(layout)
     blended.rules = list(layout.rules)
     for index, residual in enumerate(system.residuals):
@@ -148,7 +148,5 @@ def _blended(layout: Layout) -> Layout:
 def _typical_sign(layout: Layout, coefficient: sp.Expr) -> float:
     system = layout.system
     symbols = list(system.jets(coefficient))
-    values = system.compile([coefficient], symbols, system.scattered)(0.0, *[np.float64(0.5)] * len(symbols))[
-        0
-    ]
+    values = system.compile([coefficient], symbols, system.scattered)(0.0, *[np.array(0.5)] * len(symbols))[0]
     return -1.0 if np.nanmedian(np.real(values)) < 0 else 1.0

@@ -221,7 +221,9 @@ class Radau:
 
     def _newton(self, size: float, guess: Array | None) -> Array | None:
         equations, is_real = self.equations, self.task.system.dtype is float
-        changes = np.zeros((STAGES, *equations.shape), self.task.system.dtype) if guess is None else guess
+        changes: Array = (
+            np.zeros((STAGES, *equations.shape), self.task.system.dtype) if guess is None else guess
+        )
         times = self.time + size * _NODES
         times[-1] -= min(self._nudge(times[-1]), size / 100)
         # An old Jacobian limits the rate of convergence anyway, so it is not worth inverting closely.

@@ -6,7 +6,7 @@ coefficients averaged across the other axes. For constant coefficients that is t
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property, lru_cache, reduce
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from scipy.linalg import schur
 from scipy.linalg.lapack import ztrsyl
 
 from pdesmith.solving.collocation.equations import Block, Equations, Term
-from pdesmith.solving.grids.axis import Matrix, along, tensor
+from pdesmith.solving.grids.axis import along, dense, tensor
 from pdesmith.solving.request import Array
 
 
@@ -101,33 +101,48 @@ class Separable:
         key = (field, axis, shift if any(t.jet.rate for part in (own, *edges) for t in part) else 0)
         if key not in self._lines:
             grid_axis = self.equations.grid[axis]
-            at_nodes = _dense(grid_axis.basis(int(self.equations.layout.orders[axis, field]), 0))
+            at_nodes = dense(grid_axis.basis(int(self.equations.layout.orders[axis, field]), 0))
             operator = _averaged(own, axis, shift, scale) + 0 * at_nodes
             variables = np.vstack(
                 [at_nodes, *[_averaged(part, axis, shift, 1.0) + 0 * at_nodes[:1] for part in edges]]
             )
-            rows = 1 / abs(variables).max(axis=1)
-            to_unknowns = np.linalg.inv(variables * rows[:, None]) * rows
-            reduced, inner = operator @ to_unknowns, len(at_nodes)
-            eigenvalues, from_modes = np.linalg.eig(reduced[:, :inner])
-            from_values = variables @ grid_axis.fit(np.eye(grid_axis.size), -2)
-            self._lines[key] = _Line(
-                inner,
-                to_unknowns,
-                from_values,
-                reduced[:, inner:],
-                eigenvalues,
-                np.linalg.inv(from_modes),
-                from_modes,
-                reduced[:, :inner],
+            self._lines[key] = _diagonalised(
+                _Matrices(operator, variables, grid_axis.fit(np.eye(grid_axis.size), -2))
             )
         return self._lines[key]
+
+
+@dataclass(frozen=True)
+class _Matrices:
+    """Equal when their content is, so that a new Jacobian with the same diffusion reuses the work."""
+
+    operator: Array
+    variables: Array
+    fitting: Array
+
+    def __hash__(self) -> int:
+        return hash(self.operator.shape)
+
+    def __eq__(self, other: object) -> bool:
+        return all(map(np.array_equal, vars(self).values(), vars(other).values()))
+
+
+@lru_cache(maxsize=8)
+def _diagonalised(matrices: _Matrices) -> _Line:
+    inner, rows = len(matrices.operator), 1 / abs(matrices.variables).max(axis=1)
+    to_unknowns = np.linalg.inv(matrices.variables * rows[:, None]) * rows
+    interior, lifting = np.hsplit(matrices.operator @ to_unknowns, [inner])
+    eigenvalues, from_modes = np.linalg.eig(interior)
+    from_values = matrices.variables @ matrices.fitting
+    return _Line(
+        inner, to_unknowns, from_values, lifting, eigenvalues, np.linalg.inv(from_modes), from_modes, interior
+    )
 
 
 def _inverse(lines: Sequence[_Line], flat: complex) -> Callable[[Array], Array]:
     """Solves ``flat*u + (the sum of each axis's operator) u = f`` on the interior nodes."""
     if np.prod([line.conditioning for line in lines]) > 1e13:
-        # Under strong convection the eigenvectors are nearly parallel. Triangular forms are slower but stable.
+        # Strong convection makes the eigenvectors nearly parallel. Triangular forms are slower but stable.
         triangles, unitaries = zip(*(line.schur for line in lines), strict=True)
         back = [unitary.conj().T for unitary in unitaries]
         return lambda forcing: tensor(unitaries, _substitute(triangles, flat, tensor(back, forcing)))
@@ -171,11 +186,7 @@ def _averaged(terms: Sequence[Term], axis: int, shift: complex, scale: Any) -> A
             .reshape(term.coefficient.shape[axis], -1)
             .mean(axis=1)
         )
-        total = total + (shift**term.jet.rate if term.jet.rate else 1) * profile[:, None] * _dense(
+        total = total + (shift**term.jet.rate if term.jet.rate else 1) * profile[:, None] * dense(
             term.bases[axis]
         )
     return total
-
-
-def _dense(matrix: Matrix) -> Array:
-    return matrix if isinstance(matrix, np.ndarray) else np.asarray(matrix.toarray())

@@ -63,6 +63,10 @@ def tensor(matrices: Sequence[Matrix | None], array: Array) -> Array:
     return array
 
 
+def dense(matrix: Matrix) -> Array:
+    return matrix if isinstance(matrix, np.ndarray) else np.asarray(matrix.toarray())
+
+
 def open_mesh(points: Sequence[Array]) -> list[Array]:
     return list(np.ix_(*points))
 

@@ -43,7 +43,8 @@ class CellAxis:
         slack = abs(minmod(p - 2 * q + r, q - 2 * r + s))
         reach = a + share * (b - a)  # beyond the last centre, the straight line goes on
         low, high = np.minimum(np.minimum(a, b), reach), np.maximum(np.maximum(a, b), reach)
-        return np.moveaxis(np.clip(smooth, low - slack, high + slack), -1, dimension)
+        limited: Array = np.clip(smooth, low - slack, high + slack)
+        return np.moveaxis(limited, -1, dimension)
 
 
 def minmod(a: Array, b: Array) -> Array:

@@ -25,7 +25,7 @@ class PeriodicAxis:
         return np.asarray(abs(self.modes) > min(self.size * 7 // 16, self.size // 2 - 1) - 0.5)
 
     def symbol(self, order: int) -> Array:
-        """What a derivative multiplies each mode by. The shortest wave is a cosine, with no odd derivative."""
+        """What a derivative multiplies each mode by. The shortest wave has no odd derivative."""
         wavenumbers = 2 * np.pi / self.length * self.modes
         wavenumbers[self.size // 2] *= 1 - order % 2
         return np.asarray(1j**order * wavenumbers**order)

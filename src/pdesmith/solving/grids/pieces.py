@@ -55,7 +55,7 @@ class PiecewiseAxis:
         if isinstance(which, int):
             return self._global(pieces, _points(local))
         # Just inside the piece, so that a coefficient that jumps here takes that piece's value.
-        return self._global(pieces, _points(local)) - _points(local) * 1e-13 * abs(self.edges).max()
+        return self._global(pieces, _points(local)) - _points(local) * 1e-13 * float(abs(self.edges).max())
 
     def basis(self, which: Nodes, order: int) -> Matrix:
         if (which, order) not in self._bases:
@@ -79,7 +79,8 @@ class PiecewiseAxis:
     def tail(self, unknowns: Array, dimension: int) -> Array:
         series = np.moveaxis(unknowns, dimension, -1)
         series = series.reshape(*series.shape[:-1], self.pieces, self.terms)
-        return np.moveaxis(abs(series[..., -max(2, self.terms // 8) :]).sum(axis=-1), -1, dimension)
+        last: Array = abs(series[..., -max(2, self.terms // 8) :]).sum(axis=-1)
+        return np.moveaxis(last, -1, dimension)
 
     def split(self, parts: Array) -> "PiecewiseAxis":
         """With each piece cut into that many equal parts."""

@@ -173,7 +173,9 @@ class _Cells:
             slopes = [
                 _stack(self._slopes[index](time, *trial), (count**2, *padded.shape[1:])) for trial in trials
             ]
-            matrices = np.nan_to_num(np.moveaxis(slopes, 1, -1)).reshape(2, *padded.shape[1:], count, count)
+            matrices = np.nan_to_num(np.moveaxis(np.array(slopes), 1, -1)).reshape(
+                2, *padded.shape[1:], count, count
+            )
             waves = matrices[..., 0] if count == 1 else np.linalg.eigvals(matrices).real
             self.speeds[index] = abs(waves).max()
             waves = waves[0].swapaxes(0, index) / (self.speeds[index] or 1.0)
