@@ -28,6 +28,10 @@ class Side:
     strain: sp.Expr
     """The factor of ∂u_n/∂n beside the kinematic pressure."""
 
+    @property
+    def is_wall(self) -> bool:
+        return all(part and not part.is_gradient for part in self.velocity)
+
 
 @dataclass(frozen=True)
 class Flow:

@@ -162,7 +162,7 @@ def _flow(block: Block, writer: _Writer) -> tuple[str, list[str], dict[str, Any]
         if flow.viscosity.has(SHEAR_RATE)
         else writer.text(flow.viscosity),
         "sides": {side: _condition(side, condition, writer) for side, condition in flow.sides.items()},
-        "fitted": sorted({side[0] for side, condition in flow.sides.items() if condition.pressure}),
+        "fitted": sorted({side[0] for side, condition in flow.sides.items() if not condition.is_wall}),
         "initial": [writer.initial(name) for name in flow.velocity],
         "force": [writer.given(f'source["{key}"]', scale, force) for key, scale, force in forces],
         "velocity": flow.velocity,
@@ -184,7 +184,7 @@ def _condition(side: str, condition: Side, writer: _Writer) -> str:
         return f"Gradient({text})" if given.is_gradient else text
 
     velocity = f"[{', '.join(map(value, condition.velocity))}]"
-    if not condition.pressure:
+    if condition.is_wall:
         return f"Wall({velocity})"
     strain = f", strain={writer.text(condition.strain)}" if condition.strain != 0 else ""
     return f"Opening({value(condition.pressure)}, {velocity}{strain})"

@@ -1,7 +1,7 @@
 """The equilibrium, forcing and collision of a scheme, derived from the fluxes of its equation."""
 
 from dataclasses import dataclass
-from itertools import combinations_with_replacement
+from itertools import combinations_with_replacement, product
 from typing import Any
 
 import sympy as sp
@@ -37,14 +37,26 @@ class Scheme:
 
     def equilibrium(self) -> list[sp.Expr]:
         """Its moments are the conserved quantity, the flux of that, and the flux of the flux."""
-        u, rho = self.symbols("u"), sp.Symbol("rho")
-        is_scalar = self.kind == "scalar"
-        pressures = self.symbols("theta_") if is_scalar else [self.stencil.sound_squared * rho] * len(u)
-        moments: dict[tuple[int, ...], sp.Expr] = {(): sp.S.One if is_scalar else rho}
-        moments |= {(a,): part for a, part in enumerate(u)}
-        for a, b in combinations_with_replacement(range(len(u)), 2):
-            moments[a, b] = int(a == b) * pressures[a] + int(self.kind != "stokes") * u[a] * u[b]
+        u, rho, axes = self.symbols("u"), sp.Symbol("rho"), range(self.stencil.dimension)
+        if self.kind == "scalar":
+            return self.stencil.with_moments(self._gaussian_moments())
+        moments: dict[tuple[int, ...], sp.Expr] = {(): rho, **{(a,): u[a] for a in axes}}
+        for a, b in combinations_with_replacement(axes, 2):
+            moments[a, b] = (
+                int(a == b) * self.stencil.sound_squared * rho + int(self.kind == "flow") * u[a] * u[b]
+            )
         return self.stencil.with_moments(moments)
+
+    def _gaussian_moments(self) -> dict[tuple[int, ...], sp.Expr]:
+        """To second order in u. The higher moments matter where the variances θ differ, or are zero."""
+        u, variances, small = self.symbols("u"), self.symbols("theta_"), sp.Dummy()
+        moments = {}
+        for powers in sorted(product(range(3), repeat=len(u)), key=sum):
+            along = [(1, small * u[a], variances[a] + (small * u[a]) ** 2)[k] for a, k in enumerate(powers)]
+            series = sp.expand(sp.Mul(*along))
+            key = tuple(a for a, k in enumerate(powers) for _ in range(k))
+            moments[key] = sum(series.coeff(small, order) for order in range(3))
+        return moments
 
     def forcing(self) -> list[sp.Expr]:
         """The derivative of the equilibrium along the force, which is the forcing of Guo et al."""
@@ -63,13 +75,16 @@ class Scheme:
 
         def weighted(populations: list[sp.Expr]) -> list[str]:
             pairs = zip(stencil.weights, populations, strict=True)
-            return [f"{text(w)} * ({text(sp.expand(f / w))})" for w, f in pairs]
+            return [
+                f"{text(w)} * ({text(sp.collect(sp.expand(f / w), self.symbols('theta_')))})"
+                for w, f in pairs
+            ]
 
         stress, shear_squared = self._shear(n)
         omega, half = sp.Symbol("omega"), sp.S.Half
         other_rate = text(sp.factor(1 / (half + _MAGIC[self.kind] / (1 / omega - half))))
-        if not is_flow:  # slower even moments would disperse what is advected
-            other_rate = f"{'max' if typed_constants else 'jnp.maximum'}({text(sp.S.One)}, {other_rate})"
+        # At small diffusivities the magic rate is so slow that it disperses what is advected.
+        other_rate = f"{'max' if typed_constants else 'jnp.maximum'}({text(sp.S.One)}, {other_rate})"
         return {
             "title": f"{stencil.name} with {self.collision} collision in {self.precision}, for "
             + ("incompressible flow." if is_flow else "advection and diffusion."),

@@ -64,13 +64,13 @@ class Stencil:
     def with_moments(self, moments: Mapping[tuple[int, ...], sp.Expr]) -> list[sp.Expr]:
         """The least populations, in the norm of the weights, with these moments: a Hermite expansion.
 
-        A key lists axes: ``(0, 1)`` is the moment of cx·cy. Moments that the lattice lacks are left out.
+        A key lists axes: ``(0, 1)`` is the moment of cx·cy. Moments that earlier ones fix are left out.
         """
-        rows = {axes: [prod(c[a] for a in axes) for c in self.velocities] for axes in moments}
-        kept = [axes for axes in moments if any(rows[axes])]
-        basis, weights = sp.Matrix([rows[axes] for axes in kept]), sp.diag(*self.weights)
+        rows = sp.Matrix([[prod(c[a] for a in axes) for c in self.velocities] for axes in moments])
+        kept = list(rows.T.rref()[1])
+        basis, weights = rows[kept, :], sp.diag(*self.weights)
         lift = weights * basis.T * (basis * weights * basis.T).inv()
-        return list(lift * sp.Matrix([moments[axes] for axes in kept]))
+        return list(lift * sp.Matrix(list(moments.values()))[kept, :])
 
     def moment(self, populations: list[sp.Expr], *axes: int) -> sp.Expr:
         return sp.Add(
