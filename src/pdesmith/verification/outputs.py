@@ -21,6 +21,10 @@ class Timeout(Fatal):
     pass
 
 
+class BlowUp(Crash):
+    pass
+
+
 @dataclass(frozen=True)
 class Output:
     n: int
@@ -91,4 +95,4 @@ def _require_finite(name: str, values: Array, times: Array | None, is_constraint
         bad[0] = False  # a pressure has no initial value
     if bad.any():
         when = "" if times is None else f" from t = {times[np.argwhere(bad)[0, 0]]:.6g}"
-        raise Crash(f'returned NaN or infinite values in "{name}"{when}')
+        raise BlowUp(f'returned NaN or infinite values in "{name}"{when}')

@@ -1,7 +1,7 @@
 """Answers from `solve`, for the cases that have no formula."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -35,12 +35,21 @@ class Reference:
         return self.truth(field, self.solution.times, nodes)
 
 
-def reference_for(problem: Problem, rtol: float, norm: str, seconds: float) -> Reference | str:
-    """The converged solution, or the reason why there is none."""
+def reference_for(
+    problem: Problem, rtol: float, roughest: float, norm: str, seconds: float
+) -> Reference | str:
+    """The solution to `rtol`, or failing that to `roughest`; or the reason why there is none."""
     emit("progress", "Solving the problem for comparison")
     try:
         with muted():
             solution = solve(problem, Request(rtol=rtol, norm=norm, frames=FRAMES, max_seconds=seconds))
     except PdesmithError as error:
         return str(error)
-    return Reference(problem, solution, rtol) if solution.ok else str(solution.message)
+    if solution.ok:
+        return Reference(problem, solution, rtol)
+    if solution.error_estimate is not None:
+        reference = Reference(problem, solution, roughest)
+        least = np.min([abs(reference.samples(field)).max() for field in problem.fields])
+        if solution.error_estimate <= roughest * least:
+            return replace(reference, blur=max(rtol, solution.error_estimate / least))
+    return str(solution.message)

@@ -10,7 +10,7 @@ import sympy as sp
 from pdesmith.language import Problem
 from pdesmith.verification.child import Array
 from pdesmith.verification.extrapolation import Limit, extrapolate, rms
-from pdesmith.verification.outputs import Crash, Output
+from pdesmith.verification.outputs import BlowUp, Output
 from pdesmith.verification.rounding import Outlook, despite_rounding, may_round, retimed
 from pdesmith.verification.trials import Trial
 from pdesmith.verification.verdict import ErrorMap
@@ -72,7 +72,7 @@ class Study:
         return self.trial.truth(field, times, nodes)
 
     def add(self, output: Output) -> None:
-        """Raises `Crash` if the output has blown up. A run after a gap starts the sequence again."""
+        """Raises `BlowUp`. A run after a gap starts the sequence again."""
         own, common = {}, {}
         for field, values in output.fields.items():
             if not (self.trial.is_rough and field in self.problem.constraints):
@@ -80,7 +80,7 @@ class Study:
         sizes = {field: rms(error) for field, error in own.items() if field not in self.problem.constraints}
         field = max(sizes, key=sizes.__getitem__)
         if sizes[field] > _BLOWN_UP:
-            raise Crash(f'blew up: "{field}" grew to {abs(output.fields[field]).max():.1e}')
+            raise BlowUp(f'blew up: "{field}" grew to {abs(output.fields[field]).max():.1e}')
         lateness, rows = 0.0, output.nodes
         if self.times is not None and output.times is not None:
             lateness, rows = abs(output.times - self.times).max() / np.ptp(self.times), (self.times, *rows)

@@ -72,7 +72,8 @@ def varied(problem: Problem, design: Design, frames: int, seconds: float) -> Tri
     except InputError as error:
         raise CannotManufacture(f"varied data does not suit this problem: {error}") from None
     tolerances = _tolerances(problem, design)
-    reference = reference_for(changed, min(tolerances.values()) / 30, "l2", seconds)
+    least = min(tolerances.values())
+    reference = reference_for(changed, least / 30, least / 5, "l2", seconds)
     if not isinstance(reference, Reference):
         raise CannotManufacture(f"solve gives no answer to compare with on varied data: {reference}")
     return Trial(
@@ -84,9 +85,10 @@ def varied(problem: Problem, design: Design, frames: int, seconds: float) -> Tri
     )
 
 
-def as_written(problem: Problem, reference: Reference | None) -> Trial:
+def as_written(problem: Problem, reference: Reference | None, frames: int) -> Trial:
     truth, blur = (reference.truth, reference.blur) if reference else (None, 0.0)
-    return Trial("as written", written_case(problem), truth, dict.fromkeys(problem.fields, 0.005), blur, True)
+    inputs = written_case(problem, None if problem.steady else np.linspace(*problem.domain["t"], frames))
+    return Trial("as written", inputs, truth, dict.fromkeys(problem.fields, 0.005), blur, is_rough=True)
 
 
 def _times(problem: Problem, design: Design, frames: int = FRAMES) -> Array | None:
@@ -99,7 +101,7 @@ def _times(problem: Problem, design: Design, frames: int = FRAMES) -> Array | No
 def _tolerances(problem: Problem, design: Design) -> dict[str, float]:
     """Most methods find a pressure less well than the fields that it serves, and it cannot mislead them."""
     return {
-        name: 0.02 if name in problem.constraints else ACCURACY * max(share, LEAST_SHARE)
+        name: 0.05 if name in problem.constraints else ACCURACY * max(share, LEAST_SHARE)
         for name, (share, _) in design.weakest.items()
     }
 

@@ -8,15 +8,18 @@ from pdesmith.errors import InputError
 from pdesmith.language import Problem
 from pdesmith.verification import trials
 from pdesmith.verification.cases import FRAMES, written_case
+from pdesmith.verification.diagnosis import diagnose
 from pdesmith.verification.examination import Examination
 from pdesmith.verification.ladder import Ladder
 from pdesmith.verification.manufacturing import LEAST_SHARE, CannotManufacture, Design, design, has_interfaces
+from pdesmith.verification.outputs import BlowUp
 from pdesmith.verification.ranges import range_of
+from pdesmith.verification.readings import Reading
 from pdesmith.verification.reference import Reference, reference_for
-from pdesmith.verification.rehearsal import rehearse
+from pdesmith.verification.rehearsal import Rehearsal
 from pdesmith.verification.sandbox import Sandbox, bubblewrap_works
 from pdesmith.verification.solver import Code, Solver
-from pdesmith.verification.verdict import Run, Verdict
+from pdesmith.verification.verdict import Finding, Run, Verdict
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,7 @@ class _Verification:
         self.runs: list[Run] = []
         self.notes: list[str] = []
         answer = reference_for(
-            problem, 2e-4, "l1", demands.max_seconds / (40 if len(problem.axes) < 2 else 20)
+            problem, 2e-4, 3e-3, "l1", demands.max_seconds / (40 if len(problem.axes) < 2 else 20)
         )
         self.reference = answer if isinstance(answer, Reference) else None
         if not self.reference:
@@ -76,10 +79,20 @@ class _Verification:
             self.runs.clear()
             chosen, examination = self._begin(6, FRAMES // 2 + 1)
         verdict, ladder = examination.verdict(), examination.ladder
+        if ladder.crashes and isinstance(ladder.crashes[-1][1], BlowUp) and not self.problem.steady:
+            verdict = replace(verdict, findings=(*self._before_blowing_up(), *verdict.findings))
         if not verdict.ok:
             return verdict, ladder
         verdict = replace(verdict, notes=(*self.notes, *_blind_spots(chosen, ladder)))
-        return rehearse(verdict, ladder, trials.as_written(self.problem, self.reference), chosen.waves)
+        rehearsal = Rehearsal(ladder, self.reference, chosen.waves)
+        verdict = rehearsal.amend(verdict)
+        return verdict, ladder if verdict.ok else rehearsal.ladder
+
+    def _before_blowing_up(self) -> list[Finding]:
+        """A wrong equation may blow up where the right one does not. A short case still shows it."""
+        examination = self._begin(0.1, FRAMES)[1]
+        examination.advance(2 * examination.ladder.rungs.convincing)
+        return diagnose(examination.study).causes if examination.reading is Reading.WRONG else []
 
     def _begin(self, stretch: float, frames: int) -> tuple[Design, Examination]:
         problem, demands = self.problem, self.demands

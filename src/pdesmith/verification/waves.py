@@ -23,7 +23,7 @@ _PATTERNS = {
         *[(2, 0, 0, 0.15), (0, 2, 0, 0.12), (0, 0, 2, 0.1), (5, -1, 1, 3e-4)],
     ],
 }
-_FREQUENCIES = np.array([0.0, 0.7, 1.3])
+_FREQUENCIES = np.array([0.0, 0.65, 1.3])
 
 
 @dataclass(frozen=True)

@@ -38,8 +38,8 @@ def diagnose(study: Study) -> Diagnosis:
     hints = [*vague, *on_sides * (not is_side)]
     if not study.grid_grows and not terms and study.last.error < 0.1:
         return Diagnosis([], [stalls.fixed_grid(), *causes])
-    if step := stalls.fixed_step(study):
-        hints.insert(0, step)
+    if stall := stalls.fixed_step(study) or stalls.growth(study):
+        hints.insert(0, stall)
     elif not causes and not vague:
         causes = timing.lost_start(study)
     return Diagnosis(causes, hints or ([] if causes else [stalls.worst_place(study)]))

@@ -7,7 +7,6 @@ import numpy as np
 
 from pdesmith.language import Problem
 from pdesmith.verification.child import Array
-from pdesmith.verification.extrapolation import Limit, extrapolate
 from pdesmith.verification.outputs import Output
 from pdesmith.verification.trials import Trial
 from pdesmith.verification.waves import Waves, evaluator
@@ -30,22 +29,21 @@ class Invariant:
         totals, sizes = (_integral(problem, part, nodes) for part in (density, abs(density)))
         return np.asarray((totals - totals[0]) / (sizes.max() or 1))
 
-    def limit(self, problem: Problem, outputs: Sequence[Output]) -> Limit:
-        drifts = [self.drift(problem, output.fields[self.field], output.nodes) for output in outputs]
-        return extrapolate(drifts, [1 / output.n for output in outputs], [output.step for output in outputs])
+    def largest_drift(self, problem: Problem, output: Output) -> float:
+        return float(abs(self.drift(problem, output.fields[self.field], output.nodes)).max())
 
 
-def invariants_of(trial: Trial, waves: Waves | None) -> Iterator[Invariant]:
+def invariants_of(trial: Trial, waves: Waves) -> Iterator[Invariant]:
     """Those that the true solution keeps; where that is unknown, those that periodic fluxes imply."""
     problem, count = trial.problem, _CELLS[len(trial.problem.axes)]
     nodes = [np.interp(np.arange(count) + 0.5, (0, count), problem.domain[axis]) for axis in problem.axes]
     for field in (field for field in problem.fields if problem.time_order(field)):
-        if trial.truth:
+        if trial.truth and trial.blur < LEAST_DRIFT / 5:
             values = trial.truth(field, trial.inputs.times, nodes)
             for invariant in (Invariant(field, 1), Invariant(field, 2)):
                 if abs(invariant.drift(problem, values, nodes)).max() < LEAST_DRIFT / 20:
                     yield invariant
-        elif waves and not problem.boundary and _is_flux(problem, field, waves, nodes):
+        elif not problem.boundary and _is_flux(problem, field, waves, nodes):
             yield Invariant(field, 1)
 
 

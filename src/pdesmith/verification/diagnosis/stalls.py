@@ -20,6 +20,17 @@ def fixed_step(study: Study) -> Finding | None:
     return Finding("order", f"the time step stays near {step:.3g} as n grows; make it shrink with the cells")
 
 
+def growth(study: Study) -> Finding | None:
+    errors = [level.error for level in study.levels]
+    if errors[-1] < 5 * min(errors) or errors[-1] < errors[-2]:
+        return None
+    message = (
+        f"the error grows with n, from {min(errors):.1e} to {errors[-1]:.1e}; look for an unstable step, an "
+        "iteration that is stopped too soon, or a wrong power of the cell size"
+    )
+    return Finding("order", message)
+
+
 def worst_place(study: Study) -> Finding:
     error = study.last.worst
     index = np.unravel_index(abs(error.values).argmax(), error.values.shape)

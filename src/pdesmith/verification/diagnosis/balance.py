@@ -1,0 +1,62 @@
+"""Whether a solver's shocks move at the right speed, judged with no answer to compare with.
+
+A scheme that is not in flux form converges for smooth data, but across a shock it gains or loses what the
+equation conserves. The weak form of a conservation law holds across shocks too, so it shows this.
+"""
+
+import numpy as np
+
+from pdesmith.language import Problem
+from pdesmith.verification.child import Array
+from pdesmith.verification.extrapolation import rms
+from pdesmith.verification.outputs import Output
+from pdesmith.verification.terms import terms_of
+from pdesmith.verification.verdict import Finding
+from pdesmith.weakform import Axis, Grid, Lattice, WeakForm
+from pdesmith.weakform.parts import by_parts
+
+FRAMES = 33
+LEAST_IMBALANCE = 0.01
+
+
+def is_conservation_law(problem: Problem) -> bool:
+    """Of first order, with every derivative one of a flux."""
+    if problem.steady or problem.data or problem.constraints or not problem.axes:
+        return False
+    bodies = [term.body for equation in problem.equations for term in terms_of(problem, equation)]
+    return all(
+        len(outer) < 2 and not any(inner for _, inner in problem.jets.found_in(integrand).values())
+        for body in bodies
+        for outer, integrand in by_parts(body, problem.jets)
+    )
+
+
+def imbalances(problem: Problem, outputs: list[Output]) -> list[Finding]:
+    """Those that stay as they are over the last three grids, and with half of the frames left out."""
+    findings = []
+    for field in problem.fields:
+        finest, *others = (
+            _residual(problem, field, output, stride)
+            for output, stride in ((outputs[-1], 1), (outputs[-1], 2), (outputs[-2], 1), (outputs[-3], 1))
+        )
+        if rms(finest) > max(LEAST_IMBALANCE, *[4 * rms(finest - other) for other in others]):
+            message = (
+                f"the equation conserves {field}, but on the problem as written its balance is off by "
+                f"{rms(finest):.1%} however fine the grid, so shocks move at the wrong speed; write the scheme "
+                "in flux form"
+            )
+            findings.append(Finding("invariant", message))
+    return findings
+
+
+def _residual(problem: Problem, field: str, output: Output, stride: int) -> Array:
+    assert output.times is not None
+    times, frames = np.unique(output.times[::stride], return_index=True)
+    grid = Grid(*map(Axis, problem.coordinates, (times, *output.nodes)))
+    windows = Lattice.of_splines(grid, dict.fromkeys(grid.names, 3), dict.fromkeys(grid.names, 2))
+    form = WeakForm({name: values[::stride][frames] for name, values in output.fields.items()}, grid, windows)
+    equation = problem.equations[problem.fields.index(field)]
+    columns = np.array([form.column(term.expression) for term in terms_of(problem, equation)])
+    # In a steady state every term vanishes, and the field's own size over the span sets the scale.
+    least = 0.1 * float(output.fields[field].std()) / np.ptp(times)
+    return np.asarray(columns.sum(axis=0) / max(sum(map(rms, columns)), least, 1e-300))
