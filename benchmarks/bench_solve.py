@@ -107,9 +107,8 @@ def main():
     print("\n| method | unknowns | time a step | peak memory |\n|---|---|---|---|")
     for method, small, large in (("fourier", 120, 384), ("chebyshev", 40, 128)):
         step, memory = cost_of_a_step(method, large) / cost_of_a_step(method, small)
-        print(
-            f"| {method}, {small}² to {large}² | × {(large / small) ** 2:.1f} | × {step:.1f} | × {memory:.1f} |"
-        )
+        growth = (large / small) ** 2
+        print(f"| {method}, {small}² to {large}² | × {growth:.1f} | × {step:.1f} | × {memory:.1f} |")
 
 
 if __name__ == "__main__":

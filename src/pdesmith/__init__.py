@@ -1,38 +1,57 @@
 """Discover, solve, verify and develop partial differential equations.
 
-The names in ``__all__`` are the whole public API. Every submodule is private.
+The public API is the names in ``__all__`` and ``pdesmith.testing``. Every other submodule is private.
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from pdesmith.development import Development
+    from pdesmith.discovery import Discovery
     from pdesmith.errors import InputError, PdesmithError
+    from pdesmith.jobs.develop import develop
+    from pdesmith.jobs.discover import discover
+    from pdesmith.jobs.solve import solve
+    from pdesmith.jobs.verify import verify
     from pdesmith.language import Problem, load
+    from pdesmith.llm import Model, ModelError
+    from pdesmith.solving import Solution
+    from pdesmith.verification import Verdict
 
 # Loaded on first use, so that `pdesmith --help` does not wait for SymPy and SciPy.
 _HOMES = {
+    "Development": "development",
+    "Discovery": "discovery",
     "InputError": "errors",
-    "PdesmithError": "errors",
-    "Problem": "language",
-    "load": "language",
     "Model": "llm",
     "ModelError": "llm",
-    "discover": "jobs.discover",
-    "Discovery": "discovery",
-    "solve": "jobs.solve",
+    "PdesmithError": "errors",
+    "Problem": "language",
     "Solution": "solving",
-    "verify": "jobs.verify",
     "Verdict": "verification",
     "develop": "jobs.develop",
-    "Development": "development",
+    "discover": "jobs.discover",
+    "load": "language",
+    "solve": "jobs.solve",
+    "verify": "jobs.verify",
 }
 
 __all__ = [
+    "Development",
+    "Discovery",
     "InputError",
+    "Model",
+    "ModelError",
     "PdesmithError",
     "Problem",
+    "Solution",
+    "Verdict",
+    "develop",
+    "discover",
     "load",
+    "solve",
+    "verify",
 ]
 
 

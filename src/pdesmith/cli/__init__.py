@@ -1,11 +1,10 @@
 """The command line: parse, call the public API, print. Command modules import nothing heavy at the top."""
 
 import sys
-from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 
+from pdesmith.cli import analyst, develop, discover, example, mcp, solve, trials, verify
 from pdesmith.cli.running import fail
 from pdesmith.errors import PdesmithError
 
@@ -17,14 +16,8 @@ app = typer.Typer(
 )
 
 
-for _name in ("discover", "solve", "verify", "develop", "analyst", "trials", "mcp", "example"):
-    if find_spec(f"pdesmith.cli.{_name}"):
-        app.command(_name)(import_module(f"pdesmith.cli.{_name}").command)
-
-
-@app.callback()
-def _commands() -> None:
-    pass
+for _module in (discover, solve, verify, develop, analyst, trials, mcp, example):
+    app.command(_module.__name__.rpartition(".")[2])(_module.command)
 
 
 def main() -> None:

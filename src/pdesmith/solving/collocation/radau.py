@@ -241,7 +241,7 @@ class Radau:
             update = _combine(_FROM_MODES, update)
             changes = changes - (update.real if is_real else update)
             if self.jacobian_is_constant and self.jacobian.direct:
-                return changes if np.isfinite(changes).all() else None
+                return np.asarray(changes) if np.isfinite(changes).all() else None
             reached = np.maximum(self.magnitudes, equations.magnitudes(self.state[0] + changes[-1:]))
             current = self._size(update.real if is_real else update, reached)
             rate = current / previous
