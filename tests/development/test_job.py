@@ -1,0 +1,75 @@
+"""Whole runs with the built-in generator."""
+
+import subprocess
+import sys
+
+import pytest
+
+import pdesmith
+from pdesmith.development import Workbench
+from pdesmith.development.draft import Draft
+from pdesmith.development.lattice import generate
+from pdesmith.development.task import read_task
+
+OBSTACLE = """```toml
+equations = ["0 = -p_x + laplace(u)", "0 = -p_y + laplace(v)", "u_x + v_y = 0"]
+domain.region = "rectangle(0, 1, 0, 1) - polygon((0.3, 0.3), (0.7, 0.4), (0.45, 0.7))"
+boundary = { top = ["u = 1", "v = 0"], all = ["u = 0", "v = 0"] }
+algorithm.cells = 24
+```"""
+
+
+def modules(result):
+    return {path.partition("/")[2] for path in result.files if not path.startswith("tests/")}
+
+
+def test_the_examples_merge_in_sequence_and_build_on_each_other(tmp_path, cli, example):
+    library = tmp_path / "mylib"
+    first = cli("develop", example("advection_diffusion"), "--into", "mylib", "--out", "run", "--json").answer
+    assert (first["status"], first["verdict"]["status"], first["proposer"]) == (
+        "merged",
+        "passed",
+        "built-in",
+    )
+    assert "only the toml block was used" in first["notes"][0]
+    assert {"change.patch", "test_case.vtk", "report.html"} < {
+        path.name for path in (tmp_path / "run").iterdir()
+    }
+
+    base = library / "solvers/advection_diffusion.py"
+    base.write_text(mine := base.read_text() + "\n\n# My own remark.\n")
+    for name, new in (("boundary_conditions", "scalar_boundaries.py"), ("fisher_kpp", "reaction.py")):
+        assert modules(pdesmith.develop(example(name), into=library)) == {new}
+        assert "from .advection_diffusion import" in (library / "solvers" / new).read_text()
+    assert pdesmith.develop(example("power_law_cavity"), into=library).status == "merged"
+    assert base.read_text() == mine
+
+    sources = [path.read_text() for path in library.rglob("*.py")]
+    assert not any("import pdesmith" in text or "from pdesmith" in text for text in sources)
+    subprocess.run([sys.executable, "-m", "ruff", "check", "--isolated", "--no-cache", library], check=True)
+
+    base.write_text(mine.replace("                populations.stream()\n", ""))
+    problem = read_task(example("advection_diffusion")).block.problem
+    assert pdesmith.verify(library / first["tester"], problem).status == "failed"
+    regression = subprocess.run(
+        [sys.executable, "-m", "pytest", "-q", first["tester"]], cwd=library, check=False
+    )
+    assert regression.returncode == 1
+
+
+def test_the_first_two_examples_merge_into_xlb(tmp_path, example):
+    pytest.importorskip("xlb")
+    assert pdesmith.develop(example("advection_diffusion"), into=tmp_path, library="xlb").status == "merged"
+    second = pdesmith.develop(example("boundary_conditions"), into=tmp_path, library="xlb")
+    assert modules(second) == {"scalar_boundaries.py"}
+
+
+@pytest.mark.parametrize("is_imposed", [True, False])
+def test_an_obstacle_is_checked(tmp_path, is_imposed):
+    (tmp_path / "task.md").write_text(OBSTACLE)
+    bench = Workbench.open(tmp_path / "task.md", tmp_path / "lib")
+    files, tester = generate(bench.block, bench.library)
+    tester = tester if is_imposed else tester.replace('if "obstacle" in sides', "if False")
+    verdict = bench.check(Draft(files, tester, by_model=False)).verdict
+    assert [finding.side for finding in verdict.findings] == ([] if is_imposed else ["obstacle"])
+    assert verdict.ok == is_imposed
