@@ -91,22 +91,19 @@ class Arbiter:
     def _fitted(self, field: str, target: sp.Symbol, candidates: Sequence[Candidate]) -> Standing:
         compare = partial(self._compare, candidates=candidates or [Candidate(field, target)])
         start = self.explorer.explore(field, target, CORE).standing
-        if self.adopts and compare(start.frame).best.candidate.form == start.best.candidate.form:
-            return compare(start.frame)
-        return self.explorer.ascent(field, target).settle(compare(start.frame), compare)
+        if any(candidate.origin not in ("search", "pruned") for candidate in candidates):
+            return self.explorer.ascent(field, target).climb(start.frame, compare)
+        standing = compare(start.frame)
+        if standing.best.candidate.form == start.best.candidate.form:
+            return standing
+        return self.explorer.ascent(field, target).settle(standing, compare)
 
     def _compare(self, frame: Frame, candidates: Sequence[Candidate]) -> Standing:
         """Every term must earn its place, so the leaders also run without each of their terms."""
         fits = ranked(frame, candidates).fits
         standing = ranked(frame, [frame.refined(fit.candidate) for fit in fits])
         while True:
-            shorter = [
-                replace(
-                    fit.candidate, terms=tuple(t for t in fit.candidate.terms if t != term), origin="pruned"
-                )
-                for fit in standing.fits[:3]
-                for term in fit.candidate.terms
-            ]
+            shorter = [candidate for fit in standing.fits[:3] for candidate in fit.candidate.shortened()]
             allowed = [candidate for candidate in shorter if not self.explorer.rules.objection(candidate)]
             pruned = ranked(frame, [*[fit.candidate for fit in standing.fits], *allowed])
             if [f.candidate for f in pruned.fits[:3]] == [f.candidate for f in standing.fits[:3]]:
@@ -129,11 +126,10 @@ class Arbiter:
         if self.adopts and changes and challengers.best.loss < standing.best.loss - 1e-6:
             standing = _merged(standing, challengers)
         frame, best = standing.frame, standing.best
-        holdout, is_sound = self._holdout(best), frame.is_explained(best) and best.candidate.terms
+        holdout, is_sound = self._holdout(best), standing.is_explained and best.candidate.terms
         shape = symmetry(self.explorer, best.candidate.field, frame, best) if is_sound and is_weak else None
-        score, field = holdout.score(best.candidate), _merged(standing, challengers)
-        if is_weak:
-            field = _merged(field, Standing(frame, self._contenders(standing)))
+        score = holdout.score(best.candidate)
+        field = self._entrants(standing, challengers) if is_weak else _merged(standing, challengers)
         rivals = self._rivals(field, best)
         status, reason = self._verdict(standing, score, rivals)
         if shape and status != "exhausted":
@@ -141,27 +137,23 @@ class Arbiter:
             rivals = self._alike(field, best, shape)
         return Ruling(status, reason, standing, challengers, rivals[:MOST_RIVALS], holdout, score, shape)
 
-    def _contenders(self, standing: Standing) -> list[Fit]:
-        candidate = standing.best.candidate
-        return self.explorer.ascent(candidate.field, candidate.target).contenders(
-            standing.frame, standing.best
-        )
+    def _entrants(self, standing: Standing, challengers: Standing) -> Standing:
+        ascent = self.explorer.ascent(standing.best.candidate.field, standing.best.candidate.target)
+        contenders = Standing(standing.frame, ascent.contenders(standing.frame, standing.best))
+        return _merged(standing, challengers, contenders)
 
     def _verdict(self, standing: Standing, score: Score, rivals: Sequence[Fit]) -> tuple[str, str]:
-        frame, best = standing.frame, standing.best
+        best, threshold = standing.best, self.settings.threshold
         if not self.samples.changes(best.candidate.field):
             return "exhausted", f"the data does not change along {self.samples.grid.names[0]}"
         if not best.candidate.terms:
             return "exhausted", f"no term explains {best.candidate.target} better than noise would"
-        if not frame.is_explained(best):
+        if not standing.is_explained:
             return "exhausted", "the residual is larger than the noise and the grid spacing can explain"
         if (rivals and rivals[0].loss < best.loss - NOISY_MARGIN) or self._has_lower_order(best.candidate):
             return "exhausted", "an equation that was not proposed fits the data better"
-        if score.confidence < self.settings.threshold:
-            return (
-                "exhausted",
-                f"the confidence, {score.confidence:.0f}%, is under {self.settings.threshold:g}%",
-            )
+        if score.confidence < threshold:
+            return "exhausted", f"the confidence, {score.confidence:.4g}%, is under {threshold:g}%"
         if variable := self._missing_function(standing):
             return "exhausted", f"the residual follows a function of {variable} that the equation lacks"
         if rivals:
@@ -172,9 +164,8 @@ class Arbiter:
         frame, best = standing.frame, standing.best
         if not standing.is_patchwork and (frame.is_noise(best) or best.squares < 1e4 * frame.slack):
             return None
-        series = Grammar(self.samples, best.candidate.field, best.candidate.target).series(
-            best.candidate.terms
-        )
+        grammar = Grammar(self.samples, best.candidate.field, best.candidate.target)
+        series = grammar.series(best.candidate.terms)
         return next((variable for variable, terms in series if frame.is_improved(best, terms)), None)
 
     def _has_lower_order(self, candidate: Candidate) -> bool:
@@ -185,7 +176,9 @@ class Arbiter:
 
     def _rivals(self, field: Standing, best: Fit) -> list[Fit]:
         own = best.candidate.structure(self.jets)
-        margin = NOISY_MARGIN if field.frame.is_noise(best) else CLEAN_MARGIN
+        # A fitted constant lets a function pass for its neighbours, so such a term needs the wider lead too.
+        is_plain = not any(term.inner for term in best.candidate.terms)
+        margin = NOISY_MARGIN if field.frame.is_noise(best) and is_plain else CLEAN_MARGIN
         close = [fit for fit in field.fits if fit.loss < best.loss + margin]
         return [
             fit
@@ -196,14 +189,10 @@ class Arbiter:
     def _alike(self, field: Standing, best: Fit, shape: Symmetry) -> list[Fit]:
         """Equations that fit as well, however many more terms they need."""
         frame, candidate = field.frame, best.candidate
-        own, library = (
-            candidate.structure(self.jets),
-            self.explorer.explore(candidate.field, candidate.target, CORE).library,
-        )
+        own, library = candidate.structure(self.jets), self.explorer.library(candidate)
         fits = [*filter(None, [shape.law]), *field.fits]
         for term in candidate.terms:
-            others = [t for t in library if t.form != term.form and not t.inner]
-            fits += self.explorer.search(frame, others, with_anchor=False).fits[:3]
+            fits += self.explorer.search_without(frame, library, term).fits[:3]
         equal = 10 * max(best.squares, frame.slack, frame.noise / 5)
         alike = [fit for fit in fits if fit is shape.law or fit.squares <= equal]
         found = self._by_structure(alike)
@@ -225,12 +214,10 @@ class Arbiter:
             raise NotSimulatedError("the data's own discretisation error stands above its noise")
         laws = [(r.best.candidate, r.best.coefficients) for r in rulings]
         fits = Trajectories(self.samples, laws, best.candidate.field, self.seconds / len(rulings))
+        entrants = self._entrants(ruling.standing, ruling.challengers).fits
+        finalists = [fit for fit in entrants if fit.loss < best.loss + FINALIST]
         try:
-            field = _merged(ruling.standing, ruling.challengers)
-            field = _merged(field, Standing(weak, self._contenders(ruling.standing)))
-            finalists = [fit for fit in field.fits if fit.loss < best.loss + FINALIST]
-            library = self.explorer.explore(best.candidate.field, best.candidate.target, CORE).library
-            challengers = fits.contest(finalists, library, self.explorer.search)
+            challengers = fits.contest(finalists, self.explorer.library(best.candidate), self.explorer.search)
         finally:
             self.seconds -= fits.spent
         if not challengers.frame.is_noise(challengers.best):
@@ -240,13 +227,11 @@ class Arbiter:
         if not kept or (kept[0].candidate.form != challengers.frame.anchor.form and self.adopts):
             raise NotSimulatedError("the time budget ran out before the finalists were ranked")
         ruling = self._rule(Standing(challengers.frame, kept), challengers, is_weak=False)
-        return replace(
-            ruling, is_simulated=True, simulation=f"{fits.count} simulations were fitted to the raw data"
-        )
+        account = f"{fits.count} simulated and fitted to the raw data"
+        return replace(ruling, is_simulated=True, simulation=account)
 
 
-def _merged(first: Standing, second: Standing) -> Standing:
-    fits = {
-        fit.candidate.form: fit for fit in sorted([*first.fits, *second.fits], key=lambda f: f.loss)[::-1]
-    }
-    return Standing(first.frame, sorted(fits.values(), key=lambda fit: fit.loss))
+def _merged(*standings: Standing) -> Standing:
+    """Each form once, at its best, in the frame of the first."""
+    fits = (fit for standing in standings for fit in standing.fits)
+    return Standing.of(standings[0].frame, fits)

@@ -23,7 +23,7 @@ class Ascent:
     its estimate. So the best rival of each length gets a frame of its own, where it can show its worth."""
 
     def __init__(self, system: WeakSystem, nothing: Candidate) -> None:
-        self.system, self.neutral = system, system.frame(nothing, np.zeros(0))
+        self.system, self.neutral = system, system.neutral_frame(nothing)
         self.own_fits: dict[object, Fit] = {}
 
     def climb(self, start: Frame, compare: Compare) -> Standing:

@@ -1,5 +1,6 @@
 """Grows a library of terms around the best equation so far, and searches it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -73,9 +74,19 @@ class Explorer:
         self._explored[target] = found
         return found
 
-    def search(self, frame: Frame, library: list[Term], with_anchor: bool = True) -> Standing:
-        required = self._usable(frame.anchor, self.rules.required[frame.anchor.field])
-        return search(frame, library, required, with_anchor)
+    def library(self, candidate: Candidate) -> list[Term]:
+        return self.explore(candidate.field, candidate.target, CORE).library
+
+    def search(self, frame: Frame, library: list[Term], seeds: Sequence[Term] = ()) -> Standing:
+        """Among `library`, the seeds and the anchor's own terms."""
+        return search(frame, library, self._required(frame), [*frame.anchor.terms, *seeds])
+
+    def search_without(self, frame: Frame, library: list[Term], term: Term) -> Standing:
+        others = [other for other in library if other.form != term.form and not other.inner]
+        return search(frame, others, self._required(frame), [])
+
+    def _required(self, frame: Frame) -> list[Term]:
+        return self._usable(frame.anchor, self.rules.required[frame.anchor.field])
 
     def _depth(self, found: Exploration, wanted: int) -> int:
         return BOLD if found.standing.is_patchwork and found.is_explained else max(wanted, found.depth)
@@ -93,7 +104,7 @@ class Explorer:
         library = self._usable(anchor, library)
         emit("progress", f"Searching {len(library)} terms for {anchor.target}")
         standing = self.ascent(anchor.field, anchor.target).climb(
-            frame, partial(self.search, library=library)
+            frame, partial(self.search, library=library, seeds=seeds)
         )
         return Exploration(standing, library, depth)
 
@@ -108,7 +119,7 @@ class Explorer:
                 if (order := order_of(term.expression, "t", jets)) < highest
                 or (order == highest and not jets.expand(term.expression).has(target))
             ]
-        # Nothing may outrank the target of a steady equation, or its derivatives would fit as well as it does.
+        # Nothing may outrank a steady target, or the equation's derivatives would fit as well as it does.
         space = "".join(self.samples.space)
         low = [
             term for term in terms if order_of(term.expression, space, jets) <= order_of(target, space, jets)

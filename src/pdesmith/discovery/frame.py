@@ -21,7 +21,9 @@ TOLERATED = 2e-3
 """The share of the target that a solver of unknown kind may have got wrong, however fine its output grid."""
 HIGHER_ORDERS = 0.05
 """The share of the leading truncation error that the orders after it may leave."""
-FIRST_ORDER_COST = 32.0
+FIRST_ORDER_COST, LIKELY_FIRST_ORDER_COST = 32.0, 5.0
+"""A first-order error can mimic diffusion, so it is cheap only once the data shows a scheme on its grid."""
+SIGNIFICANT = 30.0
 
 
 @dataclass(frozen=True)
@@ -106,8 +108,10 @@ class Frame:
             changes = changes[len(terms) :].clip(-0.5, 1)
             trials = (self.fit(candidate.with_terms(_stretched(terms, changes * s))) for s in (1, 0.3))
             better = next((trial for trial in trials if trial.squares < best.squares), None)
-            best, gain = better or best, best.loss - (better or best).loss
-            if gain < 0.05 and not (better and np.abs(changes).max() > 1e-7 and gain == 0):
+            if better is None:
+                break
+            best, gain = better, best.squares - better.squares
+            if gain < 0.05 * self._variance(best.squares):
                 break
         return best.candidate
 
@@ -143,15 +147,12 @@ class Frame:
         return bool(self.freedom and fit.squares <= self.noise + SYSTEMATIC_COST)
 
     def artefact(self, fit: Fit) -> float:
-        """The share of the target that the fit puts down to the data's discretisation, if that is significant."""
+        """The share of the target put down to the data's discretisation, if that is significant."""
         design = self.columns(fit.candidate.terms)
         plain = np.sum((self.target - design @ least_squares(design, self.target)[0]) ** 2)
         absorbed = plain - fit.squares
-        return (
-            float(np.sqrt(absorbed / (self.target @ self.target)))
-            if absorbed > 30 * self._variance(fit.squares)
-            else 0.0
-        )
+        is_significant = absorbed > SIGNIFICANT * self._variance(fit.squares)
+        return float(np.sqrt(absorbed / (self.target @ self.target))) if is_significant else 0.0
 
     def is_explained(self, fit: Fit) -> bool:
         """Whether noise and the data's own discretisation can account for the residual."""
@@ -198,8 +199,8 @@ class Frame:
         self.slack += HIGHER_ORDERS**2 * explained
         self.truncation = explained
         """The sum of squares that the errors of a second-order scheme account for."""
-        if explained > 30 * self._variance(fit.squares):  # the data does come from a scheme on this grid
-            self.first_order_cost = 5.0
+        if explained > SIGNIFICANT * self._variance(fit.squares):
+            self.first_order_cost = LIKELY_FIRST_ORDER_COST
 
 
 def _stretched(terms: Sequence[Term], changes: Array) -> list[Term]:

@@ -100,6 +100,8 @@ class Grammar:
             for function in (sp.tanh, sp.sin, sp.exp):
                 shapes += _family(function(A * u), np.array([0.7, 2, 5]) / size)
             for shape, order in product(shapes, range(3)):
+                if order == 2 and shape.expression.has(sp.Abs) and values.min() < -0.1 * size:
+                    continue  # too rough where the field changes sign
                 sums = self._over_axes([self._d(shape.expression, order * axis) for axis in self.axes])
                 grown += [Term(e, shape.inner) for e in (sums[-1:] if order else [shape.expression])]
             grown += [Term(sp.Abs(self._d(u, axis))) for axis in self.axes]

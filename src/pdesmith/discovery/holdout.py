@@ -39,7 +39,7 @@ class Score:
 
 
 class Holdout:
-    """Blocks that share no samples, each with windows of its own. Each in turn is predicted from the others."""
+    """Blocks that share no samples and no windows. Each in turn is predicted from the others."""
 
     def __init__(self, samples: Samples, leader: Fit, differences: bool) -> None:
         self.frames = [
@@ -103,9 +103,8 @@ def prediction(samples: Samples, laws: Sequence[Law]) -> Prediction:
 
     if not np.isfinite(missed := error(dict(fields))):
         raise NotSimulatedError("the simulation does not converge")
-    return Prediction(
-        *map(float, grid["t"].nodes[[0, -1]]), missed, error({n: v[:1] for n, v in truth.items()})
-    )
+    unchanged = error({name: values[:1] for name, values in truth.items()})
+    return Prediction(float(grid["t"].nodes[0]), float(time.nodes[-1]), missed, unchanged)
 
 
 def _nodes(samples: Samples, periodic: bool) -> int:

@@ -9,7 +9,7 @@ import numpy as np
 
 from pdesmith.discovery.samples import Samples
 from pdesmith.discovery.settings import PANELS
-from pdesmith.weakform import Array
+from pdesmith.weakform import Array, Axis
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -21,18 +21,22 @@ class Motion:
     """The diagnostics of one denoised field. Steady data is read with its first axis in place of time."""
 
     def __init__(self, samples: Samples, name: str) -> None:
-        self.samples, self.name, self.values = samples, name, samples.smooth[name]
-        self.time, self.space = samples.grid.axes[0], samples.grid.axes[1:]
+        self.samples, self.values = samples, samples.smooth[name]
+        self.name: str = name
+        self.time: Axis = samples.grid.axes[0]
+        self.space: Sequence[Axis] = samples.grid.axes[1:]
         self.stride = -(-len(self.time) // MOST_FRAMES)
         self.times = self.time.nodes[:: self.stride]
-        self.frames = self.values[:: self.stride].reshape(len(self.times), *(self.values.shape[1:] or (1,)))
+        self.frames: Array = self.values[:: self.stride].reshape(
+            len(self.times), *(self.values.shape[1:] or (1,))
+        )
         self.over_space = tuple(range(1, self.frames.ndim))
 
     def derivative(self, letter: str) -> Array:
         return self.samples.grid.differentiate(self.values, letter, 4)[:: self.stride]
 
     def line(self, frames: Array) -> Array:
-        """Along the first space axis, through the place where the field changes most; a modulus if complex."""
+        """Along the first space axis, through where the field changes most; a modulus if complex."""
         busiest = np.unravel_index(self.frames.std(0).argmax(), self.frames.shape[1:])
         cut = frames.reshape(self.frames.shape)[(slice(None), slice(None), *busiest[1:])]
         return np.abs(cut) if np.iscomplexobj(cut) else cut
@@ -109,7 +113,7 @@ class Motion:
         }
 
     def _memory(self) -> float:
-        """The best correlation, over all shifts, of the last frame with the one a quarter of the record before."""
+        """The best shifted correlation of the last frame with the one a quarter of the record before."""
         a, b = (frame - frame.mean() for frame in self.frames[[3 * len(self.frames) // 4 - 1, -1]])
         overlap = np.abs(np.fft.ifftn(np.fft.fftn(a) * np.fft.fftn(b).conj())).max()
         return float(overlap / (np.linalg.norm(a) * np.linalg.norm(b) or 1))

@@ -26,7 +26,7 @@ def draw_residuals(observation: Observation) -> Figure:
     for name, values in observation.residuals.items():
         axes, title = observation.samples.grid.axes, f"residual for {name}, relative to its target"
         places = [
-            (a.name, np.linspace(*a.nodes[[0, -1]], n)) for a, n in zip(axes, values.shape, strict=True)
+            (a.name, np.linspace(a.nodes[0], a.nodes[-1], n)) for a, n in zip(axes, values.shape, strict=True)
         ]
         if values.ndim == 1:
             rows.append([Curves(title, places[0], {"": values.real})])

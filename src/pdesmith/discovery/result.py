@@ -141,8 +141,8 @@ class Discovery:
 
     def _artefacts(self) -> list[str]:
         return [
-            f"{share:.1g} of {ruling.best.candidate.target} has the form and size of a finite-difference "
-            "error on this grid, and is kept out of the equation."
+            f"{share:.1g} of {ruling.best.candidate.target} has the form and size of a finite-difference"
+            " error on this grid, and is kept out of the equation."
             for ruling in self._rulings.values()
             if (share := ruling.standing.frame.artefact(ruling.best))
         ]

@@ -99,7 +99,7 @@ class Samples:
 
     @cached_property
     def noise(self) -> list[Noise]:
-        """One source for each of `parts`. On clean data the sizes only weigh the fields against each other."""
+        """One source for each of `parts`. On clean data the sizes only serve as weights."""
         sources = []
         for (name, unit), level in zip(self.parts, self.levels, strict=True):
             size = noise_map(self.part(name, unit), (self.smooth[name] / unit).real) if self.noisy else level

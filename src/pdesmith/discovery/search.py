@@ -11,6 +11,7 @@ from pdesmith.discovery.terms import Candidate, Term, cost
 
 MOST_TERMS = 9
 KEPT = 24
+LURE = 9.0
 PLAIN_SIZE, PLAIN_COST = 4, 19.0
 
 
@@ -21,13 +22,23 @@ class Standing:
     frame: Frame
     fits: Sequence[Fit]
 
+    @classmethod
+    def of(cls, frame: Frame, fits: Iterable[Fit]) -> "Standing":
+        """Each form once, at its best."""
+        best: dict[object, Fit] = {}
+        for fit in sorted(fits, key=lambda fit: fit.loss):
+            best.setdefault(fit.candidate.form, fit)
+        return cls(frame, list(best.values()))
+
     @property
     def best(self) -> Fit:
         return self.fits[0]
 
     @property
     def is_explained(self) -> bool:
-        return self.frame.is_explained(self.best)
+        """A residual counts only in the candidate's own frame, unless it is plainly noise."""
+        frame, best = self.frame, self.best
+        return frame.is_noise(best) or (best.candidate.form == frame.anchor.form and frame.is_explained(best))
 
     @property
     def is_patchwork(self) -> bool:
@@ -40,39 +51,44 @@ class Standing:
 
 
 def ranked(frame: Frame, candidates: Iterable[Candidate]) -> Standing:
-    """Each form once, at its best inner constants."""
-    best: dict[object, Fit] = {}
-    for fit in sorted(map(frame.fit, dict.fromkeys(candidates)), key=lambda fit: fit.loss):
-        best.setdefault(fit.candidate.form, fit)
-    return Standing(frame, list(best.values()))
+    return Standing.of(frame, map(frame.fit, dict.fromkeys(candidates)))
 
 
-def search(frame: Frame, library: Sequence[Term], required: Sequence[Term], with_anchor: bool) -> Standing:
-    """The best equations that `library` holds, with the inner constants of the promising ones fitted."""
-    library = list(dict.fromkeys([*required, *frame.anchor.terms * with_anchor, *library]))
-    found = _subsets(frame, library, required)
+def search(frame: Frame, terms: Sequence[Term], required: Sequence[Term], seeds: Sequence[Term]) -> Standing:
+    """The best equations of these terms, with the inner constants of the promising ones fitted.
+
+    The beam follows `seeds` more readily than other terms, though they score no better.
+    """
+    library = list(dict.fromkeys([*required, *seeds, *terms]))
+    found = _subsets(frame, library, required, seeds)
     for _ in range(2):
         promising = _promising(found)
         if not promising:
             break
         tuned = [frame.refined(candidate) for candidate in promising]
         library = list(dict.fromkeys([*library, *[term for candidate in tuned for term in candidate.terms]]))
-        found = _subsets(frame, library, required)
+        found = _subsets(frame, library, required, seeds)
         if not any(term.inner for candidate in found[:3] for term in candidate.terms):
             break
-    anchors = [frame.anchor] * (with_anchor and {term.form for term in required} <= frame.anchor.form[1])
+    anchors = [frame.anchor] * ({*required} <= {*frame.anchor.terms} <= {*library})
     of_each_size = [c for size in range(MOST_TERMS) for c in [c for c in found if len(c.terms) == size][:3]]
     standing = ranked(frame, [*found[:KEPT], *of_each_size, *anchors])
     return ranked(frame, [frame.refined(standing.best.candidate), *[fit.candidate for fit in standing.fits]])
 
 
-def _subsets(frame: Frame, library: Sequence[Term], required: Sequence[Term]) -> list[Candidate]:
+def _subsets(
+    frame: Frame, library: Sequence[Term], required: Sequence[Term], seeds: Sequence[Term]
+) -> list[Candidate]:
     columns, costs = frame.columns(library), np.array([cost(term, frame.jets) for term in library])
+    lures = LURE * np.array([bool(term.inner) + (term in seeds) for term in library])
     scored = []
     for first_order in (False, True) if frame.first_order_cost < 10 else (False,):
         design, target = (frame.without_truncation(v, first_order) for v in (columns, frame.target))
-        subsets = best_subsets(design, target, costs, frame.loss, range(len(required)), MOST_TERMS)
-        scored += [(total + first_order * frame.first_order_cost, chosen) for total, chosen in subsets]
+        subsets = best_subsets(design, target, costs - lures, frame.loss, range(len(required)), MOST_TERMS)
+        scored += [
+            (total + lures[list(chosen)].sum() + first_order * frame.first_order_cost, chosen)
+            for total, chosen in subsets
+        ]
     forms: dict[object, Candidate] = {}
     for _, chosen in sorted(scored):
         candidate = Candidate(

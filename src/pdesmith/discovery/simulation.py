@@ -265,7 +265,7 @@ def predict(simulator: Simulator, laws: Sequence[Law], start: Array) -> Mapping[
             break
     else:
         raise NotSimulatedError("the simulation does not converge")
-    fields = dict.fromkeys(simulator.orders, np.zeros(()))
+    fields: dict[str, Array] = dict.fromkeys(simulator.orders, np.zeros(()))
     for index, (name, order, unit) in enumerate(simulator.components):
         if order == 0:
             at_data = separable([simulator.time.to_data, simulator.space.to_data], state[:, index])

@@ -57,7 +57,5 @@ def symmetry(explorer: Explorer, field: str, frame: Frame, best: Fit) -> Symmetr
 
 
 def _pruned(frame: Frame, fit: Fit) -> Fit:
-    terms = fit.candidate.terms
-    shorter = [frame.fit(fit.candidate.with_terms(t for t in terms if t != term)) for term in terms]
-    best = min([fit, *shorter], key=lambda f: f.loss)
+    best = min([fit, *map(frame.plain_fit, fit.candidate.shortened())], key=lambda f: f.loss)
     return fit if best is fit else _pruned(frame, best)

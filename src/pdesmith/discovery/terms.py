@@ -1,12 +1,14 @@
 """Terms and candidate equations, before their coefficients are known."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from dataclasses import field as attribute
 from functools import lru_cache
 
 import sympy as sp
 
 from pdesmith.language import Jets, Partial, to_text
+from pdesmith.weakform.parts import by_parts
 
 PLAIN_COST = 14.0
 CONSTANT_COST = 16.0
@@ -57,10 +59,17 @@ class Candidate:
     field: str
     target: sp.Symbol
     terms: tuple[Term, ...] = ()
-    origin: str = field(default="search", compare=False)
+    origin: str = attribute(default="search", compare=False)
 
     def with_terms(self, terms: Iterable[Term]) -> "Candidate":
         return replace(self, terms=tuple(terms))
+
+    def shortened(self) -> list["Candidate"]:
+        """Without each of its terms in turn."""
+        return [
+            Candidate(self.field, self.target, tuple(t for t in self.terms if t != term), "pruned")
+            for term in self.terms
+        ]
 
     @property
     def form(self) -> tuple[sp.Symbol, frozenset[tuple[sp.Expr, bool]]]:
@@ -76,8 +85,9 @@ class Candidate:
 
 @lru_cache(maxsize=4096)
 def written_out(expression: sp.Expr, jets: Jets) -> sp.Expr:
-    """With derivatives as subscripts and brackets multiplied out, but not inside functions or denominators."""
+    """With subscripts for derivatives, and brackets opened outside functions and denominators."""
     expanded = jets.expand(expression)
+    expanded = expanded.xreplace(dict.fromkeys(expanded.atoms(sp.DiracDelta), sp.S.Zero))  # the kink of abs
     sealed = {
         part: sp.Dummy()
         for part in expanded.atoms(sp.Function, sp.Pow)
@@ -104,33 +114,26 @@ def order_of(expression: sp.Expr, letters: str, jets: Jets) -> int:
 
 @lru_cache(maxsize=4096)
 def _cost(expression: sp.Expr, jets: Jets) -> float:
-    def size(part: sp.Expr) -> float:
-        if part.is_Symbol:
-            parts = jets.split(part)
-            if parts is None:
-                return 4.0 * (part.name in jets.coordinates)
-            return 1.5 + 0.6 * len(parts[1]) + 2.0 * (len(set(parts[1])) > 1)
-        if isinstance(part, Partial):
-            return (
-                0.6
-                + size(part.args[0])
-                + 3.0 * part.args[0].has(part.args[1]) * (not part.args[0].has(Partial))
-            )
-        if part.is_Pow and part.exp.is_Number:
-            coordinate = part.base.is_Symbol and part.base.name in jets.coordinates
-            extra = abs(float(part.exp)) - 1
-            return size(part.base) + (3 * extra if coordinate else size(part.base) * max(extra, 0))
-        sizes = [size(argument) for argument in part.args]
-        if part.is_Add:  # a sum over the axes, such as the Laplacian, is as plain as one of its parts
-            return max(sizes)
-        return sum(sizes) + 3.0 * (part.is_Function and not isinstance(part, sp.Abs))
+    if expression.is_Add:  # a sum over the axes, such as the Laplacian, is as plain as one of its parts
+        return max(_cost(part, jets) for part in expression.args)
+    integrands = [integrand for _, integrand in by_parts(expression, jets)]
+    is_flux = not any(subscript for _, subscript in jets.found_in(*integrands).values())
+    return PLAIN_COST + (_size(expression, jets) or 3.0) + 2.0 * (not is_flux)
 
-    derivatives = [symbol for symbol, (_, subscript) in jets.found_in(expression).items() if subscript]
-    is_flux = (
-        not derivatives or expression.is_Symbol or order_of(expression, "".join(jets.coordinates), jets) == 1
-    )
-    is_flux = is_flux and not any(p.base in derivatives for p in expression.atoms(sp.Pow))
-    return PLAIN_COST + (size(expression) or 3.0) + 2.0 * (not is_flux and not expression.is_Add)
+
+def _size(part: sp.Expr, jets: Jets) -> float:
+    if part.is_Symbol:
+        if split := jets.split(part):
+            return 1.5 + 0.6 * len(split[1]) + 2.0 * (len(set(split[1])) > 1)
+        return 4.0 * (part.name in jets.coordinates)
+    if isinstance(part, Partial):
+        flux, axis = part.args
+        holds_axis = flux.has(axis) and not flux.has(Partial)  # written out, that is two terms
+        return 0.6 + _size(flux, jets) + 3.0 * bool(holds_axis)
+    if part.is_Pow and part.exp.is_Number:
+        return _size(part.base, jets) * max(abs(float(part.exp)), 1)
+    sizes = [_size(argument, jets) for argument in part.args]
+    return max(sizes) if part.is_Add else sum(sizes) + 3.0 * (part.is_Function and part.func != sp.Abs)
 
 
 def cost(term: Term, jets: Jets) -> float:

@@ -60,7 +60,7 @@ class Trajectories:
     def _resolved(self, candidate: Candidate, coefficients: Array) -> Frame:
         """The candidate's frame, on the first grid where refining has not moved its coefficients."""
         samples, counts = self.samples, self.samples.smoother.counts
-        # Smooth data can look periodic by chance. Free boundary values cost little there, and are always right.
+        # Smooth data can look periodic by chance, and free boundary values cost it little.
         periodic = bool(samples.periods) and counts[samples.space[0]] > 24
         before = None
         for level in range(REFINEMENTS):
@@ -132,7 +132,7 @@ class _Fitter:
         self.samples = samples = simulator.samples
         self.others = [law for law in laws if law[0].field != field]
         self.price, self.spent, self.count = _price(simulator), 0.0, 0
-        # The data enters through its projection on what the simulator can represent: the same fit, in fewer rows.
+        # The data enters by its projection on what the simulator can represent: the same fit, in fewer rows.
         (left, self.in_time), (right, self.in_space) = (
             np.linalg.qr(along.to_data) for along in (simulator.time, simulator.space)
         )
@@ -217,15 +217,19 @@ class _Fitter:
         return change, steps, design[:, len(steps[0]) :], target - design @ solution
 
 
+def _triangle(design: Array, target: Array) -> Array:
+    return np.asarray(np.linalg.qr(np.column_stack([design, target]), mode="r"))
+
+
 def _solved(design: Array, target: Array) -> Array:
     """Least squares through the triangle of a QR, which is cheaper for so tall a matrix."""
-    triangle = np.linalg.qr(np.column_stack([design, target]), mode="r")
+    triangle = _triangle(design, target)
     return least_squares(triangle[:, :-1], triangle[:, -1])[0]
 
 
 def _boundary_degree(design: Array, target: Array, held: int, most: int) -> int:
     """The number of polynomials in time that the boundary values need. Their columns come last, by degree."""
-    gains = np.linalg.qr(np.column_stack([design, target]), mode="r")[:-1, -1] ** 2
+    gains = _triangle(design, target)[:-1, -1] ** 2
     fixed = design.shape[1] - held * most
     degrees = [degree for degree in BOUNDARY_DEGREES if degree < most] + [most]
     return min(degrees, key=lambda d: BOUNDARY_COST * held * d - gains[: fixed + held * d].sum())

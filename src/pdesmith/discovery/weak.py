@@ -1,6 +1,6 @@
 """Frames from the weak form: generalised least squares, with the noise carried through the equation."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from math import prod
 
@@ -20,6 +20,7 @@ from pdesmith.weakform.integrals import slope_of
 MOST_ROWS = {True: 900, False: 500}
 """For noisy and for clean data."""
 RIDGE = 1e-7
+STIFFNESS = 4.0
 
 
 def _window_counts(samples: Samples, share: float) -> dict[str, int]:
@@ -58,6 +59,27 @@ class WeakSystem:
     def frame(self, anchor: Candidate, coefficients: Array) -> Frame:
         return _Linearisation(self, anchor, coefficients).frame()
 
+    def neutral_frame(self, nothing: Candidate) -> Frame:
+        """With no terms yet, but weighted as if there were a large fourth derivative.
+
+        That mutes the fine scales, where the noise in any such term would swamp its signal.
+        """
+        samples, stiff = self.samples, []
+        smooth = WeakForm(samples.smooth, samples.grid, self.windows)
+        sign = 1 if order_of(nothing.target, "t", samples.jets) % 2 else -1  # so that the two never cancel
+        size = sign * STIFFNESS * np.linalg.norm(smooth.column(nothing.target))
+        for axis in samples.space:
+            symbol = samples.jets.symbol(nothing.field, 4 * axis)
+            least = (
+                samples.values[nothing.field].std()
+                * np.sqrt(len(self.windows))
+                / samples.grid[axis].length ** 4
+            )
+            stiff.append(
+                (float(size / (max(np.linalg.norm(smooth.column(symbol)), 1e2 * least) or 1)), Term(symbol))
+            )
+        return _Linearisation(self, nothing, np.zeros(0), stiff).frame()
+
     def rows(self, values: Array) -> Array:
         return np.concatenate([values.real, values.imag]) if self.samples.jets.is_complex else values
 
@@ -69,7 +91,13 @@ class _Linearisation:
     noise with the residual; columns from the raw data would bias every coefficient towards zero.
     """
 
-    def __init__(self, system: WeakSystem, anchor: Candidate, coefficients: Array) -> None:
+    def __init__(
+        self,
+        system: WeakSystem,
+        anchor: Candidate,
+        coefficients: Array,
+        stiff: Sequence[tuple[float, Term]] = (),
+    ) -> None:
         self.system, self.samples, self.anchor, self.coefficients = (
             system,
             system.samples,
@@ -77,10 +105,13 @@ class _Linearisation:
             coefficients,
         )
         self.sum = [(1.0, Term(anchor.target)), *zip(-coefficients, anchor.terms, strict=True)]
-        weighted = [(weight * term.unit, term.expression, term.constants) for weight, term in self.sum]
+        weighted = [
+            (weight * term.unit, term.expression, term.constants) for weight, term in [*self.sum, *stiff]
+        ]
         self.response = system.raw.response(weighted, self.samples.noise)
+        self.is_neutral = bool(stiff)
         self.whitening = self._whitening()
-        self.residual = self._whiten(sum(weight * system.column(term) for weight, term in self.sum))
+        self.residual = self._whiten(np.sum([weight * system.column(term) for weight, term in self.sum], 0))
 
     def frame(self) -> Frame:
         rows = len(self.residual)
@@ -90,7 +121,9 @@ class _Linearisation:
             for errors in (self._second_order_errors(), self._first_order_errors())
         )
         # A residual far below the supposed noise shows that there is none: the signal is barely resolved.
-        is_noisy = self.samples.noisy and self.residual @ self.residual > 0.4 * rows
+        is_noisy = (
+            self.samples.noisy and not self.is_neutral and bool(self.residual @ self.residual > 0.4 * rows)
+        )
         truncation = np.nan_to_num(second), np.nan_to_num(first)
         return Frame(
             self.anchor,
@@ -130,6 +163,8 @@ class _Linearisation:
         samples, windows = self.samples, self.system.windows
         if not samples.noisy:
             return self.system.raw
+        if self.is_neutral:
+            return WeakForm(samples.smooth, samples.grid, windows)
         # The data is moved only as far as noise can have moved it, so a wrong anchor cannot reshape it.
         trust = min(1.0, 1.2 * len(self.residual) / (self.residual @ self.residual))
         weights = trust * self.whitening.T @ self.residual
@@ -152,7 +187,7 @@ class _Linearisation:
                     curved = (
                         form.windows.integrate(grid.differentiate(v, 2 * axis.name, 2), s) for s, v in held
                     )
-                    yield weight * term.unit * axis.step**2 / 6 * sum(curved)
+                    yield weight * term.unit * axis.step**2 / 6 * np.sum(list(curved), 0)
         for symbol, letter, slope in self._slopes():
             if np.ndim(slope):
                 error = slope * grid.differentiate(form.jet(symbol), 2 * letter, 2)

@@ -33,7 +33,7 @@ def products_of(fit: Fit, jets: Jets, covariance: Array | None = None) -> list[P
             weights[rest.xreplace(values)][index] += term.unit * complex(factor.xreplace(values))
     covariance = np.diag(fit.standard_errors**2) if covariance is None else covariance
     return [
-        Product(e, _plain(w @ fit.coefficients), float(np.sqrt(abs(w @ covariance @ w.conj()))))
+        Product(e, _plain(complex(w @ fit.coefficients)), float(np.sqrt(abs(w @ covariance @ w.conj()))))
         for e, w in weights.items()
     ]
 

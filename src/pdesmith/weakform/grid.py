@@ -76,7 +76,7 @@ def along(matrix: Any, values: Array, axis: int) -> Array:
     """Apply a dense or sparse matrix along one axis of an array."""
     moved = np.moveaxis(values, axis, 0)
     product = matrix @ moved.reshape(len(moved), -1)
-    return np.moveaxis(product.reshape(-1, *moved.shape[1:]), 0, axis)
+    return np.moveaxis(np.asarray(product).reshape(-1, *moved.shape[1:]), 0, axis)
 
 
 def separable(matrices: list[Any], values: Array) -> Array:

@@ -182,7 +182,7 @@ def slope_of(expression: sp.Expr, symbol: sp.Symbol, unit: complex, jets: Jets) 
 
 
 @lru_cache(maxsize=4096)
-def _factored(term: sp.Expr, jets: Jets) -> list[tuple[str, sp.Expr, sp.Expr]]:
+def _factored(term: sp.Expr, jets: Jets) -> list[tuple[Any, ...]]:
     """(subscript, factor without fields, the rest) for each part, so that terms share their integrands."""
     return [
         (subscript, *addend.as_independent(*jets.found_in(addend), as_Add=False))

@@ -1,4 +1,4 @@
-"""Integration by parts: a term as a sum of derivatives of integrands that hold as few derivatives as can be."""
+"""Integration by parts: a term as a sum of derivatives, with as few as can be left inside."""
 
 from collections import defaultdict
 from collections.abc import Iterator

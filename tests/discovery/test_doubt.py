@@ -1,0 +1,119 @@
+"""What must not be accepted."""
+
+import numpy as np
+import pytest
+
+from pdesmith import InputError
+from pdesmith.jobs.discover import score_equations
+
+X, T = np.linspace(-10, 10, 120), np.linspace(0, 3, 60)[:, None]
+SHARED = {
+    "one travelling wave": 2 / np.cosh(X + 5 - 4 * T) ** 2,
+    "one mode": np.exp(-0.3 * T) * np.sin(X),
+    "a self-similar profile": np.exp(-(X**2) / (4 * T + 2)) / np.sqrt(T + 0.5),
+}
+
+
+def on_grid(u):
+    return {"u": u + 0 * X * T, "t": T.ravel(), "x": X}
+
+
+@pytest.mark.parametrize("noise", [0, 0.05])
+@pytest.mark.parametrize("kind", SHARED)
+def test_data_that_many_equations_share_is_ambiguous(find, kind, noise):
+    u = SHARED[kind]
+    result = find(on_grid(u + noise * u.std() * np.random.default_rng(0).normal(size=u.shape)))
+    assert result.status == "ambiguous" and result.alternatives
+    assert kind in result.message and "would decide" in result.message
+
+
+def test_a_lone_soliton_lists_the_equation_that_made_it(find):
+    result = find(on_grid(SHARED["one travelling wave"]))
+    assert any("u_xxx" in text and "u*u_x" in text for text in result.alternatives)
+
+
+@pytest.mark.parametrize(
+    "u",
+    [np.random.default_rng(0).normal(size=(60, 120)), 3.0, 0.0, np.sin(X)],
+    ids=["noise", "3", "0", "still"],
+)
+def test_noise_and_constant_data_have_no_law(find, u):
+    result = find(on_grid(u), threshold=0)
+    assert (result.status, result.equations, result.confidence) == ("exhausted", ["u_t = 0"], 0)
+
+
+def test_a_law_outside_the_grammar_is_not_passed_off_as_a_sum_of_look_alikes(case, find):
+    assert not find(case("arctangent"), rounds=1).ok
+    helped = find(case("arctangent"), hypotheses=["u_t = a*u_xx + b*atan(c*u)"])
+    assert helped.ok and "atan(" in helped.equations[0]
+
+
+def judged(data, *equations):
+    return score_equations(data, equations, axes="t,x")
+
+
+def test_a_high_confidence_does_not_excuse_a_missing_term(case):
+    result = judged(case("faint_damping"), "u_t = a*u*u_x + b*u_xx")
+    assert result.confidence > 95 and result.status == "exhausted"
+
+
+def test_a_term_that_earns_nothing_is_dropped(case, coefficients):
+    result = judged(case("burgers", 0.05), "u_t + u*u_x = nu*u_xx + 3*u^3")
+    assert result.ok and coefficients(result).keys() == {"u*u_x", "u_xx"}
+
+
+def test_a_consequence_of_the_law_is_not_the_law(case):
+    assert not judged(case("heat_in_a_box"), "u_tt = a*u_xxxx").ok
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "u_t = u_t",
+        "u_t = a*dt(u) + u_xx",
+        "u_t = dt(u^2)/u",
+        "u_t = sin(u)^2*u_t + cos(u)^2*u_t",
+        "u_xx = a*u",
+        "u_t = __import__('os')",
+        "u_t = u_xxxxxxx",
+    ],
+)
+def test_identities_and_nonsense_score_nothing(case, text):
+    answer = judged(case("burgers"), text).to_dict()
+    [candidate] = answer["candidates"]
+    assert answer["status"] == "exhausted" and candidate["refused"] and candidate["reward"] == 0
+
+
+def test_the_threshold_is_a_gate(case, find):
+    result = find(case("burgers", 0.1), threshold=99.9, rounds=1)
+    assert result.status == "exhausted" and "under 99.9%" in result.message
+
+
+def test_terms_can_be_required_and_forbidden(case, find, coefficients):
+    assert coefficients(find(case("burgers"), require=["u^3"]))["u^3"] == pytest.approx(0, abs=1e-6)
+    result = find(case("burgers"), forbid=["u_xx"], rounds=1)
+    assert not result.ok and "u_xx" not in coefficients(result)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"hypotheses": ["u_t = uxx"]}, "did you mean 'u_xx'"),
+        ({"hypotheses": ["u_t = u*u_t"]}, "its own target"),
+        ({"require": ["u"], "forbid": ["u"]}, "the same term"),
+        ({"require": ["w: u"]}, "not a field"),
+        ({"threshold": 180}, "0 to 100"),
+        ({"rounds": 0}, "--rounds"),
+        ({"without_panels": ["spectra"]}, "did you mean 'spectrum'"),
+    ],
+)
+def test_bad_options_are_named(case, find, options, message):
+    with pytest.raises(InputError, match=message):
+        find(case("burgers"), **options)
+
+
+def test_gaps_and_tiny_grids_are_refused(find):
+    with pytest.raises(InputError, match="missing"):
+        find(on_grid(np.where(X > 9, np.nan, X * T)))
+    with pytest.raises(InputError, match="at least 10"):
+        find({"u": (X * T)[:5], "t": T.ravel()[:5], "x": X})
