@@ -61,7 +61,7 @@ class Inputs:
         if name[0] == "initial" and self.times is not None:
             point.insert(0, self.times[0])
         if name[0] == "boundary":
-            axis, end = name[1]
+            axis, end = name[1][0], name[1][1]
             point[self.problem.coordinates.index(axis)] = self.problem.domain[axis][end == "+"]
         return in_chunks(self.functions[name], point, shape)
 

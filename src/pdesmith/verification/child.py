@@ -185,7 +185,9 @@ def _describe(error: BaseException) -> str:
     own = [f for f in frames if f.filename != __file__ and "-packages" not in f.filename]
     place = f" in {Path(own[-1].filename).name}, line {own[-1].lineno} ({own[-1].line})" if own else ""
     what = "ran out of memory" if isinstance(error, MemoryError) else f"raised {type(error).__name__}"
-    return f"{what}{place}: {error!s:.1000}".removesuffix(": ")
+    is_unseen = isinstance(error, ModuleNotFoundError | FileNotFoundError) and __name__ == "__main__"
+    hint = "; if it exists outside the sandbox, pass its folder to --allow" * is_unseen
+    return f"{what}{place}: {error!s:.1000}".removesuffix(": ") + hint
 
 
 def serve(path: Path, line: socket.socket) -> None:

@@ -3,7 +3,6 @@
 from pdesmith.verification import rates, readings
 from pdesmith.verification.diagnosis import diagnose
 from pdesmith.verification.ladder import CHEAP_SECONDS, PATIENT_SECONDS, Ladder
-from pdesmith.verification.outputs import Fatal
 from pdesmith.verification.readings import Reading
 from pdesmith.verification.verdict import Finding, Verdict
 
@@ -32,8 +31,8 @@ class Examination:
         ladder, study = self.ladder, self.study
         self.advance(ladder.rungs.top)
         crashes = ladder.findings()
-        if self.reading is Reading.RIGHT and crashes and isinstance(ladder.crashes[0][1], Fatal):
-            crashes = []  # it outgrew a limit on a grid that the verdict does not need
+        if self.reading is Reading.RIGHT and ladder.has_outgrown_limits:
+            crashes = []  # on a grid that the verdict does not need
         if self.reading in (Reading.WRONG, Reading.STALLED):
             return self._failure(crashes)
         if crashes and not (ladder.is_out_of_time and ladder.n < ladder.rungs.convincing):

@@ -61,6 +61,12 @@ class Ladder:
         growth = min(max(costs[-1] / max(costs[0], 1e-4), 1) * 1.2 + 0.8, 2 ** (dimension + 2))
         return float(costs[-1] * growth ** (1 + len(self.crashes)))
 
+    @property
+    def has_outgrown_limits(self) -> bool:
+        """Whether the runs ended for want of time or memory, on a grid finer than any that must work."""
+        is_fatal = bool(self.crashes) and isinstance(self.crashes[0][1], Fatal)
+        return is_fatal and self.crashes[0][0] > self.rungs.convincing and bool(self.outputs)
+
     def climb(self, top: int, cost: float = float("inf")) -> bool:
         """Run the next n, unless it is above `top`, dearer than `cost` or cannot end in time."""
         is_fatal = any(isinstance(crash, Fatal) for _, crash in self.crashes)

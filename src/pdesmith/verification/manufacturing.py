@@ -151,7 +151,7 @@ class _Designer:
     def _timed(self, waves: Waves) -> tuple[Waves, float]:
         if not self.span:
             return waves, 0.0
-        changes, is_local = self._sizes(waves, self.span)[1], sum(self.orders.values()) == 0
+        changes, is_local = self._sizes(waves, self.span)[1], ~np.any([*self.orders.values()], axis=0)
         rate, growth = self._rate(changes, self.orders["t"] == 0), self._rate(changes, is_local)
         if self.flow:  # its many terms largely cancel, and quick changes excite sound in lattice methods
             rate /= 3

@@ -44,7 +44,7 @@ class Output:
 def read_output(message: Message, inputs: Inputs, n: int, read: frozenset[Name]) -> Output:
     header, problem = message[0], inputs.problem
     if "error" in header:
-        raise (Fatal if header["final"] else Crash)(str(header["error"]))
+        raise (Fatal if header.get("final") else Crash)(str(header["error"]))
     arrays = dict(zip(header["keys"], message[1], strict=True))
     for key in (*problem.coordinates, *problem.fields):
         if key not in arrays and key not in problem.constraints:

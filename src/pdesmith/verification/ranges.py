@@ -26,19 +26,24 @@ def scatter(problem: Problem, count: int) -> list[Array]:
 
 
 def range_of(problem: Problem, field: str, solved: Array | None) -> Range:
-    """From the field's initial and boundary values, and from those of its solution if that is known."""
-    values = np.concatenate(
-        [np.ravel(part) for part in (*_given(problem, field), [] if solved is None else solved)]
-    )
+    """From the field's initial and boundary values; or from its solution, if that goes far beyond them."""
+    given = np.concatenate([np.zeros(0), *_given(problem, field)])
+    found = _spread(given)
+    if solved is not None and (wider := _spread(solved)).radius > 2 * found.radius:
+        found = wider
+    if found.radius > 1e-7 * abs(found.centre):
+        return Range(found.centre, MARGIN * found.radius)
+    return Range(found.centre, 0.2 * abs(found.centre))
+
+
+def _spread(values: Array) -> Range:
     values = values[np.isfinite(values)]
-    if not len(values):
+    if not values.any():
         return Range(0.0, 0.0)
     centre = (values.real.max() + values.real.min()) / 2
-    if problem.jets.is_complex:
+    if np.iscomplexobj(values):
         centre += 0.5j * (values.imag.max() + values.imag.min())
-    radius = float(abs(values - centre).max())
-    is_flat = radius <= 1e-7 * abs(centre) or radius < 1e-13
-    return Range(centre, 0.2 * abs(centre) * (abs(centre) > 1e-13) if is_flat else MARGIN * radius)
+    return Range(centre, float(abs(values - centre).max()))
 
 
 def _given(problem: Problem, field: str) -> Iterator[Array]:
@@ -46,8 +51,8 @@ def _given(problem: Problem, field: str) -> Iterator[Array]:
     if field in problem.initial:
         start = {} if problem.steady else {"t": problem.domain["t"][0]}
         yield formula(problem, problem.initial[field])(*{**points, **start}.values())
-    for (axis, end), conditions in problem.boundary.items():  # type: ignore[str-unpack]
+    for side, conditions in problem.boundary.items():
         for condition in conditions:
             if condition.operator == sp.Symbol(field):
-                place = {axis: problem.domain[axis][end == "+"]}
+                place = {side[0]: problem.domain[side[0]][side[1] == "+"]}
                 yield formula(problem, condition.value)(*{**points, **place}.values())

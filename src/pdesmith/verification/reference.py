@@ -25,7 +25,7 @@ class Reference:
         axes = self.problem.axes
         inside = [row.clip(*self.problem.domain[axis]) for axis, row in zip(axes, nodes, strict=True)]
         values = self.solution.evaluate(field, **dict(zip(axes, np.ix_(*inside), strict=True)))
-        if times is None:
+        if times is None or self.solution.times is None:
             return np.asarray(values)
         return along(Axis("t", self.solution.times).interpolation(times, 6), values, 0)
 
@@ -52,4 +52,5 @@ def reference_for(
         least = np.min([abs(reference.samples(field)).max() for field in problem.fields])
         if solution.error_estimate <= roughest * least:
             return replace(reference, blur=max(rtol, solution.error_estimate / least))
-    return str(solution.message)
+    is_slow = "--max-seconds" in solution.message  # that flag is solve's own, and the user never gave it
+    return f"it does not converge within {seconds:g} s" if is_slow else solution.message

@@ -40,7 +40,7 @@ class Rehearsal:
         if ladder.crashes and ladder.is_out_of_time:
             message = f"on the problem as written the solver {ladder.crashes[-1][1]} at n = {ladder.n}"
             return replace(passed, status="inconclusive", message=f"{message}, and no time is left for more")
-        if findings := findings or ladder.findings():
+        if findings := findings or ([] if ladder.has_outgrown_limits else ladder.findings()):
             message = "the solver passes on smooth data, but not on the problem as written"
             return replace(passed, status="failed", message=message, findings=tuple(findings))
         return replace(passed, notes=(*passed.notes, *self._notes()))
@@ -95,15 +95,18 @@ class Rehearsal:
         return bool(size < pace * len(study.times) / study.steps_per_frame)
 
     def _drifts(self) -> list[Finding]:
-        """Not of squares, which numerical diffusion drains on any coarse grid; the comparison judges those."""
+        """Not of squares, which numerical diffusion drains on any coarse grid."""
         findings, outputs = [], self.ladder.outputs[-3:]
         for invariant in self.invariants:
             drifts = [invariant.largest_drift(self.problem, output) for output in outputs]
             is_lasting = drifts[-1] > max(LEAST_DRIFT, 0.9 * drifts[1], 0.8 * drifts[0])
             is_refined = self.ladder.n >= self.ladder.rungs.stress and outputs[1].step > 1.2 * outputs[2].step
             if invariant.power == 1 and is_lasting and is_refined and drifts[-1] < 1.2 * drifts[1]:
-                message = f"the equation conserves {invariant}, but it drifts by {drifts[-1]:.2%} however fine the grid"
-                findings.append(Finding("invariant", f"{message}; write the scheme in flux form"))
+                message = (
+                    f"the equation conserves {invariant}, but it drifts by {drifts[-1]:.2%} however fine the "
+                    "grid; write the scheme in flux form"
+                )
+                findings.append(Finding("invariant", message))
         return findings
 
     def _imbalances(self) -> list[Finding]:

@@ -6,6 +6,7 @@ The shift in time that results vanishes with the step, but erratically, and woul
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -66,7 +67,7 @@ def despite_rounding(
     return Outlook(both, rest, shift.bound / rms(rate)) if jitters or is_within_steps else Outlook(both, both)
 
 
-def _reached(times: Array, step: float, whole: np.ufunc, is_cumulative: bool) -> Array:
+def _reached(times: Array, step: float, whole: Any, is_cumulative: bool) -> Array:
     """`is_cumulative` is for rounding each interval by itself, so that the shifts add up."""
     if not may_round(times, step) or np.isnan(step):
         return times

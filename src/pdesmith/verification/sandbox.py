@@ -195,7 +195,7 @@ def bubblewrap_works() -> bool:
 
 
 def _bubblewrap(readable: Sequence[Path], scratch: Path) -> list[str]:
-    python = [sys.prefix, sys.base_prefix, sys.exec_prefix, *_import_folders()]
+    python = [sys.prefix, sys.base_prefix, Path(sys.executable).resolve().parents[1], *_import_folders()]
     command = [str(shutil.which("bwrap")), "--unshare-all", "--die-with-parent", "--cap-drop", "ALL"]
     command += ["--proc", "/proc", "--dev", "/dev"]
     for path in dict.fromkeys(map(str, [*_SYSTEM, *_SETTINGS, *python, *readable])):

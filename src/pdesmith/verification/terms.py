@@ -55,7 +55,7 @@ def as_number(value: complex) -> sp.Expr:
 def _split(problem: Problem, addend: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
     """The factor without fields, and the rest."""
     found = problem.unknowns.found_in(addend)
-    return addend.as_independent(*found, as_Add=False) if found else (addend, sp.S.One)  # type: ignore[no-any-return]
+    return addend.as_independent(*found, as_Add=False) if found else (addend, sp.S.One)
 
 
 def _addends(expression: sp.Expr) -> list[sp.Expr]:

@@ -56,18 +56,10 @@ class _Verification:
         self.solver, self.problem, self.demands = solver, problem, demands
         self.deadline = time.monotonic() + demands.max_seconds
         self.runs: list[Run] = []
-        self.notes: list[str] = []
-        answer = reference_for(
-            problem, 2e-4, 3e-3, "l1", demands.max_seconds / (40 if len(problem.axes) < 2 else 20)
-        )
-        self.reference = answer if isinstance(answer, Reference) else None
-        if not self.reference:
-            self.notes.append(f"the problem as written is not compared with solve: {answer}")
         self.has_source = demands.source and not has_interfaces(problem)
-        if demands.source and not self.has_source:
-            self.notes.append("a coefficient jumps inside a flux, so case.source is zero and is not tested")
+        sketch = reference_for(problem, 0.02, 0.1, "l1", min(demands.max_seconds / 20, 1.5))
         self.ranges = {
-            field: range_of(problem, field, self.reference.samples(field) if self.reference else None)
+            field: range_of(problem, field, sketch.samples(field) if isinstance(sketch, Reference) else None)
             for field in problem.fields
         }
 
@@ -79,17 +71,25 @@ class _Verification:
             self.runs.clear()
             chosen, examination = self._begin(6, FRAMES // 2 + 1)
         verdict, ladder = examination.verdict(), examination.ladder
-        if ladder.crashes and isinstance(ladder.crashes[-1][1], BlowUp) and not self.problem.steady:
+        if self.has_source and ladder.crashes and isinstance(ladder.crashes[-1][1], BlowUp):
             verdict = replace(verdict, findings=(*self._before_blowing_up(), *verdict.findings))
         if not verdict.ok:
             return verdict, ladder
-        verdict = replace(verdict, notes=(*self.notes, *_blind_spots(chosen, ladder)))
-        rehearsal = Rehearsal(ladder, self.reference, chosen.waves)
-        verdict = rehearsal.amend(verdict)
+        notes = _blind_spots(chosen, ladder)
+        if self.demands.source and not self.has_source:
+            notes.append("a coefficient jumps inside a flux, so case.source is zero and is not tested")
+        seconds = min(self.demands.max_seconds / 10, 2 if len(self.problem.axes) < 2 else 6)
+        answer = reference_for(self.problem, 2e-4, 3e-3, "l1", seconds)
+        if not isinstance(answer, Reference):
+            notes.append(f"the problem as written is not compared with solve: {answer}")
+        rehearsal = Rehearsal(ladder, answer if isinstance(answer, Reference) else None, chosen.waves)
+        verdict = rehearsal.amend(replace(verdict, notes=tuple(notes)))
         return verdict, ladder if verdict.ok else rehearsal.ladder
 
     def _before_blowing_up(self) -> list[Finding]:
         """A wrong equation may blow up where the right one does not. A short case still shows it."""
+        if self.problem.steady:
+            return []
         examination = self._begin(0.1, FRAMES)[1]
         examination.advance(2 * examination.ladder.rungs.convincing)
         return diagnose(examination.study).causes if examination.reading is Reading.WRONG else []

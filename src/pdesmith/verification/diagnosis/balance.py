@@ -42,8 +42,8 @@ def imbalances(problem: Problem, outputs: list[Output]) -> list[Finding]:
         if rms(finest) > max(LEAST_IMBALANCE, *[4 * rms(finest - other) for other in others]):
             message = (
                 f"the equation conserves {field}, but on the problem as written its balance is off by "
-                f"{rms(finest):.1%} however fine the grid, so shocks move at the wrong speed; write the scheme "
-                "in flux form"
+                f"{rms(finest):.1%} however fine the grid, so shocks move at the wrong speed; write the "
+                "scheme in flux form"
             )
             findings.append(Finding("invariant", message))
     return findings

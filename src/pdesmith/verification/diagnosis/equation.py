@@ -181,7 +181,7 @@ def _best_fit(candidates: dict[Term, Array], pivot: Term, residual: Limit) -> Fi
         changes = weights[best] / norms[index[best]] * np.linalg.norm(residual.best)
         return scores[best], Fit({terms[index[best, i]]: complex(changes[i]) for i in order}, misfits[best])
 
-    groups = [
+    groups: list[list[tuple[int, ...]]] = [
         [(i,) for i in range(len(terms))],
         [tuple(i for i in free if terms[i].coefficient and terms[i] != SOURCE)],
     ]

@@ -82,7 +82,7 @@ def _on_side(study: Study, values: Array, side: str) -> Array:
 def _scale(study: Study, operator: sp.Expr) -> float:
     """How much the operator varies over the whole case."""
     values = _apply(study, study.expected, operator)
-    return float(max(np.nanstd(values), 1e-3 * rms(np.nan_to_num(values))) or np.inf)
+    return float(max(float(np.nanstd(values)), 1e-3 * rms(np.nan_to_num(values))) or np.inf)
 
 
 def _describe(study: Study, side: str, condition: Condition, found: Array, expected: Array) -> str:

@@ -20,7 +20,7 @@ def of_output(study: Study) -> list[Finding]:
         if field in problem.constraints:
             continue
         # A program that does nothing else may still write boundary values.
-        inner = values[(..., *[slice(1, -1)] * len(problem.axes))]
+        inner = values[tuple(slice(None) if c == "t" else slice(1, -1) for c in problem.coordinates)]
         later = inner if problem.steady else inner[1:]
         least = 1e-6 * study.scales[field]
         if later.std() < least < study.expected[field].std() * 1e-3:
@@ -31,7 +31,14 @@ def of_output(study: Study) -> list[Finding]:
             not problem.steady
             and rms(later - inner[0]) < least < study.expected[field].std(axis=0).max() * 1e-3
         ):
-            message = f"{field} never changes: the initial state is returned at every time"
+            is_start = (
+                rms(values[0] - study.truth(field, output.times, output.nodes)[0])
+                < 0.05 * study.scales[field]
+            )
+            why = (
+                "the initial state is returned at every time" if is_start else "every frame is the same array"
+            )
+            message = f"{field} never changes: {why}"
             return [Finding("spurious", message)]
     given = {name for name in study.trial.inputs.functions if name[0] in ("initial", "boundary")}
     if given and all(name[0] == "definitions" for name in output.read):

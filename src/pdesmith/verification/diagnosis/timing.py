@@ -61,9 +61,9 @@ def wrong_clock(study: Study) -> list[Finding]:
     if study.times is None or not limit.exceeds(1e-3):
         return []
     span, found = np.ptp(study.times), study.solutions().best[field]
-    reach = (-0.25, 2.25) if study.trial.name == "manufactured" else (0, 1)
-    coarse = study.times[0] + span * np.linspace(*reach, 41)
-    dense = study.times[0] + span * np.linspace(*reach, 2001)
+    first, last = (-0.25, 2.25) if study.trial.name == "manufactured" else (0.0, 1.0)
+    coarse = study.times[0] + span * np.linspace(first, last, 41)
+    dense = study.times[0] + span * np.linspace(first, last, 2001)
     picks = np.random.default_rng(0).integers(found[0].size, size=200)
     history = study.truth(field, coarse, study.nodes).reshape(len(coarse), -1)[:, picks]
     history = along(Axis("t", coarse).interpolation(dense, 6), history, 0)
