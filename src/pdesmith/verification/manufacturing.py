@@ -64,6 +64,7 @@ class _Designer:
             name: np.array([max((sub.count(name) for _, sub in held), default=0) for held in self.held])
             for name in ("t", *problem.axes)
         }
+        self.is_local = ~np.any([*self.orders.values()], axis=0)
         self.evaluate = evaluator(problem, [term.expression for term in self.terms])
         self.points = scatter(problem, 400)
         self.span = 0.0 if problem.steady else float(np.ptp(problem.domain["t"]))
@@ -92,7 +93,10 @@ class _Designer:
             total = changes[own].sum() or np.inf
             shares = np.where(own & (sizes > 0), sizes / total, 1)
             weakest[field] = float(min(shares.min(), 1)), self.terms[shares.argmin()].name
-            efforts.append((changes * coarseness**2)[own].sum() / total / max(shares.min(), LEAST_SHARE / 10))
+            share = max(shares.min(), LEAST_SHARE / 10)
+            efforts.append(
+                (changes * coarseness**2)[own].sum() / total / share * max(1, 2 * LEAST_SHARE / share)
+            )
         satisfied = (self.flow.pressure,) if self.flow else ()
         return max(efforts) * np.prod(periods) ** 0.75, Design(
             waves, duration, weakest, self.singular, satisfied
@@ -106,7 +110,11 @@ class _Designer:
             points[0] = start + (points[0] - start) * duration / self.span
         values = np.array(np.broadcast_arrays(*self.evaluate(waves, *points), points[0])[:-1])
         with np.errstate(all="ignore"):
-            return np.sqrt(np.mean(abs(values) ** 2, axis=1)), values.std(axis=1) * list(map(bool, self.held))
+            changes = values.std(axis=1) * list(map(bool, self.held))
+            for own in self.of_equation.values():  # the parts of a reaction such as u - u^2 partly cancel
+                if apart := changes[reaction := own & self.is_local & (changes > 0)].sum():
+                    changes[reaction] *= max(np.sqrt(values[reaction].sum(axis=0).std() / apart), 0.3)
+            return np.sqrt(np.mean(abs(values) ** 2, axis=1)), changes
 
     def _in_range(self, waves: Waves, speed: float) -> Waves:
         """For now the waves swing fully over the problem's whole span."""
@@ -151,8 +159,8 @@ class _Designer:
     def _timed(self, waves: Waves) -> tuple[Waves, float]:
         if not self.span:
             return waves, 0.0
-        changes, is_local = self._sizes(waves, self.span)[1], ~np.any([*self.orders.values()], axis=0)
-        rate, growth = self._rate(changes, self.orders["t"] == 0), self._rate(changes, is_local)
+        changes = self._sizes(waves, self.span)[1]
+        rate, growth = self._rate(changes, self.orders["t"] == 0), self._rate(changes, self.is_local)
         if self.flow:  # its many terms largely cancel, and quick changes excite sound in lattice methods
             rate /= 3
         # Terms without derivatives may make errors grow, so they never get more than a few lifetimes.

@@ -27,7 +27,7 @@ def scatter(problem: Problem, count: int) -> list[Array]:
 
 def range_of(problem: Problem, field: str, solved: Array | None) -> Range:
     """From the field's initial and boundary values; or from its solution, if that goes far beyond them."""
-    given = np.concatenate([np.zeros(0), *_given(problem, field)])
+    given = np.concatenate([np.zeros(0), *map(np.ravel, _given(problem, field))])
     found = _spread(given)
     if solved is not None and (wider := _spread(solved)).radius > 2 * found.radius:
         found = wider
@@ -55,4 +55,6 @@ def _given(problem: Problem, field: str) -> Iterator[Array]:
         for condition in conditions:
             if condition.operator == sp.Symbol(field):
                 place = {side[0]: problem.domain[side[0]][side[1] == "+"]}
-                yield formula(problem, condition.value)(*{**points, **place}.values())
+                data = formula(problem, condition.value)
+                values, anywhere = data(*{**points, **place}.values()), data(*points.values())
+                yield values * (abs(values) > 1e-12 * np.median(abs(anywhere)))  # sin(pi*x) at x = 1

@@ -29,6 +29,8 @@ def diagnose(study: Study) -> Diagnosis:
             return Diagnosis(found, [])
     with np.errstate(all="ignore"):
         residuals, defects = equation.residuals(study), sides.wrong_sides(study)
+    if defects and defects[0][0] > 1:
+        residuals = [residual for residual in residuals if not residual.is_faint]
     terms = [finding for r in residuals if r.is_explained for finding in r.findings]
     vague = [finding for r in residuals if not r.is_explained for finding in r.findings]
     # A defect much smaller than the error cannot have caused it.

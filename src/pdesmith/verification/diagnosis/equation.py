@@ -38,6 +38,8 @@ class Residual:
     size: float
     findings: list[Finding]
     is_explained: bool
+    is_faint: bool
+    """Whether it is small beside the changes in the single terms, as quadrature errors are."""
 
 
 def residuals(study: Study) -> list[Residual]:
@@ -85,7 +87,12 @@ def _residual(study: Study, windows: "_Windows", field: str) -> Residual | None:
         any(t.name == f"{field}_tt" and not t.coefficient for t in fit.changes) and not study.step_shrinks
     )
     if fit.misfit < 0.15 + 0.2 * residual.doubt / residual.size and not is_step:
-        return Residual(size, _findings(own, fit, size, whose and f" in the equation{whose}"), True)
+        return Residual(
+            size,
+            _findings(own, fit, size, whose and f" in the equation{whose}"),
+            True,
+            residual.size < 0.25 * moved,
+        )
     if size < LEAST_CHANGE or residual.size < 0.25 * moved:
         return None
     nearest = next(iter(fit.changes)).name
@@ -93,7 +100,7 @@ def _residual(study: Study, windows: "_Windows", field: str) -> Residual | None:
         f"the output does not satisfy the equation{whose}: the residual is {size:.2%} of its terms, and no "
         f"simple change of coefficients explains that; look first at {nearest}"
     )
-    return Residual(size, [Finding("equation", message, nearest)], False)
+    return Residual(size, [Finding("equation", message, nearest)], False, False)
 
 
 def _columns(form: WeakForm, terms: list[Term]) -> Array:
