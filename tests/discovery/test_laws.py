@@ -68,9 +68,10 @@ def test_three_space_dimensions(find, coefficients):
 
 def test_a_measured_input_gets_no_equation(coefficients):
     x, t = np.linspace(0, 3, 60), np.linspace(0, 2, 50)
-    u = np.exp(np.sin(2 * x + t[:, None] ** 2))
-    angle = 2 * x + t[:, None] ** 2
-    forcing = u * (2 * t[:, None] * np.cos(angle) - 0.4 * (np.cos(angle) ** 2 - np.sin(angle)))
+    t2 = t[:, None]
+    modes = [(1, np.sin(3 * t2), 3 * np.cos(3 * t2)), (3, t2**2, 2 * t2), (4.5, np.exp(-t2), -np.exp(-t2))]
+    u = sum(size * np.sin(k * x + k) for k, size, _ in modes)
+    forcing = sum((rate + 0.1 * k * k * size) * np.sin(k * x + k) for k, size, rate in modes)
     data = {"u": u, "f": forcing / 2, "t": t, "x": x}
     result = pdesmith.discover(data, fields=["u"], inputs=["f"], axes="t,x")
     assert coefficients(result) == pytest.approx({"u_xx": 0.1, "f": 2}, rel=1e-4)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import sympy as sp
 
@@ -41,9 +41,9 @@ class Ruling:
     is_simulated: bool = False
     simulation: str = "not simulated"
 
-    @property
+    @cached_property
     def best(self) -> Fit:
-        return self.standing.best
+        return self.standing.frame.sharpened(self.standing.best)
 
 
 class Arbiter:

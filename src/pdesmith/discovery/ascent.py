@@ -27,10 +27,12 @@ class Ascent:
         self.own_fits: dict[object, Fit] = {}
 
     def climb(self, start: Frame, compare: Compare) -> Standing:
-        standing = self.settle(compare(start), compare)
+        first = compare(start)
+        standing = self.settle(first, compare)
         if standing.is_explained and not standing.frame.freedom and not standing.is_patchwork:
             return standing
-        neutral, each = compare(self.neutral), int(np.clip(500 // len(self.neutral.target), 1, 4))
+        neutral = first if start is self.neutral else compare(self.neutral)
+        each = int(np.clip(500 // len(self.neutral.target), 1, 4))
         for _ in range(HOPS):
             size = len(standing.best.candidate.terms)
             lengths = range(1, 1 + (size if standing.is_explained else LONGEST_START))

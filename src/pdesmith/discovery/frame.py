@@ -1,7 +1,7 @@
 """A regression in which rivals are compared, and the score that they get in it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -114,6 +114,12 @@ class Frame:
             if gain < 0.05 * self._variance(best.squares):
                 break
         return best.candidate
+
+    def sharpened(self, fit: Fit) -> Fit:
+        """Clean data that shows no sign of a scheme's error gives its best coefficients without that freedom."""
+        if self.freedom or self.artefact(fit):
+            return fit
+        return replace(fit, coefficients=least_squares(self.columns(fit.candidate.terms), self.target)[0])
 
     def covariance(self, fit: Fit) -> Array:
         """Of the coefficients, with inner constants free and any systematic error counted."""

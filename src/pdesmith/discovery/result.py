@@ -128,7 +128,7 @@ class Discovery:
         lines.append(f"Confidence {self.confidence:.6g}% on held-out blocks.")
         if not isinstance(ahead := self._prediction, str):
             lines.append(
-                f"Predicts t = {ahead.start:.4g} to {ahead.end:.4g} with a relative error of {ahead.error:.2g}."
+                f"Predicts t = {ahead.start:.4g} to {ahead.end:.4g} to a relative error of {ahead.error:.2g}."
             )
         return "\n".join(lines + self._artefacts())
 

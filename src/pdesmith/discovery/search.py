@@ -1,5 +1,6 @@
 """The built-in search: the best subsets of a library that grows around the best equation so far."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -62,7 +63,7 @@ def search(frame: Frame, terms: Sequence[Term], required: Sequence[Term], seeds:
     library = list(dict.fromkeys([*required, *seeds, *terms]))
     found = _subsets(frame, library, required, seeds)
     for _ in range(2):
-        promising = _promising(found)
+        promising = _promising(found, 2 if frame.is_noise(frame.own) else 5)
         if not promising:
             break
         tuned = [frame.refined(candidate) for candidate in promising]
@@ -99,16 +100,13 @@ def _subsets(
     return list(forms.values())
 
 
-def _promising(found: Sequence[Candidate], most: int = 8) -> list[Candidate]:
-    """The best candidate for each shape of term. An untuned constant hides a good shape among longer
-    equations that patch its error, so short equations get their turn as well."""
-    chosen: dict[object, Candidate] = {}
+def _promising(found: Sequence[Candidate], shapes_a_length: int) -> list[Candidate]:
+    """The best candidates for a few shapes of term. An untuned constant hides a good shape among longer
+    equations that patch its error, so each length gets its turn."""
+    chosen: dict[int, dict[object, Candidate]] = defaultdict(dict)
     for candidate in found:
         shapes = frozenset(term.expression for term in candidate.terms if term.inner)
-        if 0 < len(shapes) <= 2 and len(chosen) < most // 2:
-            chosen.setdefault(shapes, candidate)
-    for size in range(1, 6):
-        shaped = (c for c in found if len(c.terms) == size and any(term.inner for term in c.terms))
-        if first := next(shaped, None):
-            chosen[size] = first
-    return list(dict.fromkeys(chosen.values()))
+        rivals = chosen[min(len(candidate.terms), 6)]
+        if 0 < len(shapes) <= 2 and len(rivals) < shapes_a_length:
+            rivals.setdefault(shapes, candidate)
+    return [candidate for rivals in chosen.values() for candidate in rivals.values()]
