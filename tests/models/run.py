@@ -79,6 +79,9 @@ def converted(model, *flags):
             unfinished,
             *flags,
         )
+        if flags:  # one tile for each image, not seventeen, which would take minutes
+            editor = script.parent / "gguf-py" / "gguf" / "scripts" / "gguf_set_metadata.py"
+            run(python, editor, "--force", unfinished, "clip.vision.preproc_image_size", 512)
         unfinished.rename(file)
     return file
 

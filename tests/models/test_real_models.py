@@ -19,7 +19,7 @@ def job(cli, tmp_path):
     if "TEXT_MODEL_URL" not in os.environ:
         pytest.skip("run these with make test-models, which serves the models")
 
-    def run(*arguments, tokens):
+    def run(*arguments, tokens, replay=True):
         model = "--model", "local:SmolLM2-135M-Instruct", "--base-url", os.environ["TEXT_MODEL_URL"]
         limits = "--max-tokens", tokens, "--model-timeout", 900
         done = cli(*arguments, *model, *limits, "--out", "run", "--json")
@@ -35,10 +35,11 @@ def job(cli, tmp_path):
             assert any(cause in done.answer["message"] for cause in FAILURES_OF_THE_MODEL)
         else:
             assert done.returncode in (0, 1)
-            assert done.answer["proposer"].startswith("local:SmolLM2")
-            assert done.answer["usage"]["requests"] == len(replies)
-        again = cli(*arguments, "--replay", "run", "--out", "again", "--json")
-        assert again.answer["status"] == done.answer["status"]
+            assert "local:SmolLM2" in done.stdout
+            assert f'"requests": {len(replies)},' in done.stdout
+        if replay:
+            again = cli(*arguments, "--replay", "run", "--out", "again", "--json")
+            assert again.answer["status"] == done.answer["status"]
         return done.answer, events
 
     return run
@@ -80,3 +81,9 @@ def test_develop(job, cli, tmp_path):
     answer, _ = job("develop", "advection_diffusion.md", "--into", "library", tokens=250)
     assert answer["status"] != "merged", "a model this small cannot have written the solver"
     assert not list((tmp_path / "library").rglob("*.py"))
+
+
+def test_trials(job, cli):
+    cli("example", "advection_diffusion")
+    answer, _ = job("trials", "advection_diffusion.md", "-n", 1, tokens=100, replay=False)
+    assert [row["successes"] for row in answer["rows"]] == [0]
