@@ -103,8 +103,8 @@ def standalone(folder):
         )
         share = ours * 1e6 * 8 * len(plain.lattice.WEIGHTS) / limit
         print(
-            f"  {shape}: {ours:.0f} MLUPS, {ours / peer:.2f} x lbmpy ({peer:.0f}), {share:.0%} of the bandwidth; "
-            f"{with_damping:.0f} with sound damping"
+            f"  {shape}: {ours:.0f} MLUPS, {ours / peer:.2f} x lbmpy ({peer:.0f}), "
+            f"{share:.0%} of the bandwidth; {with_damping:.0f} with sound damping"
         )
 
 

@@ -58,7 +58,7 @@ def solve(case):
 
 @pytest.fixture
 def rod(tmp_path):
-    """A small task, a sound answer to it as a model might write one, and a library with the user's own file."""
+    """A small task, a sound answer as a model might write it, and a library with a file of the user's."""
     if not bubblewrap_works():
         pytest.skip("a model's code needs bubblewrap")
     (tmp_path / "rod.md").write_text(ROD)

@@ -85,7 +85,12 @@ def test_trials_class_the_failures_and_leave_the_library_alone(rod, contents, mo
             "lbmtools, which does not exist",
         ),
         ("solvers/rod.py", "import numpy as np", "import numpy as np, sympy", "does not depend on"),
-        ("tester.py", "import march", "import march, PeriodicBC", "no such name"),
+        (
+            "solvers/rod.py",
+            "import numpy as np",
+            "import numpy as np\nfrom numpy.fft import stream",
+            "no such name",
+        ),
         ("solvers/rod.py", "f + omega *", "f + freq *", "freq"),
         ("solvers/rod.py", "    h = (ends", "    x = x + dt\n    h = (ends", "Undefined name"),
         ("solvers/rod.py", "def march(", "def march((", "not valid Python"),
@@ -174,7 +179,7 @@ def test_the_best_verified_design_is_merged(rod, monkeypatch):
     )
     assert run(rod, script).ok
     assert (rod.into / "solvers/rod.py").read_text() == rod.files["solvers/rod.py"]
-    assert "round 1: about" in prompts(script, "designer")[0]
+    assert "round 1 passed" in prompts(script, "designer")[0]
 
 
 def test_py_pde_is_only_a_profile(rod):
@@ -197,7 +202,7 @@ class Drift(pde.PDEBase):
     tester = bench.library.profile.template.replace("PACKAGE.my_module", "pde_extensions.drift").replace(
         "MyPDE", "Drift"
     )
-    arguments = 'case.parameters["a"], case.parameters["D"], case.source["u"], case.boundary["x-"]["u"], case.boundary["x+"]["u"]'
+    arguments = '*case.parameters.values(), case.source["u"], *(side["u"] for side in case.boundary.values())'
     tester = tester.replace('case.parameters["D"], source=lambda t: case.source["u"](t, x)', arguments)
     files = {
         "pde_extensions/drift.py": module,

@@ -51,7 +51,9 @@ def test_a_dry_run_stops_at_a_patch_that_applies(bench, rod, contents):
 
 
 def test_a_failing_test_of_the_library_stops_the_merge(bench, rod, contents):
-    test = "import pathlib\ndef test_mine():\n    pathlib.Path('notes.txt').unlink()\n    assert not pathlib.Path('solvers/new.py').exists()"
+    test = (
+        "import os\ndef test_mine():\n os.remove('notes.txt')\n assert 'new.py' not in os.listdir('solvers')"
+    )
     (rod.into / "test_mine.py").write_text(test)
     before, result = contents(rod.into), bench.pack(PASSED)
     assert (result.status, result.failure, contents(rod.into)) == ("rejected", "undecided", before)

@@ -28,7 +28,9 @@ GHIA = [  # Ghia, Ghia and Shin, J. Comput. Phys. 48 (1982), Re = 100
     [-0.06434, -0.15662, -0.2109, -0.20581, -0.13641, 0.00332, 0.23151, 0.68717],
     [0.09233, 0.16077, 0.17527, 0.05454, -0.24533, -0.22445, -0.16914, -0.08864],
 ]
-STEADY_FLOW = """equations = ["u*u_x + v*u_y = -p_x + 0.1*laplace(u)", "u*v_x + v*v_y = -p_y + 0.1*laplace(v)", "u_x + v_y = 0"]
+STEADY_FLOW = """equations = [
+    "u*u_x + v*u_y = -p_x + 0.1*laplace(u)", "u*v_x + v*v_y = -p_y + 0.1*laplace(v)", "u_x + v_y = 0"
+]
 """
 
 
@@ -122,7 +124,7 @@ def test_half_a_channel_with_open_ends_and_a_slip_wall(generated, sides):
     walls = 'bottom = ["v = 0", "u_n = 0"]\ntop = ["u = 0", "v = 0"]'
     result = generated(
         f"{STEADY_FLOW}domain = {{ x = [0, 2], y = [0, 1] }}\n[boundary]\n{sides}\n{walls}"
-    ).run(16)
+    ).run(24)
     x, y = mesh(result)
     assert abs(result["u"] - (1 - y**2)).max() < 0.01
     assert abs(result["p"] - 0.2 * (2 - x)).mean() < 0.004
@@ -153,7 +155,8 @@ def test_robin_sides_that_vary_in_time_are_second_order(generated, axes, algorit
     exact, d = f"exp(t + {' + '.join(axes)})", len(axes)
     ranges = ", ".join(f"{axis} = [0, {0.83**index}]" for index, axis in enumerate(axes))
     tester = generated(
-        f'equations = ["c_t + c_x = {2 / d}*laplace(c)"]\ndomain = {{ {ranges}, t = [0, 0.1] }}\n'
+        f'equations = ["c_t + c_x = {2 / d}*laplace(c)"]\n'
+        f"domain = {{ {ranges}, t = [0, 0.1] }}\n"
         f'initial.c = "{exact}"\nalgorithm = {{ {algorithm} }}\n[boundary]\nall = "c = {exact}"\n'
         f'"x-" = "c_x = {exact}"\n"x+" = "c_n + (1 + t)*c = (2 + t)*{exact}"'
     )

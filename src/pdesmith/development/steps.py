@@ -1,6 +1,5 @@
 """The nodes of the graph. Each changes the state, and names the node that comes next."""
 
-import math
 import re
 from dataclasses import asdict, replace
 from typing import Any
@@ -21,8 +20,6 @@ from pdesmith.verification import Finding, Verdict
 
 MAX_INSPECTIONS = 2
 MAX_REPAIRS = 4
-TARGET_ERROR = 1e-4
-"""Methods are ranked by the time that they need for this relative error."""
 
 
 class State(BaseModel):
@@ -210,26 +207,22 @@ def _signature(finding: Finding) -> str:
 
 
 def _keep_if_best(state: State, checked: Checked) -> None:
-    seconds = cost(checked.verdict)
-    runs = ", ".join(
-        f"n = {r.n}: error {r.error:.1e} in {r.seconds:.2g} s"
-        for r in checked.verdict.runs
-        if r.error is not None
-    )
-    state.measures.append(
-        f"round {state.round}: about {seconds:.2g} s for an error of {TARGET_ERROR:g} ({runs})"
-    )
-    if state.best is None or seconds < cost(Checked.restored(state.best).verdict):
+    runs = ", ".join(f"{error:.1e} in {seconds:.2g} s" for error, seconds in _work(checked.verdict))
+    state.measures.append(f"round {state.round} passed, with errors of {runs}")
+    if state.best is None or _is_better(checked.verdict, Checked.restored(state.best).verdict):
         state.best, state.best_files = checked.saved(), state.files
 
 
-def cost(verdict: Verdict) -> float:
-    """The processor seconds to reach the target: measured if it was, else from the last two runs."""
-    measured = [run for run in verdict.runs if run.error is not None]
-    runs = [(run.error or 0.0, max(run.seconds, 1e-3)) for run in measured if run.case == measured[0].case]
-    if good := [seconds for error, seconds in runs if error <= TARGET_ERROR]:
-        return min(good)
-    if len(runs) < 2 or runs[-1][0] >= runs[-2][0]:
-        return math.inf
-    gain, growth = np.log(runs[-2][0] / runs[-1][0]), np.log(max(runs[-1][1] / runs[-2][1], 2))
-    return float(runs[-1][1] * np.exp(min(50, growth / gain * np.log(runs[-1][0] / TARGET_ERROR))))
+def _work(verdict: Verdict) -> list[tuple[float, float]]:
+    """The error and the processor time of each run on the case with a known answer."""
+    runs = [run for run in verdict.runs if run.case == verdict.runs[0].case]
+    return [(max(run.error, 1e-14), max(run.seconds, 1e-3)) for run in runs if run.error is not None]
+
+
+def _is_better(new: Verdict, old: Verdict) -> bool:
+    """Sooner at the smallest error that both reached; or as soon, and more accurate."""
+    curves = [np.log(sorted(_work(verdict))) for verdict in (new, old)]
+    common = max(curve[0, 0] for curve in curves)
+    # A coarse run that took longer than a finer one was compiling.
+    ranks = [(np.interp(common, c[:, 0], np.minimum.accumulate(c[:, 1])), c[0, 0]) for c in curves]
+    return bool(ranks[0] < ranks[1])

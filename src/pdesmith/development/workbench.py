@@ -81,7 +81,7 @@ class Workbench:
         return self.renames.apply(text)
 
     def draft(self, files: Mapping[str, str]) -> Draft:
-        """A model's files, with the names that it was shown put back. Raises InputError if they break the rules."""
+        """A model's files, with the renames undone. Raises InputError if they break the rules."""
         if len(files) > MAX_FILES or sum(map(len, files.values())) > MAX_CHARACTERS:
             raise InputError(f"a change may have {MAX_FILES} files and {MAX_CHARACTERS:,} characters at most")
         if TESTER not in files:
