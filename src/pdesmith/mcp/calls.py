@@ -1,6 +1,7 @@
 """What every tool shares: a worker thread, progress, cancellation, refusals and bounded storage."""
 
 import json
+import logging
 import time
 from collections import OrderedDict
 from collections.abc import Callable
@@ -48,6 +49,9 @@ async def computed(caller: Caller, work: Callable[[], T]) -> T:
         return await anyio.to_thread.run_sync(in_thread, limiter=_one_at_a_time)
     except PdesmithError as error:
         raise ToolError(str(error)) from None
+    except Exception as error:  # the SDK would tell the client only that something failed
+        logging.getLogger(__name__).exception("a tool failed")
+        raise ToolError(f"a fault in pdesmith, not in the arguments: {error!r:.300}") from None
 
 
 def as_json(content: dict[str, Any]) -> dict[str, Any]:
