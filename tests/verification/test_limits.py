@@ -20,6 +20,11 @@ def test_the_limit_is_found_even_along_the_leading_error(seed, order, size):
     assert limit.exceeds(1e-4) == bool(size)
 
 
+def test_rounding_in_single_precision_is_not_a_lower_order():
+    errors = [8.4e-3, 2.1e-3, 5.2e-4, 1.4e-4, 4.7e-5, 2.6e-5]
+    assert rates.meets(*rates.observed(errors, 1e-3, is_single=True), 2, is_last_word=True)
+
+
 def test_the_newest_run_always_counts():
     steps = np.array([1, 1 / 2, 1 / 4, 1 / 8, 1 / 20])  # a rule in both cell and step is degenerate here
     errors = [np.array([h**0.7, np.sin(1 / h)]) for h in CELLS]

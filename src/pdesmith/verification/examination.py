@@ -6,7 +6,7 @@ from pdesmith.verification.ladder import CHEAP_SECONDS, PATIENT_SECONDS, Ladder
 from pdesmith.verification.readings import Reading
 from pdesmith.verification.verdict import Finding, Verdict
 
-_FINE_ENOUGH_FOR_ANY_STEP = 1024
+_FINE_ENOUGH_FOR_ANY_STEP = 512
 
 
 class Examination:
@@ -55,18 +55,23 @@ class Examination:
     def _climb(self) -> bool:
         ladder, rungs, study = self.ladder, self.ladder.rungs, self.study
         if ladder.crashes:
-            is_unstable = len(ladder.crashes) > 1 and any(level.error < 0.05 for level in study.levels)
+            is_unstable = len(ladder.crashes) > 1 and ladder.has_worked
             return self.reading is Reading.UNCLEAR and not is_unstable and ladder.climb(rungs.patient // 2)
         if self.reading is Reading.UNCLEAR:
             return ladder.climb(rungs.top)
         if self.reading is Reading.STALLED:
+            if ladder.n >= rungs.patient:
+                return ladder.climb(rungs.top, CHEAP_SECONDS)
             return ladder.climb(rungs.patient, PATIENT_SECONDS * (4 if study.steps_by_frames else 1))
         if self.reading is Reading.WRONG:  # finer grids only sharpen the diagnosis
             worst = max(study.limits().values(), key=lambda limit: limit.size)
             return worst.doubt > 0.05 * worst.size and ladder.climb(rungs.patient, PATIENT_SECONDS / 2)
         if self._order_holds(is_last_word=False) is None:
             return ladder.climb(rungs.top, 2 * PATIENT_SECONDS)
-        return study.last.error > readings.FLOOR and ladder.climb(rungs.stress, CHEAP_SECONDS)
+        # A very weak term shows only in a limit that is known better than a pass demands.
+        has_weak_term = min(study.trial.tolerances.values()) < 4 * readings.FLOOR
+        top = rungs.top if has_weak_term and self.bound > readings.FLOOR / 2 else rungs.stress
+        return study.last.error > readings.FLOOR and ladder.climb(top, CHEAP_SECONDS)
 
     def _read(self) -> None:
         study = self.study
@@ -83,7 +88,7 @@ class Examination:
 
     def _orders(self) -> tuple[list[float], bool]:
         floor = max(1e-3 if self.study.is_single else 1e-4, 3 * max(self.study.blurs.values()))
-        return rates.observed([level.error for level in self.study.levels], floor)
+        return rates.observed([level.error for level in self.study.levels], floor, self.study.is_single)
 
     def _order(self) -> float | None:
         orders = self._orders()[0]

@@ -4,7 +4,7 @@ import time
 from typing import NamedTuple
 
 from pdesmith.runs import emit
-from pdesmith.verification.outputs import Crash, Fatal, Output, Timeout
+from pdesmith.verification.outputs import BlowUp, Crash, Fatal, Output, Timeout
 from pdesmith.verification.solver import Solver
 from pdesmith.verification.study import Study
 from pdesmith.verification.trials import Trial
@@ -43,7 +43,8 @@ class Ladder:
     ) -> None:
         """`guess` is the time that the first run should take, where earlier runs tell."""
         self.solver, self.trial, self.deadline, self.runs = solver, trial, deadline, runs
-        self.study, self.rungs = Study(trial), RUNGS[len(trial.problem.axes)]
+        rungs = RUNGS[len(trial.problem.axes)]
+        self.study, self.rungs = Study(trial), Rungs(*(n * trial.detail for n in rungs))
         self.n = first // 2
         self.outputs: list[Output] = []
         self.crashes: list[tuple[int, Crash]] = []
@@ -60,6 +61,10 @@ class Ladder:
         dimension = len(self.trial.problem.axes)
         growth = min(max(costs[-1] / max(costs[0], 1e-4), 1) * 1.2 + 0.8, 2 ** (dimension + 2))
         return float(costs[-1] * growth ** (1 + len(self.crashes)))
+
+    @property
+    def has_worked(self) -> bool:
+        return any(level.error < 0.05 for level in self.study.levels)
 
     @property
     def has_outgrown_limits(self) -> bool:
@@ -92,10 +97,10 @@ class Ladder:
         """The crash that the runs end in, if any."""
         if not self.crashes:
             return []
-        n, crash = self.crashes[0 if self.outputs else -1]
+        n, crash = self.crashes[0 if self.has_worked else -1]
         message = f"the solver {crash} (n = {n}{', on the problem as written' * self.trial.is_rough})"
-        if self.outputs and not isinstance(crash, Fatal):
-            message += "; it ran on coarser grids, so check that its step is stable"
+        if self.has_worked and isinstance(crash, BlowUp):
+            message += "; it worked on coarser grids, so check that its step is stable"
         return [Finding("crash", message)]
 
     def _run(self, n: int, seconds: float) -> None:

@@ -20,6 +20,8 @@ _SWING = 2.4
 """The most that a wave's phase advances during a case."""
 _SPEEDS = (0.7, 0.3, 0.12)
 """A flow may be slower than the problem's own, so that its viscosity matters."""
+_PERIODS = ((), (0.5, 1, 2, 4, 8, 16), (0.5, 1, 2, 4), (0.5, 1, 2))
+"""How many of the longest waves may lie along an axis, by the number of axes."""
 _PARTNER_SHARE = 0.2
 
 
@@ -30,6 +32,8 @@ class CannotManufacture(Exception):
 @dataclass(frozen=True)
 class Design:
     waves: Waves
+    detail: int
+    """How much finer than usual a grid must be to hold the waves."""
     duration: float
     """How long the case lasts; zero if it is steady."""
     weakest: dict[str, tuple[float, str]]
@@ -43,7 +47,7 @@ class Design:
 def design(problem: Problem, ranges: Mapping[str, Range], seed: int, lifetimes: float) -> Design:
     """The case lasts `lifetimes` of the equation's own time scale, or as long as the problem if shorter."""
     designer = _Designer(problem, ranges, seed, lifetimes)
-    counts = (0.5, 1, 2, 4, 8)[: 6 - len(problem.axes)]
+    counts = _PERIODS[len(problem.axes)]
     choices = product(*[counts[axis in problem.periodic :] for axis in problem.axes])
     speeds = _SPEEDS if designer.flow else _SPEEDS[:1]
     tried = [attempt for choice in product(choices, speeds) if (attempt := designer.attempt(*choice))]
@@ -93,14 +97,14 @@ class _Designer:
             total = changes[own].sum() or np.inf
             shares = np.where(own & (sizes > 0), sizes / total, 1)
             weakest[field] = float(min(shares.min(), 1)), self.terms[shares.argmin()].name
-            share = max(shares.min(), LEAST_SHARE / 10)
+            share = max(shares.min(), 1e-6)
             efforts.append(
                 (changes * coarseness**2)[own].sum() / total / share * max(1, 2 * LEAST_SHARE / share)
             )
         satisfied = (self.flow.pressure,) if self.flow else ()
-        return max(efforts) * np.prod(periods) ** 0.75, Design(
-            waves, duration, weakest, self.singular, satisfied
-        )
+        detail = max(1, int(max(periods, default=1)) // 4)
+        chosen = Design(waves, detail, duration, weakest, self.singular, satisfied)
+        return max(efforts) * np.prod(periods) ** 0.75, chosen
 
     def _sizes(self, waves: Waves, duration: float) -> tuple[Array, Array]:
         """The root mean square of each term, and of its variation with the fields."""

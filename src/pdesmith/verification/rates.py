@@ -8,17 +8,19 @@ SLACK = 0.35
 """Orders are whole numbers or halves, so one this near to the demand is taken to meet it."""
 
 
-def observed(errors: Sequence[float], floor: float) -> tuple[list[float], bool]:
+def observed(errors: Sequence[float], floor: float, is_single: bool = False) -> tuple[list[float], bool]:
     """The order between each run and the next, and whether they end because the error has sunk below
     `floor` and stopped falling: there rounding or the solver's own tolerances take over."""
-    orders: list[float] = []
-    for coarse, fine in pairwise(errors):
-        order = log2(max(coarse, 1e-16) / max(fine, 1e-16))
-        if coarse < 1e-11 or (order < 0.5 and coarse < floor):
-            if len(orders) > 1 and orders[-1] < orders[-2]:
-                orders.pop()  # it already felt the floor
-            return orders, True
-        orders.append(order)
+    orders = [log2(max(coarse, 1e-16) / max(fine, 1e-16)) for coarse, fine in pairwise(errors)]
+    for index, order in enumerate(orders):
+        # Two errors of opposite sign cancel once, after which the sum falls again.
+        stops = order < 0.5 and not (len(orders) > index + 1 and 0.7 < orders[-1] < 1.3 and not is_single)
+        # Rounding grows with n, and bends the curve faster than an error of lower order can.
+        bends = is_single and index > 0 and order < orders[index - 1] - 0.4 < 2.5
+        if errors[index] < 1e-11 or (errors[index] < floor and (stops or bends)):
+            kept = orders[:index]
+            has_felt_floor = len(kept) > 1 and kept[-1] < kept[-2]
+            return kept[:-1] if has_felt_floor else kept, True
     return orders, False
 
 

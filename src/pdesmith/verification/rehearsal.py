@@ -83,7 +83,10 @@ class Rehearsal:
                     f"on the problem as written {field} converges to something {size:.1%} away from the "
                     "solution; look for what the solver does only for such data or at later times"
                 )
-                return [*diagnose(study).causes, Finding("equation", message)]
+                causes = [
+                    cause for cause in diagnose(study).causes if cause.kind != "initial"
+                ]  # not compared
+                return [*causes, Finding("equation", message)]
         return []
 
     def _is_rounding(self, size: float) -> bool:

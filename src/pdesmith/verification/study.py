@@ -39,7 +39,7 @@ class Study:
     def __init__(self, trial: Trial) -> None:
         self.trial, self.problem, self.times = trial, trial.problem, trial.inputs.times
         inset = 0.007 if trial.is_rough else 0.0
-        places = np.linspace(inset, 1 - inset, _COMMON_NODES[len(self.problem.axes)])
+        places = np.linspace(inset, 1 - inset, _COMMON_NODES[len(self.problem.axes)] * trial.detail)
         self.nodes = [np.interp(places, (0, 1), self.problem.domain[axis]) for axis in self.problem.axes]
         rows = self.nodes if self.times is None else [self.times, *self.nodes]
         self.grid = Grid(*map(Axis, self.problem.coordinates, rows))

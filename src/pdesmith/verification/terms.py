@@ -49,7 +49,8 @@ def terms_of(problem: Problem, equation: Equation) -> list[Term]:
 
 
 def as_number(value: complex) -> sp.Expr:
-    return sp.Float(value.real) + sp.Float(value.imag) * sp.I if value.imag else sp.Float(value.real)
+    real, imaginary = (sp.Integer(p) if p in (-1, 0, 1) else sp.Float(p) for p in (value.real, value.imag))
+    return real + imaginary * sp.I
 
 
 def _split(problem: Problem, addend: sp.Expr) -> tuple[sp.Expr, sp.Expr]:

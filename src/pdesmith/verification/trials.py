@@ -35,6 +35,7 @@ class Trial:
     """The largest error of the truth itself, relative to each field's largest magnitude."""
     is_rough: bool = False
     """Whether the data may jump at the start or in a corner, where no value is then compared."""
+    detail: int = 1
 
     @property
     def problem(self) -> Problem:
@@ -62,7 +63,7 @@ def manufactured(problem: Problem, design: Design, frames: int) -> Trial:
     if problem.steady:  # the first guess must not be the answer
         guesses = {k: f for k, f in written_case(problem).functions.items() if k[0] == "initial"}
         inputs = replace(inputs, functions={**inputs.functions, **guesses})
-    return Trial("manufactured", inputs, truth, _tolerances(problem, design))
+    return Trial("manufactured", inputs, truth, _tolerances(problem, design), detail=design.detail)
 
 
 def varied(problem: Problem, design: Design, frames: int, seconds: float) -> Trial:
@@ -76,13 +77,8 @@ def varied(problem: Problem, design: Design, frames: int, seconds: float) -> Tri
     reference = reference_for(changed, least / 30, least / 5, "l2", seconds)
     if not isinstance(reference, Reference):
         raise CannotManufacture(f"solve gives no answer to compare with on varied data: {reference}")
-    return Trial(
-        "varied",
-        written_case(changed, _times(problem, design, frames)),
-        reference.truth,
-        tolerances,
-        reference.blur,
-    )
+    inputs = written_case(changed, _times(problem, design, frames))
+    return Trial("varied", inputs, reference.truth, tolerances, reference.blur, detail=design.detail)
 
 
 def as_written(problem: Problem, reference: Reference | None, frames: int) -> Trial:

@@ -57,7 +57,7 @@ class _Verification:
         self.deadline = time.monotonic() + demands.max_seconds
         self.runs: list[Run] = []
         self.has_source = demands.source and not has_interfaces(problem)
-        sketch = reference_for(problem, 0.02, 0.1, "l1", min(demands.max_seconds / 20, 1.5))
+        sketch = self.sketch = self._reference(0.02, 0.1, 1.2)
         self.ranges = {
             field: range_of(problem, field, sketch.samples(field) if isinstance(sketch, Reference) else None)
             for field in problem.fields
@@ -78,13 +78,17 @@ class _Verification:
         notes = _blind_spots(chosen, ladder)
         if self.demands.source and not self.has_source:
             notes.append("a coefficient jumps inside a flux, so case.source is zero and is not tested")
-        seconds = min(self.demands.max_seconds / 10, 2 if len(self.problem.axes) < 2 else 6)
-        answer = reference_for(self.problem, 2e-4, 3e-3, "l1", seconds)
+        answer = self.sketch
+        if len(self.problem.axes) > 1 or isinstance(answer, Reference):  # in 1-D, more time seldom helps
+            answer = self._reference(2e-4, 3e-3, 2.5 if len(self.problem.axes) < 2 else 6)
         if not isinstance(answer, Reference):
             notes.append(f"the problem as written is not compared with solve: {answer}")
         rehearsal = Rehearsal(ladder, answer if isinstance(answer, Reference) else None, chosen.waves)
         verdict = rehearsal.amend(replace(verdict, notes=tuple(notes)))
         return verdict, ladder if verdict.ok else rehearsal.ladder
+
+    def _reference(self, rtol: float, roughest: float, seconds: float) -> Reference | str:
+        return reference_for(self.problem, rtol, roughest, "l1", min(seconds, self.demands.max_seconds / 10))
 
     def _before_blowing_up(self) -> list[Finding]:
         """A wrong equation may blow up where the right one does not. A short case still shows it."""

@@ -8,6 +8,15 @@ from pdesmith.verification.diagnosis import equation, sides, spurious, stalls, t
 from pdesmith.verification.study import Study
 from pdesmith.verification.verdict import Finding
 
+_PLAIN_FAULTS = (
+    spurious.of_output,
+    spurious.rearranged,
+    timing.wrong_labels,
+    timing.wrong_clock,
+    timing.wrong_frame,
+)
+"""Each of these accounts for the whole error."""
+
 
 @dataclass(frozen=True)
 class Diagnosis:
@@ -24,7 +33,7 @@ class Diagnosis:
 def diagnose(study: Study) -> Diagnosis:
     """Wrong conditions leave the equation satisfied inside the domain, but a wrong equation often spoils
     the conditions as well. So the equation is blamed first."""
-    for check in (spurious.of_output, spurious.rearranged, timing.wrong_labels, timing.wrong_clock):
+    for check in _PLAIN_FAULTS:
         if found := check(study):
             return Diagnosis(found, [])
     with np.errstate(all="ignore"):

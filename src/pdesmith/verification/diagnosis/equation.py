@@ -95,10 +95,11 @@ def _residual(study: Study, windows: "_Windows", field: str) -> Residual | None:
         )
     if size < LEAST_CHANGE or residual.size < 0.25 * moved:
         return None
-    nearest = next(iter(fit.changes)).name
+    nearest = next(iter(fit.changes)).name if fit.misfit < 0.35 else None
     message = (
         f"the output does not satisfy the equation{whose}: the residual is {size:.2%} of its terms, and no "
-        f"simple change of coefficients explains that; look first at {nearest}"
+        "simple change of coefficients explains that; check where and when the source and the coefficients "
+        "are evaluated, and that each step continues from the last"
     )
     return Residual(size, [Finding("equation", message, nearest)], False, False)
 
@@ -120,7 +121,9 @@ class _Windows:
             *[Axis(a.name, a.nodes[part]) for a, part in zip(study.grid.axes, self.inner, strict=True)]
         )
         counts = {
-            name: len(self.grid["t"]) // 2 if name == "t" else _WINDOWS[len(problem.axes)]
+            name: len(self.grid["t"]) // 2
+            if name == "t"
+            else _WINDOWS[len(problem.axes)] * study.trial.detail
             for name in self.grid.names
         }
         orders = {c: max(2, *[problem.space_order(f, c) for f in problem.fields]) for c in self.grid.names}
@@ -226,7 +229,7 @@ def _solved(own: list[Term], fit: Fit) -> str:
         change = fit.changes.get(term, 0)
         value = term.coefficient + change
         parts = [part * (abs(part) > 0.02 * abs(change)) for part in (value.real, value.imag)]
-        sides[term.side].append(term.body if complex(*parts) == 1 else as_number(complex(*parts)) * term.body)
+        sides[term.side].append(as_number(complex(*parts)) * term.body)
     return " = ".join(to_text(sp.Add(*parts), 4) for parts in sides.values())
 
 

@@ -31,7 +31,7 @@ def lost_start(study: Study) -> list[Finding]:
     """For a solver that satisfies the equation and the conditions: only the start is left to be wrong."""
     field = study.last.worst.field
     limit, order = study.limits()[field], study.problem.time_order(field)
-    if not order or not limit.exceeds(0.005) or rms(limit.best[1]) < 0.35 / order * limit.size:
+    if not order or not limit.exceeds(1e-3) or rms(limit.best[1]) < 0.35 / order * limit.size:
         return []
     if order == 1:
         message = f"the first frame of {field} is right, but the steps begin from another state"
@@ -71,10 +71,24 @@ def wrong_clock(study: Study) -> list[Finding]:
     if np.sqrt(gaps.min(axis=1).mean()) > 0.1 * limit.size * study.scales[field]:
         return []
     reached = dense[gaps.argmin(axis=1)]
-    if abs(reached[0] - study.times[0]) > 0.005 * span:
+    if abs(reached - study.times).max() <= PUNCTUAL * span:
+        return []
+    if abs(reached[0] - study.times[0]) > PUNCTUAL * span:
         start = f"the frame for t = {study.times[0]:.4g} holds the state at t = {reached[0]:.4g}"
         return [Finding("initial", f"the start time is wrong: {start}")]
     return [_wrong_times(field, study.times, reached, "holds the state at")]
+
+
+def wrong_frame(study: Study) -> list[Finding]:
+    field = study.last.worst.field
+    limit = study.limits()[field]
+    sizes = np.array([rms(frame) for frame in np.atleast_1d(limit.best)])
+    if study.times is None or not limit.exceeds(1e-3) or np.sort(sizes)[-2] > 0.02 * sizes[1:].max():
+        return []
+    message = (
+        f"the frame for t = {study.times[sizes.argmax()]:.4g} is wrong, although all the others are right"
+    )
+    return [Finding("equation", message, term=f"{field}_t")]
 
 
 def _wrong_times(field: str, asked: Array, reached: Array, verb: str) -> Finding:
@@ -93,7 +107,7 @@ def _inner(values: Array) -> Array:
 def _how_it_differs(found: Array, expected: Array, size: float) -> str:
     factor, gap = np.vdot(expected, found) / np.vdot(expected, expected), rms(found - expected)
     if rms(found - factor * expected) < 0.1 * gap:
-        return f"it is {np.real_if_close(factor):.3g} times that"
+        return f"it is {np.real_if_close(factor):.4g} times that"
     for axis in range(found.ndim):
         if rms(found - np.flip(expected, axis)) < 0.1 * gap:
             return "it is the mirror image of that"
