@@ -130,7 +130,7 @@ class Arbiter:
         shape = symmetry(self.explorer, best.candidate.field, frame, best) if is_sound and is_weak else None
         score = holdout.score(best.candidate)
         field = self._entrants(standing, challengers) if is_weak else _merged(standing, challengers)
-        rivals = self._rivals(field, best)
+        rivals = self._rivals(field, best) if standing.is_explained else self._better(best.candidate)
         status, reason = self._verdict(standing, score, rivals)
         if shape and status != "exhausted":
             status, reason = "ambiguous", f"the data is {shape.name}, which many equations share"
@@ -185,6 +185,10 @@ class Arbiter:
             for structure, fit in self._by_structure(close).items()
             if structure != own and (not structure > own or fit.loss < best.loss + EXTENSION_MARGIN)
         ]
+
+    def _better(self, candidate: Candidate) -> list[Fit]:
+        found = self.explorer.explore(candidate.field, candidate.target, CORE)
+        return [found.standing.best] if found.is_explained and found.standing.best.candidate.terms else []
 
     def _alike(self, field: Standing, best: Fit, shape: Symmetry) -> list[Fit]:
         """Equations that fit as well, however many more terms they need."""

@@ -13,7 +13,9 @@ from pdesmith.discovery.weak import WeakSystem
 Compare = Callable[[Frame], Standing]
 STEPS = 5
 HOPS = 4
+MOST_STARTS = 36
 LONGEST_START = 6
+LAXITY, LAX_SHARE = 15.0, 0.01
 SCATTER = 30.0
 """How much a loss may differ by chance between two frames, which see different parts of the noise."""
 
@@ -33,19 +35,19 @@ class Ascent:
             return standing
         neutral = first if start is self.neutral else compare(self.neutral)
         each = int(np.clip(500 // len(self.neutral.target), 1, 4))
-        for _ in range(HOPS):
+        for _ in range(HOPS if len(self.own_fits) < MOST_STARTS * each else 0):
             size = len(standing.best.candidate.terms)
             lengths = range(1, 1 + (size if standing.is_explained else LONGEST_START))
             fits = (
                 fit for n in lengths for source in (standing, neutral) for fit in source.of_size(n)[:each]
             )
             frames = (self._own_frame(fit) for fit in fits if fit.candidate.form not in self.own_fits)
-            frame = min(frames, key=lambda frame: frame.own.loss, default=None)
-            if frame is None or (standing.is_explained and frame.own.loss > standing.best.loss + SCATTER):
+            frame, merit = min(frames, key=self._merit, default=None), self._merit(standing.frame)
+            if frame is None or (standing.is_explained and self._merit(frame) > merit + SCATTER):
                 break
             rival = self.settle(compare(frame), compare)
             is_shorter = len(rival.best.candidate.terms) < size
-            if rival.frame.own.loss < standing.frame.own.loss + is_shorter * SCATTER / 2:
+            if self._merit(rival.frame) < merit + is_shorter * SCATTER / 2:
                 standing = rival
         return standing
 
@@ -54,7 +56,7 @@ class Ascent:
         while not _is_settled(standing):
             form = standing.best.candidate.form
             if len(visited) > STEPS or sum(visit.frame.anchor.form == form for visit in visited) > 1:
-                return min(visited, key=lambda visit: visit.frame.own.loss)  # the leaders take turns
+                return min(visited, key=lambda visit: self._merit(visit.frame))  # the leaders take turns
             standing = compare(self._own_frame(standing.best))
             visited.append(standing)
         return standing
@@ -62,7 +64,18 @@ class Ascent:
     def contenders(self, frame: Frame, best: Fit) -> list[Fit]:
         """Those that have come down to the noise in their own frames, whatever `frame` thinks of them."""
         fits = (fit for fit in self.own_fits.values() if frame.is_noise(fit))
-        return [replace(fit, loss=max(fit.loss, best.loss + 0.1)) for fit in fits]
+        excess = ((fit, max(self._laxity(fit) - self._laxity(best), 0)) for fit in fits)
+        return [replace(fit, loss=max(fit.loss + lax, best.loss + 0.1)) for fit, lax in excess]
+
+    def _merit(self, frame: Frame) -> float:
+        return frame.own.loss + self._laxity(frame.own)
+
+    def _laxity(self, fit: Fit) -> float:
+        """An equation of high order has so many solutions that one lies near any smooth data, and its own
+        frame cannot see that. In the frame that all share, it still predicts next to nothing."""
+        missed = self.neutral.target - self.neutral.columns(fit.candidate.terms) @ fit.coefficients
+        share = missed @ missed / (self.neutral.target @ self.neutral.target or 1.0)
+        return float(LAXITY * np.log(max(share, LAX_SHARE)))
 
     def _own_frame(self, fit: Fit) -> Frame:
         for _ in range(3):

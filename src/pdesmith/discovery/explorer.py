@@ -66,10 +66,8 @@ class Explorer:
             leaders = [fit.candidate for fit in found.standing.fits[:2]]
             seeds = list(dict.fromkeys(term for candidate in leaders for term in candidate.terms))
             found = self._grown(found.standing.frame, seeds, self._depth(found, depth))
-            if (
-                found.standing.best.candidate.form == leaders[0].form
-                and self._depth(found, depth) == found.depth
-            ):
+            is_stuck = not found.is_explained or found.standing.best.candidate.form == leaders[0].form
+            if is_stuck and self._depth(found, depth) == found.depth:
                 break
         self._explored[target] = found
         return found

@@ -116,7 +116,7 @@ class Frame:
         return best.candidate
 
     def sharpened(self, fit: Fit) -> Fit:
-        """Clean data that shows no sign of a scheme's error gives its best coefficients without that freedom."""
+        """Clean data with no sign of a scheme's error gives its best coefficients without that freedom."""
         if self.freedom or self.artefact(fit):
             return fit
         return replace(fit, coefficients=least_squares(self.columns(fit.candidate.terms), self.target)[0])
@@ -185,9 +185,11 @@ class Frame:
         """The columns, then the change of the sum per relative change of each inner constant."""
         step = 1e-6
         slopes = [
-            coefficient * (self._compute(term.moved(index, value * (1 + step))) - self.column(term)) / step
+            coefficient
+            * (self._compute(replace(term, inner=tuple(term.inner * (1 + step * unit)))) - self.column(term))
+            / step
             for term, coefficient in zip(terms, coefficients, strict=True)
-            for index, value in enumerate(term.inner)
+            for unit in np.eye(len(term.inner))
         ]
         return np.column_stack([self.columns(terms), *np.nan_to_num(slopes, posinf=0, neginf=0)])
 
@@ -211,4 +213,4 @@ class Frame:
 
 def _stretched(terms: Sequence[Term], changes: Array) -> list[Term]:
     factors = iter(1 + changes)
-    return [Term(t.expression, tuple(float(v * next(factors)) for v in t.inner), t.imaginary) for t in terms]
+    return [term.stretched([next(factors) for _ in term.inner]) for term in terms]

@@ -26,11 +26,10 @@ class Grammar:
 
     def core(self) -> list[Term]:
         """Polynomials in the fields and their derivatives, in flux form and otherwise."""
-        inputs = [sp.Symbol(name) for name in self.samples.inputs]
         rates = [self._d(u, "t") for u in self.symbols] * (order_of(self.target, "t", self.jets) > 1)
         expressions = [
             *self._monomials(),
-            *inputs,
+            *self._driven(),
             *rates,
             *self._linear(),
             *self._fluxes(),
@@ -47,8 +46,8 @@ class Grammar:
         expressions = [
             e for rate in rates for e in self._over_axes([self._d(rate, 2 * a) for a in self.axes])
         ]
+        expressions += [self._d(rates[0], axis) for axis in self.axes if rates]
         for rate in rates[:-1]:
-            expressions += [self._d(rate, axis) for axis in self.axes]
             expressions += [rate * self.own, rate * self.own**2, rate**3]
         return self._terms(Term(expression) for expression in expressions)
 
@@ -149,6 +148,8 @@ class Grammar:
 
     def _factors(self, x: sp.Symbol, nodes: np.ndarray, waves: bool) -> Iterator[Term]:
         length = nodes[-1] - nodes[0]
+        if abs(nodes[0]) > 50 * length:  # so far from zero, a power of x is all but constant
+            return
         yield from (Term(x), Term(x**2))
         if nodes[0] * nodes[-1] > 0:
             yield from (Term(1 / x), Term(1 / x**2))
@@ -167,6 +168,14 @@ class Grammar:
         for degree in (2, 3):
             yield from (sp.Mul(*factors) for factors in combinations_with_replacement(self.symbols, degree))
         yield from (self.own**4, self.own**5)
+
+    def _driven(self) -> Iterator[sp.Expr]:
+        """A measured input as a source, a rate or a velocity."""
+        inputs = [sp.Symbol(name) for name in self.samples.inputs]
+        slopes = [self._d(self.own, axis) for axis in self.axes]
+        for f in inputs:
+            yield from (f, f * self.own, *[f * slope for slope in slopes])
+            yield from (self._d(f * self.own, axis) for axis in self.axes)
 
     def _linear(self) -> Iterator[sp.Expr]:
         for u in self.symbols:

@@ -67,12 +67,7 @@ class Rules:
                 raise InputError("--require and --forbid name the same term")
 
     def allows(self, field: str, term: Term) -> bool:
-        if not self._forbidden[field]:
-            return True
-        held = self._products([term])
-        # exp(a*x)*u_xx is u_xx again as a vanishes.
-        bare = {p.as_independent(*term.constants, as_Add=False)[0] for p in held if term.inner} - {sp.S.One}
-        return self._forbidden[field].isdisjoint(held | bare)
+        return not self._forbidden[field] or self._forbidden[field].isdisjoint(self._products([term]))
 
     def objection(self, candidate: Candidate) -> str | None:
         if broken := [term for term in candidate.terms if not self.allows(candidate.field, term)]:

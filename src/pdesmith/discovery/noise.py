@@ -31,13 +31,13 @@ def noise_map(values: Array, smooth: Array) -> Array | float:
     squares = _differences(values, order) ** 2
     signal = smooth[tuple(slice(order // 2, -order // 2) for _ in values.shape)] ** 2
     design = np.column_stack([np.ones(signal.size), signal.ravel() / (signal.mean() or 1)])
-    weights = np.ones(signal.size)
-    for _ in range(3):
+    base, growth = noise_level(values) ** 2, 0.0
+    for _ in range(5):
+        expected = design @ [base, growth] + 1e-300
+        weights = (squares.ravel() < 30 * expected) * expected.min() / expected  # outliers are not noise
         base, growth = np.linalg.lstsq(design * weights[:, None], squares.ravel() * weights)[0]
-        base = max(base, 0.01 * growth)
-        weights = 1 / np.maximum(design @ [base, max(growth, 0)], 1e-300)
-        weights /= weights.max()
-    if growth < 0.25 * base:
+        base, growth = max(base, 0.01 * growth, 0), max(growth, 0)
+    if growth <= 0.25 * base:
         return noise_level(values)
     return np.asarray(np.sqrt(base + growth * smooth**2 / signal.mean()))
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pdesmith.discovery.holdout import Prediction, Score
 from pdesmith.discovery.memory import Memory
@@ -12,6 +12,9 @@ from pdesmith.discovery.posing import write_problem
 from pdesmith.discovery.writing import compact, in_full, latex, products_of
 from pdesmith.language import to_text
 from pdesmith.runs import FORMAT
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 STATUSES = ("exhausted", "ambiguous", "accepted")
 
@@ -83,6 +86,10 @@ class Discovery:
         return [
             in_full(fit, self._samples.jets) for ruling in self._rulings.values() for fit in ruling.rivals
         ]
+
+    def figures(self) -> dict[str, "Figure"]:
+        """The Observer's panels by name, and what the equations leave in each window."""
+        return self._memory.observation.figures()
 
     def save_problem(self, folder: str | PathLike[str]) -> Path:
         """Write ``problem.toml``, and beside it the initial and boundary values that it refers to."""

@@ -71,7 +71,7 @@ class Samples:
         for rows in (slice(*ends) for ends in pairwise(cuts)):
             grid = Grid(Axis(first.name, first.nodes[rows]), *others)
             block = Samples({name: values[rows] for name, values in self.values.items()}, grid, self.inputs)
-            block.levels, block.noisy, block.periods = self.levels, self.noisy, self.periods
+            block.levels, block.noisy = self.levels, self.noisy
             block.noise = [Noise(name, size[rows] if np.ndim(size) else size) for name, size in self.noise]
             blocks.append(block)
         return blocks
@@ -117,13 +117,17 @@ class Samples:
     @cached_property
     def periods(self) -> dict[str, float]:
         """The period of each space axis across whose ends the fields join smoothly."""
-        found = {name: self._period(self.grid.names.index(name)) for name in self.space}
-        return {name: period for name, period in found.items() if period}
+        return {name: periods[0] for name, periods in self.possible_periods.items() if periods}
 
-    def _period(self, index: int) -> float | None:
+    @cached_property
+    def possible_periods(self) -> dict[str, list[float]]:
+        """Likeliest first. Noise can hide whether the last node repeats the first."""
+        return {name: self._periods(self.grid.names.index(name)) for name in self.space}
+
+    def _periods(self, index: int) -> list[float]:
         axis = self.grid.axes[index]
         if np.ptp(np.diff(axis.nodes)) > 1e-6 * axis.step:
-            return None
+            return []
         blocks = []
         for part, level in zip(self.parts, self.levels, strict=True):
             values = self.part(*part) / level
@@ -132,8 +136,7 @@ class Samples:
             blocks.append(np.moveaxis(values, index, 0).reshape(len(axis), -1))
         rows = np.hstack(blocks)
         breaks = {axis.length + axis.step: _break_at_ends(rows), axis.length: _break_at_ends(rows[:-1])}
-        period = min(breaks, key=lambda length: sum(breaks[length]))
-        return period if max(breaks[period]) < 1 else None
+        return sorted((p for p in breaks if max(breaks[p]) < 1), key=lambda period: sum(breaks[period]))
 
 
 def _break_at_ends(rows: Array) -> list[float]:

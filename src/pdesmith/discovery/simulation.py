@@ -71,14 +71,14 @@ class Simulator:
     """A state has the shape (times, components, nodes). A component is the real or imaginary part of a
     field, or of its rate if the field's equation is of second order in time."""
 
-    def __init__(self, samples: Samples, laws: Sequence[Law], nodes: int, steps: int, periodic: bool) -> None:
-        self.samples, self.jets, self.steps, self.periodic = samples, samples.jets, steps, periodic
+    def __init__(
+        self, samples: Samples, laws: Sequence[Law], nodes: int, steps: int, period: float | None
+    ) -> None:
+        self.samples, self.jets, self.steps, self.period = samples, samples.jets, steps, period
         time, space = samples.grid.axes
         self.x, self.time = space.name, Collocation.radau(time, steps)
         self.space = (
-            Collocation.fourier(space, samples.periods[space.name], nodes)
-            if periodic
-            else Collocation.chebyshev(space, nodes)
+            Collocation.fourier(space, period, nodes) if period else Collocation.chebyshev(space, nodes)
         )
         self.orders = {candidate.field: order_of(candidate.target, "t", self.jets) for candidate, _ in laws}
         self.components = [
@@ -107,6 +107,10 @@ class Simulator:
     def state_of_data(self) -> Array:
         smooth = self.samples.smooth
         return np.stack([self.sampled((smooth[n] / unit).real, "t" * k) for n, k, unit in self.components], 1)
+
+    def at_data(self, state: Array) -> Array:
+        """Each component at the data's samples."""
+        return np.stack([separable([self.time.to_data, self.space.to_data], c) for c in state.swapaxes(0, 1)])
 
     def rate(self, values: Array) -> Array:
         """The time derivative at every stage."""
@@ -137,7 +141,7 @@ class Linearised:
                 *zip(-coefficients, candidate.terms, strict=True),
             ]:
                 self._add(candidate.field, weight, term)
-        self.held = [] if simulator.periodic else self._boundary_nodes()
+        self.held = [] if simulator.period else self._boundary_nodes()
         """(equation, component, node) wherever a boundary value stands in place of an equation."""
         if not all(np.isfinite(values).all() for values in (self.residual, *self._slopes.values())):
             raise NotSimulatedError("a term has no finite value on the way")
@@ -266,8 +270,7 @@ def predict(simulator: Simulator, laws: Sequence[Law], start: Array) -> Mapping[
     else:
         raise NotSimulatedError("the simulation does not converge")
     fields: dict[str, Array] = dict.fromkeys(simulator.orders, np.zeros(()))
-    for index, (name, order, unit) in enumerate(simulator.components):
+    for (name, order, unit), values in zip(simulator.components, simulator.at_data(state), strict=True):
         if order == 0:
-            at_data = separable([simulator.time.to_data, simulator.space.to_data], state[:, index])
-            fields[name] = fields[name] + unit * at_data
+            fields[name] = fields[name] + unit * values
     return fields

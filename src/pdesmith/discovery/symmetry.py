@@ -28,8 +28,10 @@ def symmetry(explorer: Explorer, field: str, frame: Frame, best: Fit) -> Symmetr
     if samples.has_one_shape(field):
         return Symmetry("one mode", "a start that holds several wavelengths, at more than one amplitude")
     units = (False, True) if np.iscomplexobj(samples.values[field]) else (False,)
-    u, t, rate = sp.Symbol(field), sp.Symbol("t"), explorer.target(field, 1)
-    slopes = {sp.Symbol(axis): samples.jets.symbol(field, axis) for axis in samples.space}
+    u, rate = sp.Symbol(field), explorer.target(field, 1)
+    # About the middle of each axis, or t*u_t would be u_t itself when time starts far from zero.
+    t, *centred = (sp.Symbol(axis.name) - float(axis.nodes.mean()) for axis in samples.grid.axes)
+    slopes = {x: samples.jets.symbol(field, axis) for x, axis in zip(centred, samples.space, strict=True)}
     moving = [Term(e, imaginary=unit) for e in (*slopes.values(), u, sp.S.One) for unit in units]
     stretching = [Term(t * rate), *[Term(x * slope) for x, slope in slopes.items()]]
     drifting = [Term(t * slope) for slope in slopes.values()]

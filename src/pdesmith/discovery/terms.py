@@ -13,6 +13,7 @@ from pdesmith.weakform.parts import by_parts
 PLAIN_COST = 14.0
 CONSTANT_COST = 16.0
 MOST_CONSTANTS = 4
+REACH = 5.0
 
 
 def inner(index: int) -> sp.Symbol:
@@ -28,6 +29,7 @@ class Term:
     inner: tuple[float, ...] = ()
     """The values of its inner constants, such as the rate in exp(a*t)."""
     imaginary: bool = False
+    first_guess: tuple[float, ...] = attribute(default=(), compare=False)
 
     @property
     def unit(self) -> complex:
@@ -42,8 +44,15 @@ class Term:
         """What the term is, whatever its inner constants."""
         return self.expression, self.imaginary
 
-    def moved(self, index: int, value: float) -> "Term":
-        return replace(self, inner=(*self.inner[:index], value, *self.inner[index + 1 :]))
+    def stretched(self, factors: Iterable[float]) -> "Term":
+        """With its inner constants scaled, but never far from their first guess: out there a function
+        turns into a spike that fits one sample, or into a plainer term."""
+        guesses = self.first_guess or self.inner
+        values = (value * factor for value, factor in zip(self.inner, factors, strict=True))
+        kept = (
+            g * min(max(v / g, 1 / REACH), REACH) if g else v for v, g in zip(values, guesses, strict=True)
+        )
+        return replace(self, inner=tuple(map(float, kept)), first_guess=guesses)
 
     def filled(self) -> sp.Expr:
         return self.expression.xreplace({symbol: sp.Float(v) for symbol, v in self.constants.items()})

@@ -10,17 +10,19 @@ from pdesmith.discovery.frame import Fit, Frame
 from pdesmith.discovery.samples import Samples
 from pdesmith.discovery.search import Standing, ranked
 from pdesmith.discovery.simulation import STAGES, Law, Linearised, NotSimulatedError, Simulator
-from pdesmith.discovery.terms import Candidate, Term, order_of
+from pdesmith.discovery.terms import Candidate, Term, cost, order_of
 from pdesmith.runs import emit
 from pdesmith.weakform import Array, least_squares
 
 ITERATIONS = 8
-REFINEMENTS = 4
+REFINEMENTS = 5
 MOST_FITS = 8
+RESOLVED = 60.0
+"""In χ², between two grids. What the finer one leaves is several times smaller than any term's cost."""
 CLOSE = 12.0
 """A rival within this loss of the leader gets a simulation of its own."""
-DEAR = 0.15
-"""Past this many seconds a step, only the finalists compete."""
+COLUMNS_A_STEP = 30
+"""How many terms can be carried through a simulation for the price of one Gauss-Newton step."""
 BOUNDARY_DEGREES = (1, 2, 3, 5, 8, 12, 18)
 BOUNDARY_COST = 4.0
 FLOPS = 1.2e10
@@ -58,33 +60,44 @@ class Trajectories:
         return self._resolved(last.candidate, last.coefficients)
 
     def _resolved(self, candidate: Candidate, coefficients: Array) -> Frame:
-        """The candidate's frame, on the first grid where refining has not moved its coefficients."""
-        samples, counts = self.samples, self.samples.smoother.counts
+        """The candidate's frame, on the first grid where refining has hardly moved its simulation."""
+        samples, x = self.samples, self.samples.space[0]
         # Smooth data can look periodic by chance, and free boundary values cost it little.
-        periodic = bool(samples.periods) and counts[samples.space[0]] > 24
-        before = None
-        for level in range(REFINEMENTS):
-            nodes, steps = Simulator.nodes_for(samples) * 1.25**level, max(counts["t"], 12) * 1.5**level
-            simulator = Simulator(samples, self.laws, round(nodes), round(steps), periodic)
-            if self.spent + (4 if level else 14) * _price(simulator) > self.seconds:
-                raise NotSimulatedError("a fit on a fine enough grid would take longer than the time budget")
-            self.fitters.append(_Fitter(simulator, self.laws, self.field))
-            frame = self.fitters[-1].frame(candidate, coefficients)
-            fit = frame.fit(candidate)
-            if before and np.all(np.abs(fit.coefficients - before.coefficients) < fit.standard_errors):
+        periods = samples.possible_periods[x] if samples.smoother.counts[x] > 24 else []
+        tried = [self._fitted(0, period, candidate, coefficients) for period in periods or [None]]
+        coarse, frame = min(tried, key=lambda pair: pair[0].squares())
+        if period := coarse.simulator.period:
+            samples.periods[x] = period  # a simulation tells it far better than the ends alone
+        for level in range(1, REFINEMENTS):
+            fine, frame = self._fitted(level, period, candidate, frame.own.coefficients)
+            if fine.distance(coarse) < RESOLVED:
                 return frame
-            before, coefficients = fit, fit.coefficients
+            coarse = fine
         raise NotSimulatedError("the fit still changes as its grid is refined")
 
+    def _fitted(
+        self, level: int, period: float | None, candidate: Candidate, coefficients: Array
+    ) -> tuple["_Fitter", Frame]:
+        nodes = Simulator.nodes_for(self.samples) * 1.25**level
+        steps = max(self.samples.smoother.counts["t"], 12) * 1.5**level
+        simulator = Simulator(self.samples, self.laws, round(nodes), round(steps), period)
+        if self.spent + (4 if level else 14) * _price(simulator) > self.seconds:
+            raise NotSimulatedError("a fit on a fine enough grid would take longer than the time budget")
+        self.fitters.append(fitter := _Fitter(simulator, self.laws, self.field))
+        return fitter, fitter.frame(candidate, coefficients)
+
     def _usable(self, frame: Frame, library: Sequence[Term]) -> list[Term]:
-        """The terms whose effect the frame can tell: one of higher order would need more boundary values."""
+        """The plainest terms that the budget allows, less those that would need more boundary values."""
         simulator, jets = self.fitters[-1].simulator, self.samples.jets
-        highest = max(order_of(term.expression, simulator.x, jets) for term in frame.anchor.terms)
-        if self.fitters[-1].price > DEAR:
-            return []
-        return [
-            t for t in library if simulator.periodic or order_of(t.expression, simulator.x, jets) <= highest
+        highest = max(
+            order_of(term.expression, simulator.x, jets)
+            for term in [Term(frame.anchor.target), *frame.anchor.terms]
+        )
+        terms = [
+            t for t in library if simulator.period or order_of(t.expression, simulator.x, jets) <= highest
         ]
+        affordable = (self.seconds - self.spent) / 2 / self.fitters[-1].price * COLUMNS_A_STEP
+        return sorted(terms, key=lambda term: cost(term, jets))[: max(int(affordable), 0)]
 
     def contest(
         self,
@@ -137,7 +150,7 @@ class _Fitter:
             np.linalg.qr(along.to_data) for along in (simulator.time, simulator.space)
         )
         self.observed = [i for i, (_, order, _) in enumerate(simulator.components) if order == 0]
-        parts = [(simulator.components[i][0], simulator.components[i][2]) for i in self.observed]
+        self.parts = parts = [(simulator.components[i][0], simulator.components[i][2]) for i in self.observed]
         self.levels = np.array([samples.levels[samples.parts.index(part)] for part in parts])
         data = np.stack([left.T @ samples.part(*part) @ right for part in parts], 1)
         self.data = (data / self.levels[:, None]).ravel()
@@ -170,8 +183,20 @@ class _Fitter:
         freedom = len(self.data) - basis.shape[1]
         return Frame(anchor, laws[0][1], self.samples.jets, target, column, (none, none), freedom)
 
+    def squares(self) -> float:
+        """χ² between the first simulation and the raw data."""
+        simulated = self.simulator.at_data(self.state)[self.observed]
+        pairs = zip(self.parts, simulated, self.levels, strict=True)
+        return float(sum(np.sum(((self.samples.part(*part) - values) / s) ** 2) for part, values, s in pairs))
+
+    def distance(self, coarser: "_Fitter") -> float:
+        """χ² between the first simulations of two fitters, beyond the noise that more unknowns take up."""
+        first, second = (f.simulator.at_data(f.state) for f in (self, coarser))
+        squares = np.sum(((first - second)[self.observed] / self.levels[:, None, None]) ** 2)
+        return float(squares) - (self.state[0].size - coarser.state[0].size)
+
     def _column(self, near: Linearised, basis: Array, term: Term) -> Array:
-        self.spent += self.price / 30
+        self.spent += self.price / COLUMNS_A_STEP
         column = self._rows(near.march(near.forcing(self.field, term)[..., None]))[:, 0]
         return np.asarray(column - basis @ (basis.T @ column))
 

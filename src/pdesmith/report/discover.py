@@ -50,7 +50,5 @@ def page(result: Discovery) -> Page:
     blocks.append(
         Table(["Feature", "Value"], [(key.replace("_", " "), value) for key, value in observed.items()])
     )
-    blocks += [
-        Picture(figure, CAPTIONS[name]) for name, figure in result._memory.observation.figures().items()
-    ]
+    blocks += [Picture(figure, CAPTIONS[name]) for name, figure in result.figures().items()]
     return Page("discover", result.status, result.ok, blocks)
