@@ -7,9 +7,10 @@ import pytest
 
 import pdesmith
 from pdesmith.development import Workbench
-from pdesmith.development.draft import Draft
 from pdesmith.development.lattice import generate
+from pdesmith.development.obstacle_check import check_obstacle
 from pdesmith.development.task import read_task
+from pdesmith.verification import Verdict
 
 OBSTACLE = """```toml
 equations = ["0 = -p_x + laplace(u)", "0 = -p_y + laplace(v)", "u_x + v_y = 0"]
@@ -64,12 +65,15 @@ def test_the_first_two_examples_merge_into_xlb(tmp_path, example):
     assert modules(second) == {"scalar_boundaries.py"}
 
 
-@pytest.mark.parametrize("is_imposed", [True, False])
-def test_an_obstacle_is_checked(tmp_path, is_imposed):
+def test_an_obstacle_that_is_not_imposed_fails(tmp_path):
     (tmp_path / "task.md").write_text(OBSTACLE)
     bench = Workbench.open(tmp_path / "task.md", tmp_path / "lib")
-    files, tester = generate(bench.block, bench.library)
-    tester = tester if is_imposed else tester.replace('if "obstacle" in sides', "if False")
-    verdict = bench.check(Draft(files, tester, by_model=False)).verdict
-    assert [finding.side for finding in verdict.findings] == ([] if is_imposed else ["obstacle"])
-    assert verdict.ok == is_imposed
+    files, body = generate(bench.block, bench.library)
+    tester = bench.library.copy_with(files, tmp_path) / "tester.py"
+    for text, sides in ((body, []), (body.replace('if "obstacle" in sides', "if False"), ["obstacle"])):
+        tester.write_text("import numpy as np\n" + text.replace("import jax.numpy as jnp", ""))
+        sandbox = bench.rules.sandbox(False, tester.parent)
+        verdict = check_obstacle(
+            Verdict("passed", ""), tester, bench.block.problem, bench.block.obstacle, sandbox, 300
+        )
+        assert (verdict.ok, [finding.side for finding in verdict.findings]) == (not sides, sides)

@@ -166,7 +166,8 @@ def test_robin_sides_that_vary_in_time_are_second_order(generated, axes, algorit
 
 def test_a_species_that_does_not_move_and_one_that_cannot_leave(generated):
     result = generated(
-        'equations = ["a_t = 0.1*laplace(a) - a", "b_t = a"]\ndomain = { x = [0, 1], y = [0, 1], t = [0, 1] }\n'
+        'equations = ["a_t = 0.1*laplace(a) - a", "b_t = a"]\n'
+        "domain = { x = [0, 1], y = [0, 1], t = [0, 1] }\n"
         'boundary.all = "a_n = 0"\ninitial = { a = "1 + cos(pi*x)", b = 0 }'
     ).run(24)
     rate = 1 + 0.1 * np.pi**2

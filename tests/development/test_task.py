@@ -47,7 +47,8 @@ def test_a_second_block_is_not_ignored(tmp_path):
     [
         ("", "is empty"),
         (fenced(BLOCK) * 2, "2 toml blocks"),
-        (fenced(BLOCK[:40]), "not valid TOML"),
+        (fenced(BLOCK)[:-4], "never closed"),
+        (fenced(BLOCK[:40] + "\n"), "not valid TOML"),
         (fenced(BLOCK + 'algorithm = { colision = "BGK" }\n'), "did you mean 'collision'"),
         (fenced(BLOCK + 'algorithm = { collision = "MRT" }\n'), "'BGK' or 'TRT'"),
         (fenced(BLOCK + "algorithm = { cells = 1000000 }\n"), "algorithm.cells"),

@@ -62,7 +62,9 @@ def _failing_tests(checked: Checked, library: Library, rules: Rules) -> str | No
             commands.append(["{python}", "-m", "pytest", "-q", "-x", "{testers}"])
         for command in commands:
             spelled = [part for word in command for part in words.get(word, [word])]
-            done = rules.sandbox(checked.by_model).run(spelled, copy, rules.max_seconds)
+            done = rules.sandbox(checked.by_model, copy / library.import_root).run(
+                spelled, copy, rules.max_seconds
+            )
             if not done.ok:
                 return (
                     f"they {done.failure}"

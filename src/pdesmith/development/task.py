@@ -62,6 +62,7 @@ class Task:
     title: str
     markdown: str
     block: Block | None
+    path: Path = Path()
 
     def with_block(self, text: str) -> "Task":
         return replace(self, block=read_block(text))
@@ -77,8 +78,10 @@ def read_task(path: Path) -> Task:
     ]
     plain = unicodedata.normalize("NFKD", path.stem).encode("ascii", "ignore").decode()
     name = re.sub(r"[^a-z0-9]+", "_", plain.lower())[:60].strip("_") or "task"
-    task = Task(name, " ".join([*headings, path.stem][0].split())[:100], markdown, None)
+    task = Task(name, " ".join([*headings, path.stem][0].split())[:100], markdown, None, path)
     blocks = toml_blocks(markdown)
+    if blocks and toml_blocks(f"{markdown}\n\nmore")[-1] != blocks[-1]:
+        raise InputError(f"{path}: the toml block is never closed; is the file cut short?")
     problems = [text for text in blocks if re.search(r"^\W*equations\W*=", text, re.MULTILINE)]
     if len(problems) > 1:
         raise InputError(f"{path} has {len(problems)} toml blocks with equations; a task has one")

@@ -53,7 +53,7 @@ class Workbench:
     def block(self) -> Block:
         if self.task.block is None:
             raise InputError(
-                "the task has no ```toml block with the problem; add one, or pass --model to draft it"
+                f"{self.task.path}: no ```toml block holds the problem; add one, or pass --model to draft it"
             )
         return self.task.block
 
