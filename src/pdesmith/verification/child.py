@@ -179,8 +179,8 @@ def _mean_gap(moments: set[float]) -> float:
 def _describe(error: BaseException) -> str:
     if isinstance(error, SystemExit):
         return f"called sys.exit({error.code!r}) before it returned a result"
-    if isinstance(error, SyntaxError):
-        return f"has a syntax error in {Path(error.filename or '').name}, line {error.lineno}: {error.msg}"
+    if isinstance(error, SyntaxError) and error.filename:
+        return f"has a syntax error in {Path(error.filename).name}, line {error.lineno}: {error.msg}"
     frames = [f for f in traceback.extract_tb(error.__traceback__) if Path(f.filename).is_file()]
     own = [f for f in frames if f.filename != __file__ and "-packages" not in f.filename]
     place = f" in {Path(own[-1].filename).name}, line {own[-1].lineno} ({own[-1].line})" if own else ""

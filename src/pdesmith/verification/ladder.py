@@ -81,7 +81,11 @@ class Ladder:
         if self.next_cost * self._slowness > left:
             self.is_out_of_time = True
             return False
-        patience = max(HANG_SECONDS, 50 * self.next_cost) if self.runs else FIRST_RUN_SHARE * left
+        patience = (
+            max(HANG_SECONDS, self.next_cost * max(50, 10 * self._slowness))
+            if self.runs
+            else FIRST_RUN_SHARE * left
+        )
         try:
             self._run(2 * self.n, min(patience, left))
         except Crash as crash:
@@ -107,8 +111,9 @@ class Ladder:
         emit("progress", f"Running the {self.trial.name} case with n = {n}")
         started = time.monotonic()
         output = self.solver.run(self.trial.inputs, n, seconds)
-        if output.seconds > 0.5:  # a busy machine stretches processor time, and threads shrink it
-            self._slowness = (time.monotonic() - started) / output.seconds
+        # A busy machine, or waiting for inputs, stretches processor time. The first run also imports.
+        if self.runs and (elapsed := time.monotonic() - started) > 1:
+            self._slowness = elapsed / max(output.seconds, 1e-3)
         if self.trial.truth:
             self.study.add(output)
         self.outputs.append(output)

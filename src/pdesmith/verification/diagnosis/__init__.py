@@ -51,6 +51,6 @@ def diagnose(study: Study) -> Diagnosis:
         return Diagnosis([], [stalls.fixed_grid(), *causes])
     if stall := stalls.fixed_step(study) or stalls.growth(study):
         hints.insert(0, stall)
-    elif not causes and not vague:
+    elif not causes and not vague and study.last.peak < 15 * study.last.error:  # not just at a few nodes
         causes = timing.lost_start(study)
     return Diagnosis(causes, hints or ([] if causes else [stalls.worst_place(study)]))

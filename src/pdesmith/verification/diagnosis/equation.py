@@ -86,14 +86,16 @@ def _residual(study: Study, windows: "_Windows", field: str) -> Residual | None:
     is_step = (
         any(t.name == f"{field}_tt" and not t.coefficient for t in fit.changes) and not study.step_shrinks
     )
-    if fit.misfit < 0.15 + 0.2 * residual.doubt / residual.size and not is_step:
+    # What extrapolation leaves of the truncation error looks like a stranger too.
+    is_remnant = not any(term.coefficient for term in fit.changes) and not residual.exceeds(0)
+    if fit.misfit < 0.15 + 0.2 * residual.doubt / residual.size and not (is_step or is_remnant):
         return Residual(
             size,
             _findings(own, fit, size, whose and f" in the equation{whose}"),
             True,
             residual.size < 0.25 * moved,
         )
-    if size < LEAST_CHANGE or residual.size < 0.25 * moved:
+    if size < LEAST_CHANGE or residual.size < max(0.4 * moved, 2 * residual.doubt):
         return None
     nearest = next(iter(fit.changes)).name if fit.misfit < 0.35 else None
     message = (
