@@ -1,5 +1,6 @@
 """The judge of a draft: static checks, the test case with its VTK output, and verification."""
 
+import json
 import os
 import sys
 import tempfile
@@ -21,6 +22,8 @@ from pdesmith.verification.sandbox import bubblewrap_works
 from pdesmith.verification.verdict import Run
 
 MEMORY = 8.0
+MAX_VTK_BYTES = 200 * 10**6
+MAX_RECORD_BYTES = 10**6
 
 
 @dataclass(frozen=True)
@@ -144,10 +147,13 @@ def _run_test_case(
     vtk, record = (scratch / tester.with_suffix(suffix).name for suffix in (".vtk", ".json"))
     if not all(path.is_file() and not path.is_symlink() for path in (vtk, record)):
         return Finding("spurious", "the tester ended cleanly without writing the test case as VTK")
+    if vtk.stat().st_size > MAX_VTK_BYTES or record.stat().st_size > MAX_RECORD_BYTES:
+        return Finding("crash", f"the test case's output is past the limit of {MAX_VTK_BYTES // 10**6} MB")
     try:
         fields = read_vtk(vtk)[1]
+        json.loads(record.read_bytes())
     except Exception as error:  # meshio raises whatever its parsing meets
-        return Finding("crash", f"the VTK output cannot be read: {error!r:.200}")
+        return Finding("crash", f"the test case's output cannot be read: {error!r:.200}")
     problem = block.problem
     for name in (name for name in problem.fields if name not in problem.constraints):
         if not np.isfinite(fields.get(name, fields.get(f"{name}_real", np.nan))).all():

@@ -59,7 +59,7 @@ def recover(root: Path) -> bool:
     shutil.rmtree(work)
     for folder in reversed(plan["folders"]):
         with suppress(OSError):
-            if not folder.startswith(".."):
+            if (root / folder).resolve().is_relative_to(root.resolve()):
                 (root / folder).resolve().rmdir()  # only if it is empty
     return text is not None
 

@@ -1,6 +1,7 @@
 """What the two families of equations share when they are recognised."""
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,9 @@ def linear_in(
 ) -> tuple[list[sp.Expr], list[sp.Expr]]:
     """The coefficient, free of fields, of each symbol; and the terms that are not of that form."""
     coefficients, others = dict.fromkeys(symbols, sp.S.Zero), []
-    for term in sp.Add.make_args(sp.Add(*terms_of(expression))):
+    # Only these are multiplied out: a reaction stays as it was written, however long that would make it.
+    parts = [terms_of(part) if part.has(*symbols) else [part] for part in sp.Add.make_args(expression)]
+    for term in sp.Add.make_args(sp.Add(*chain(*parts))):
         factor, held = term.as_independent(*problem.unknowns.found_in(term), as_Add=False)
         if held in coefficients:
             coefficients[held] += factor

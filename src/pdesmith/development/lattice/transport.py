@@ -34,8 +34,10 @@ def _species(problem: Problem, name: str, equation: Equation) -> Species:
     derivatives = [jets.symbol(name, subscript) for subscript in ("t", *axes, *[axis * 2 for axis in axes])]
     (scale, *coefficients), others = linear_in(problem, equation.residual, derivatives)
     for term in others:
-        if any(subscript for _, subscript in problem.unknowns.found_in(term).values()):
-            raise refusal(equation, term, _FORM)
+        if derived := [
+            symbol for symbol, (_, subscript) in problem.unknowns.found_in(term).items() if subscript
+        ]:
+            raise refusal(equation, next(part for part in terms_of(term) if part.has(*derived)), _FORM)
     slopes, curvatures = coefficients[: len(axes)], coefficients[len(axes) :]
     if problem.steady:
         scale = -sp.S.One if samples(problem, *curvatures).sum() > 0 else sp.S.One
@@ -52,7 +54,7 @@ def _species(problem: Problem, name: str, equation: Equation) -> Species:
     ]
     spreading = _sum(problem, *[jets.differentiate(*pair) for pair in zip(velocity, axes, strict=True)])
     held, free = separate(-sp.Add(*others) / scale, problem.unknowns)
-    reaction = _sum(problem, held, spreading * field)
+    reaction = held if spreading == 0 else _sum(problem, held, spreading * field)
     if sp.Add(*velocity, reaction).has(sp.DiracDelta):
         raise refusal(equation, name, "a coefficient that jumps must stand inside dx(...) or div(...)")
 
