@@ -111,8 +111,13 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("name", CASES)
-def test_meets_the_tolerance(name, manufactured, meets):
+IN_PIECES = ["acoustics", "absorbing wave", "third order", "split cahn-hilliard", "sine-gordon", "anisotropy"]
+
+
+@pytest.mark.parametrize(
+    ("name", "method"), [(n, None) for n in CASES] + [(n, "adaptive") for n in IN_PIECES]
+)
+def test_meets_the_tolerance(name, method, manufactured, meets):
     operators, formulas, domain, boundary = CASES[name]
     exact = dict(zip("uvw", [formulas] if isinstance(formulas, str) else formulas, strict=False))
-    meets(manufactured(operators, exact, domain, boundary), exact, points=23)
+    meets(manufactured(operators, exact, domain, boundary), exact, points=23, method=method)

@@ -62,7 +62,9 @@ def test_the_flux_is_continuous_across_an_interface(meets):
 @pytest.mark.parametrize("conductivity", ["where(x + y < 1, 1, 10)", "where(u < 0.1, 1, 10)"])
 def test_an_interface_that_no_grid_line_follows_is_refused(conductivity):
     with pytest.raises(InputError, match="a jump is differentiated"):
-        pdesmith.solve(Problem(f"-div({conductivity}*grad(u)) = 9", domain=SQUARE, boundary=ZERO))
+        pdesmith.solve(
+            Problem(f"-div({conductivity}*grad(u)) = 9", domain=SQUARE, boundary=ZERO), method="adaptive"
+        )
 
 
 def test_a_suddenly_heated_wall(meets):
@@ -100,6 +102,11 @@ def test_raw_si_magnitudes(meets):
     meets(problem, {"u": lambda t, x: np.sin(np.pi * x / width) * np.exp(-1j * frequency * t)})
 
 
+def test_unlike_units_are_not_taken_for_a_singular_problem(meets):
+    boundary = {"all": ["n = 1e20*x", "v = x^3/6"]}
+    meets(Problem(["n_xx = 1e20*v_xx - n", "v_xx = 1e-20*n"], domain=LINE, boundary=boundary), {"v": "x^3/6"})
+
+
 def test_each_field_is_held_to_its_own_magnitude(meets):
     equations = ["n_xx = -1e20*sin(x)", "v_xx = 2e-9*v^3/1e-27"]
     boundary = {"all": ["n = 1e20*sin(x)", "v = 1e-9/(x + 0.1)"]}
@@ -116,6 +123,76 @@ def test_growth_from_a_tiny_seed(meets):
     domain = LINE | {"t": [0, 1]}
     problem = Problem("u_t = u_xx + 30*u*(1 - u)", domain=domain, boundary=FLAT, initial={"u": 1e-9})
     meets(problem, {"u": "1/(1 + (1e9 - 1)*exp(-30*t))"})
+
+
+def test_growth_too_small_to_see_is_not_damped_by_a_long_step(meets):
+    domain, start = LINE | {"t": [0, 1]}, {"u": "1 - 1e-7"}
+    problem = Problem("u_t = u_xx - 200*u*(1 - u)", domain=domain, boundary=FLAT, initial=start)
+    meets(problem, {"u": lambda t, x: 1 / (1 + 1e-7 * np.exp(200 * t)) + 0 * x}, rtol=1e-4, frames=2)
+
+
+def test_what_has_dwindled_can_grow_back(meets):
+    problem = Problem(
+        "u_t = u_xx + 20*(t - 2)*u", domain=LINE | {"t": [0, 4]}, boundary=FLAT, initial={"u": 1}
+    )
+    meets(problem, {"u": "exp(10*t^2 - 40*t)"}, rtol=1e-4, frames=51)
+
+
+def test_an_unstable_band_beyond_the_first_grids(meets):
+    def exact(t, x):  # the Fourier series of the start is geometric
+        k = np.arange(1, 30)
+        modes = 2 * (3**0.5 - 2) ** k * np.exp((20 - (196 - k**2) ** 2 / 200) * t[..., None])
+        return (np.exp((20 - 196**2 / 200) * t) + (modes * np.cos(k * x[..., None])).sum(axis=-1)) / 3**0.5
+
+    equation, domain = "u_t = 20*u - (196^2*u + 392*u_xx + u_xxxx)/200", {"x": [0, "2*pi"], "t": [0, 1]}
+    meets(
+        Problem(equation, domain=domain, boundary=PERIODIC, initial={"u": "1/(2 + cos(x))"}),
+        {"u": exact},
+        1e-3,
+    )
+
+
+def test_an_oscillation_too_fast_to_follow_is_not_damped_to_an_answer():
+    problem = Problem("I*u_t = -1e13*u_xx", domain=LINE | SHORT, boundary=ZERO, initial={"u": "sin(pi*x)"})
+    assert not pdesmith.solve(problem, max_seconds=1).ok
+
+
+@pytest.mark.parametrize(
+    "capacity", ["where(0.537 < u < 0.539, 500, 0)", "500*exp(-pi*((u - 0.538)/0.002)^2)"]
+)
+def test_a_latent_heat_is_not_stepped_over(capacity):
+    problem = Problem(
+        f"(1 + {capacity})*u_t = u_xx + 2", domain=LINE | {"t": [0, 1]}, boundary=FLAT, initial={"u": 0}
+    )
+    solution = pdesmith.solve(problem, frames=101)
+    assert solution.ok and solution.evaluate("u", x=0.5, t=1) == pytest.approx(1, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    "step", ["abs(x)/x", "x/sqrt(x^2)", "sign(x)", "tanh(x/1e-6)", "2/(1 + exp(-(x - 1e-6)/1e-7)) - 1"]
+)
+def test_a_step_in_conductivity_however_it_is_spelt(step, meets):
+    boundary = {"left": "u = -3", "right": "u = 1"}
+    problem = Problem(f"dx((2 + {step})*u_x) = 0", domain={"x": [-1, 1]}, boundary=boundary)
+    meets(problem, {"u": lambda x: np.minimum(3 * x, x)}, rtol=1e-4)
+
+
+def test_the_flux_is_continuous_across_a_periodic_seam():
+    problem = Problem(
+        "u_t = dx((1 + x)*u_x)", domain=LINE | SHORT, boundary=PERIODIC, initial={"u": "sin(2*pi*x)"}
+    )
+    solution = pdesmith.solve(problem, frames=2, points=4001)
+    assert solution.ok and abs(solution.to_xarray().u[-1].integrate("x")) < 1e-5
+
+
+def test_a_point_load(meets):
+    problem = Problem("-u_xx = dx(where(x < 0.3, 0, 1))", domain=LINE, boundary=ZERO)
+    meets(problem, {"u": lambda x: np.minimum(0.7 * x, 0.3 * (1 - x))})
+
+
+def test_a_condition_takes_its_coefficient_from_inside(meets):
+    boundary = {"left": "u = 0", "right": "where(x < 1, 2, 10)*u_x = 1"}
+    meets(Problem("u_xx = 0", domain=LINE, boundary=boundary), {"u": "x/2"})
 
 
 def test_continuation_reaches_what_newton_alone_does_not(meets):
@@ -151,6 +228,8 @@ def test_a_corner_jump_is_located_and_the_mean_error_converges(meets):
         ("u_t = (x - 0.2)*u_xx", LINE | SHORT, ZERO, {"u": "sin(pi*x)"}, "ill-posed near"),
         ("u_tt = -u_xx", LINE | SHORT, PERIODIC, {"u": "sin(2*pi*x)", "u_t": 0}, "ill-posed"),
         ("u_t = u_xx + 3*u_xy + u_yy", SQUARE | SHORT, PERIODIC, {"u": "sin(2*pi*x)"}, "ill-posed"),
+        (["u_t = -v_xx", "v = u"], LINE | SHORT, PERIODIC, {"u": "sin(2*pi*x)"}, "ill-posed"),
+        ("u_t = u_xx + where(t < 1e-12, 1e12, 0)", LINE | SHORT, FLAT, {"u": 1}, "no grid can resolve"),
         ("u_xx = cos(pi*x)", LINE, FLAT, {}, "singular"),
         ("laplace(u) = cos(pi*x)", SQUARE, FLAT, {}, "singular"),
         ("laplace(u) = 1", SQUARE, PERIODIC, {}, "singular"),

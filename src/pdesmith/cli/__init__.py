@@ -8,6 +8,8 @@ from pdesmith.cli import analyst, develop, discover, example, mcp, solve, trials
 from pdesmith.cli.running import fail
 from pdesmith.errors import PdesmithError
 
+INTERRUPTED = 130  # what Typer turns Ctrl-C into
+
 app = typer.Typer(
     help="Discover, solve, verify and develop partial differential equations.",
     add_completion=False,
@@ -22,10 +24,11 @@ for _module in (discover, solve, verify, develop, analyst, trials, mcp, example)
 
 def main() -> None:
     try:
-        sys.exit(app(sys.argv[1:] or ["--help"], prog_name="pdesmith", standalone_mode=False))
+        status = app(sys.argv[1:] or ["--help"], prog_name="pdesmith", standalone_mode=False)
     except PdesmithError as error:
         fail(str(error))
     except typer.TyperException as error:
         fail(error.format_message())
-    except (typer.Abort, KeyboardInterrupt):
-        fail("interrupted", status=130)
+    if status == INTERRUPTED:
+        fail("interrupted", INTERRUPTED)
+    sys.exit(status)

@@ -60,12 +60,12 @@ class Jets:
                 parts = self.split(symbol)
                 return self.symbol(parts[0], parts[1] + letter) if parts else sp.S(int(symbol.name == letter))
 
-            expression = _chain_rule(expression, step, self.is_complex)
+            expression = _chain_rule(expression, step, self)
         return expression
 
     def slope(self, expression: sp.Expr, symbol: sp.Symbol, direction: sp.Expr = sp.S.One) -> sp.Expr:
         """The change per unit step of one symbol alone; `direction` is I for its imaginary part."""
-        change = _chain_rule(expression, lambda s: direction if s == symbol else sp.S.Zero, self.is_complex)
+        change = _chain_rule(expression, lambda s: direction if s == symbol else sp.S.Zero, self)
         return change.xreplace(dict.fromkeys(change.atoms(sp.DiracDelta), sp.S.Zero))
 
     def expand(self, expression: sp.Expr) -> sp.Expr:
@@ -94,7 +94,7 @@ def size(expression: sp.Basic) -> int:
     return count(expression)
 
 
-def _chain_rule(expression: sp.Expr, of_symbol: Callable[[sp.Symbol], sp.Expr], is_complex: bool) -> sp.Expr:
+def _chain_rule(expression: sp.Expr, of_symbol: Callable[[sp.Symbol], sp.Expr], jets: Jets) -> sp.Expr:
     """SymPy's own `diff` would treat plain symbols as complex in abs, and drop the jumps of where."""
 
     @cache
@@ -106,6 +106,9 @@ def _chain_rule(expression: sp.Expr, of_symbol: Callable[[sp.Symbol], sp.Expr], 
         changes = [(i, change) for i, part in enumerate(e.args) if (change := d(part)) != 0]
         return sp.Add(*[through(e, i, change) for i, change in changes])
 
+    def may_be_complex(e: sp.Expr) -> bool:
+        return jets.is_complex and (e.has(sp.I) or bool(jets.found_in(e)))
+
     def through(e: sp.Expr, index: int, change: sp.Expr) -> sp.Expr:
         inner, others = e.args[index], e.args[:index] + e.args[index + 1 :]
         if e.is_Add:
@@ -116,12 +119,12 @@ def _chain_rule(expression: sp.Expr, of_symbol: Callable[[sp.Symbol], sp.Expr], 
             return (e * sp.log(e.base) if index else e.exp * e.base ** (e.exp - 1)) * change
         if isinstance(e, sp.conjugate | sp.re | sp.im):
             return e.func(change)
-        if isinstance(e, sp.Abs) and is_complex:
+        if isinstance(e, sp.Abs) and may_be_complex(inner):
             return (sp.conjugate(inner) * change + inner * sp.conjugate(change)) / (2 * e)
         if isinstance(e, sp.Abs):
             return sp.sign(inner) * change
         if isinstance(e, sp.sign):
-            return d(inner / sp.Abs(inner)) if is_complex else 2 * sp.DiracDelta(inner) * change
+            return d(inner / sp.Abs(inner)) if may_be_complex(inner) else 2 * sp.DiracDelta(inner) * change
         if isinstance(e, sp.arg):
             return sp.im(change / inner)
         if isinstance(e, sp.Max | sp.Min):

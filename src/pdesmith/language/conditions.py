@@ -99,7 +99,13 @@ def _split(text: Source, side: str | None, fields: Sequence[str], scope: Scope) 
             symbol: outward ** subscript.count("n") * jets.symbol(name, subscript.replace("n", side[0]))
             for symbol, (name, subscript) in jets.found_in(residual).items()
         }
-        residual = residual.xreplace(along_axis)
+        normal = {
+            sp.Symbol(f"n_{axis}"): sp.Integer(outward * (axis == side[0])) for axis in jets.coordinates
+        }
+        normal = {
+            symbol: value for symbol, value in normal.items() if not {symbol.name, "n"} & scope.declared
+        }
+        residual = residual.xreplace(normal | along_axis)
     operator, rest = separate(residual, unknowns)
     if operator == 0:
         raise text.error(f"this condition holds no field; the fields are {', '.join(fields)}", 0)

@@ -151,6 +151,12 @@ class _Builder:
         if name in CONSTANTS:
             return CONSTANTS[name]
         base, _, subscript = name.rpartition("_")
+        if (
+            scope.on_boundary
+            and base == "n" not in scope.declared
+            and subscript in set(scope.jets.coordinates) - {"t"}
+        ):
+            return sp.Symbol(name)  # a component of the outward normal
         if subscript and base in (*scope.jets.names, *scope.definitions):
             value = self.scalar(Node("name", node.start, base))
             for letter in subscript:
@@ -197,6 +203,8 @@ class _Builder:
             return sp.Add(*map(sp.Mul, *map(self.vector, node.children)))
         if name not in FUNCTIONS:
             hint = suggestion(name, [*FUNCTIONS, *_VECTOR_OPERATORS, "dot"])
+            if name.lower() in ("heaviside", "step", "h", "floor", "ceil", "piecewise", "if"):
+                hint = "; write steps as where(x < a, 0, 1)"
             raise self.source.error(f"unknown function {name!r}{hint}", node.start)
         self.check_count(node, FUNCTIONS[name].arguments)
         first, *rest = node.children

@@ -65,6 +65,8 @@ class Program:
         if not node.args:
             self._values.append(_constant(node))
             return len(self._values) - 1
+        if node.is_Mul and (safe := _without_overflow(node)) is not None:
+            return self._step(operator.mul, [self._slot(part) for part in safe])
         if node.is_Add or node.is_Mul:  # the known operands first, so that they are combined only once
             inputs = sorted(map(self._slot, node.args), key=lambda slot: self._values[slot] is None)
             return reduce(
@@ -113,6 +115,23 @@ def with_whole_exponents(expression: sp.Expr) -> sp.Expr:
         )
 
     return expression.replace(is_split, joined)
+
+
+def _without_overflow(product: sp.Expr) -> tuple[sp.Expr, sp.Expr] | None:
+    """Two factors for exp(z)/(1 + exp(z))^2 and its kin, the slopes of a logistic step, which are inf/inf."""
+    for top in (factor for factor in product.args if isinstance(factor, sp.exp)):
+        for bottom in (f for f in product.args if f.is_Pow and f.exp.is_negative and f.base.is_Add):
+            for inner in bottom.base.atoms(sp.exp):
+                plain, scaled = bottom.base.as_independent(inner, as_Add=True)
+                weight = scaled.xreplace({inner: sp.S.One})
+                ratio = sp.cancel(top.args[0].as_coeff_Add()[1] / inner.args[0].as_coeff_Add()[1])
+                power = round(float(ratio)) if ratio.is_Number else 0
+                if 0 < power <= -bottom.exp and scaled == weight * inner:
+                    share = (plain * sp.exp(-inner.args[0]) + weight) ** -power
+                    others = [factor for factor in product.args if factor not in (top, bottom)]
+                    offset = sp.exp(sp.expand(top.args[0] - power * inner.args[0]))
+                    return share, sp.Mul(offset, bottom.base ** (bottom.exp + power), *others)
+    return None
 
 
 @lru_cache(maxsize=4096)

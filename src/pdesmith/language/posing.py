@@ -112,10 +112,12 @@ def _require(
     problem: Problem, side: str, boundary: dict[str, tuple[Condition, ...]], needed: int, inflow: bool = False
 ) -> None:
     if (given := _count(boundary, side)) < needed:
+        is_pole = side[0] not in "xyz" and problem.domain[side[0]][side[1] == "+"] == 0
+        example = problem.jets.symbol(problem.fields[0], side[0] * is_pole)
         why = ", where waves enter," if inflow else ""
         raise InputError(
             f"boundary: side {side}{why} needs {needed} condition{'s' * (needed > 1)} and has {given}; add "
-            f'for example "{side}" = "{problem.fields[0]} = 0", or {side[0]} = "periodic"'
+            f'for example "{side}" = "{example} = 0", or {side[0]} = "periodic"'
         )
 
 

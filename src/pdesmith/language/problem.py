@@ -95,6 +95,14 @@ class Problem:
         }
         self.boundary, surplus = posing.check_boundary(self)
         self.warnings = (*surplus, *posing.check_initial(self))
+        if (
+            self.is_box
+            and len(self.axes) == 3
+            and {"top", "bottom"} & self.document.get("boundary", {}).keys()
+        ):
+            self.warnings += (
+                'boundary: top and bottom are the sides of the second axis; for z write "z+" and "z-"',
+            )
 
     @classmethod
     def from_toml(cls, text: str, folder: str | PathLike[str] = ".") -> "Problem":
@@ -228,6 +236,8 @@ class Problem:
                 hint = suggestion(name, allowed) or f"; the fields are {', '.join(self.fields)}"
                 raise InputError(f"{source.key}: {name!r} is not a field{hint}")
             states[name] = self.jets.expand(scope.scalar(source, tree))
+            if states[name].has(sp.DiracDelta):
+                raise source.error("this differentiates a jump; write the derivative piece by piece", 0)
             if held := self.unknowns.found_in(states[name]):
                 raise source.error(
                     f"this cannot depend on {next(iter(held))}; write it in the coordinates", 0

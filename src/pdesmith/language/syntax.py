@@ -141,7 +141,7 @@ class _Parser:
         elif found.text == ")":
             message = "this bracket was never opened"
         elif sign == ")":
-            message = "a closing bracket is missing"
+            message = "only <, <=, > and >= compare" if found.text == "=" else "a closing bracket is missing"
         elif sign == "=":
             message = "an equation needs '='; write ... = 0"
         else:

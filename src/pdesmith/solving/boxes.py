@@ -9,7 +9,7 @@ from pdesmith.solving.comparison import MARGIN, trouble
 from pdesmith.solving.methods import METHODS, method_named
 from pdesmith.solving.refinement import Diagnosis, Outcome, Refinement
 from pdesmith.solving.request import Unsuitable
-from pdesmith.solving.stability import ill_posedness
+from pdesmith.solving.stability import dispersion, ill_posedness
 
 
 class _Conflict(Unsuitable):
@@ -20,6 +20,16 @@ def try_methods(task: Task, outcome: Outcome) -> None:
     """Returns only if one converges; `outcome` holds the best solution either way."""
     if reason := ill_posedness(task.system):
         raise Diagnosis(reason)
+    for name, found in task.features.items():
+        if found.unresolvable is not None:
+            raise Diagnosis(
+                f"something changes at {name} = {found.unresolvable:.6g} within 1e-10 of the range, "
+                "which no grid can resolve; write it as a jump with where(...), or shorten the range"
+            )
+    if (reach := dispersion(task.system).unstable_up_to) is not None:
+        for name, wavenumber, ends in zip(task.system.axes, reach, task.system.ranges, strict=True):
+            if wavenumber:  # a growing wave must fit on the grid, however small it starts
+                task.features[name].add(np.linspace(*ends, 65), np.full(65, 1 / wavenumber))
     refusals: dict[str, Unsuitable] = {}
     gave_up: Unsuitable | None = None
     for name in [task.request.method] if task.request.method else _order_of_methods(task):

@@ -15,20 +15,19 @@ import sympy as sp
 from sympy.core.relational import Relational
 
 from pdesmith.data.formulas import formula, samples_of
-from pdesmith.language import Problem
+from pdesmith.language import Problem, to_function
 from pdesmith.solving.request import Array
 
-_LINE = (
-    np.arange(1024) + np.random.default_rng(0).uniform(0.1, 0.9, 1024)
-) / 1024  # uneven, so nothing aliases
-_LINE = np.concatenate([[0], _LINE, [1]])
+_JITTER = np.random.default_rng(0).uniform(0.1, 0.9, 1024)  # so that no wave aliases
+_LINE = np.concatenate([[0], (np.arange(1024) + _JITTER) / 1024, [1]])
 _CLOUD = np.concatenate([[0], *[sign * np.geomspace(1e-13, 2e-3, 150) for sign in (-1, 1)]])
 _POINTLIKE = 1e-10
+_STEEP = (sp.exp, sp.tanh, sp.sech, sp.erf, sp.erfc, sp.atan)
 
 
 @dataclass
 class Features:
-    """What a grid must respect along one coordinate."""
+    """What a grid must respect along one coordinate, or along the values of a field."""
 
     places: Array = field(default_factory=lambda: np.zeros(0))
     widths: Array = field(default_factory=lambda: np.zeros(0))
@@ -39,6 +38,8 @@ class Features:
     """There are jumps or kinks that move or lie askew, which no grid line can follow."""
     singular: bool = False
     """Something is not smooth, if only at an end or between the samples of some data."""
+    unresolvable: float | None = None
+    """A place where something is too narrow for any grid, yet is not a single jump."""
 
     def add(self, places: Array, widths: Array) -> None:
         self.places, self.widths = np.append(self.places, places), np.append(self.widths, widths)
@@ -47,46 +48,102 @@ class Features:
         """Which places a grid with this spacing there could step over."""
         return np.asarray(spacing > 2 * self.widths)
 
+    def stepped_over(self, before: Array, after: Array, pace: float = 1) -> Array:
+        """Which changes of value pass one of the places in too long a stride."""
+        low, high, found = np.minimum(before, after), np.maximum(before, after), np.zeros(before.shape, bool)
+        for place, width in zip(self.places, self.widths, strict=True):
+            found |= (low < place + width) & (place - width < high) & ((high - low) * pace > 2 * width)
+        return found
+
 
 def find_features(problem: Problem, accuracy: float) -> dict[str, Features]:
-    """`accuracy` is the relative size below which detail in sampled data is ignored."""
+    """By coordinate and by field. Detail in sampled data below the relative `accuracy` is ignored."""
     features = {name: Features() for name in problem.coordinates}
-    for call, argument, is_switch in dict.fromkeys(_calls(problem)):
+    for call, argument, is_switch in dict.fromkeys(calls(problem)):
         _examine(problem, call, argument, is_switch, features)
     for name in problem.data:
         _examine_data(problem, name, accuracy, features)
     for name, found in features.items():
         low, high = problem.domain[name]
-        apart = np.diff([low, *sorted(found.breaks)]) > _POINTLIKE * (high - low)
-        found.breaks = [b for b, keep in zip(sorted(found.breaks), apart, strict=True) if keep]
-        found.breaks = [b for b in found.breaks if high - b > _POINTLIKE * (high - low)]
-    return features
+        breaks = np.array([low, *sorted(found.breaks)])
+        gaps = np.diff(breaks) / (high - low)
+        if (crowded := (gaps > 1e-14 * (1 + abs(low) / (high - low))) & (gaps <= _POINTLIKE)).any():
+            found.unresolvable = breaks[1:][crowded][0]
+        found.breaks = list(breaks[1:][gaps > _POINTLIKE])
+    for test in set().union(
+        *(residual.atoms(Relational, sp.sign, sp.Abs, sp.Max, sp.Min) for residual in problem.residuals)
+    ):
+        for name in problem.axes if problem.unknowns.found_in(test) and not problem.jets.is_complex else ():
+            features[name].singular = True  # it switches somewhere that only the solution knows
+    return features | {name: _along_field(problem, name) for name in problem.fields}
 
 
-def _calls(problem: Problem) -> Iterator[tuple[sp.Expr, sp.Expr, bool]]:
-    """Each field-free call, its argument, and whether the call is not smooth where that is zero."""
+def calls(problem: Problem) -> Iterator[tuple[sp.Expr, sp.Expr, bool]]:
+    """Each call that varies with the coordinates, its argument, and whether it has a kink at zero.
+
+    A field in it is taken at its initial state.
+    """
+    coordinates = set(map(sp.Symbol, (*problem.coordinates, *problem.data)))
+    for call, argument, is_switch in _all_calls(problem):
+        if not problem.unknowns.found_in(call):
+            yield call, argument, is_switch
+        elif call.free_symbols & coordinates and not is_switch and not call.is_Pow:
+            states = {f: problem.with_values(problem.initial.get(f, sp.S.Zero)) for f in problem.fields}
+            call, argument = (problem.jets.substitute(part, states) for part in (call, argument))
+            if call.free_symbols and not call.has(sp.zoo, sp.nan):
+                yield call, argument, is_switch
+
+
+def _all_calls(problem: Problem) -> Iterator[tuple[sp.Expr, sp.Expr, bool]]:
     given = list(problem.residuals)
     start = {} if problem.steady else {sp.Symbol("t"): sp.Float(problem.domain["t"][0])}
     given += [] if problem.steady else [state.xreplace(start) for state in problem.initial.values()]
     for side, conditions in problem.boundary.items():
-        on_side = {sp.Symbol(side[0]): sp.Float(problem.domain[side[0]][side[1] == "+"])}
-        given += [c.residual.xreplace(on_side) for c in conditions if c.residual.free_symbols - {*on_side}]
+        on_side = (
+            {sp.Symbol(side[0]): sp.Float(problem.domain[side[0]][side[1] == "+"])} if problem.is_box else {}
+        )
+        given += [condition.residual.xreplace(on_side) for condition in conditions]
     for expression in map(problem.with_values, given):
         for call in sorted(expression.atoms(sp.Function, sp.Pow, sp.Max, sp.Min, Relational), key=hash):
+            if not call.free_symbols or isinstance(call, sp.Piecewise):
+                continue
             if isinstance(call, sp.Max | sp.Min | Relational):
-                found = [(a - b, a - b, True) for a, b in combinations(call.args, 2)]
-            elif call.is_Pow and call.exp.is_Number:
-                found = [] if call.exp in (2, 3, 4) else [(call, call.base, False)]
-                found += [] if call.exp.is_Integer else [(call.base, call.base, True)]
-            elif isinstance(call, sp.Abs | sp.sign):
-                found = [(call.args[0], call.args[0], True)]
-            else:
-                found = (
-                    [] if isinstance(call, sp.Piecewise | sp.DiracDelta) else [(call, call.args[-1], False)]
-                )
-            yield from (
-                item for item in found if item[0].free_symbols and not problem.unknowns.found_in(item[0])
-            )
+                yield from ((a - b, a - b, True) for a, b in combinations(call.args, 2))
+            elif isinstance(call, sp.Abs | sp.sign | sp.DiracDelta):
+                yield call.args[0], call.args[0], True
+            elif not (call.is_Pow and call.exp.is_Number):
+                yield call, call.args[-1], False
+            elif call.exp not in (2, 3, 4):
+                yield call, call.base, False
+                yield from [] if call.exp.is_Integer else [(call.base, call.base, True)]
+
+
+def _along_field(problem: Problem, name: str) -> Features:
+    """Narrow ranges of a field's value in which a term changes, as a latent heat does."""
+    found, symbol = Features(), sp.Symbol(name)
+    own = [item for item in dict.fromkeys(_all_calls(problem)) if item[0].free_symbols == {symbol}]
+    if not own or problem.jets.is_complex or not problem.is_box:
+        return found
+    given = [problem.initial.get(name, sp.S.Zero)]
+    given += [c.value for conditions in problem.boundary.values() for c in conditions if c.operator == symbol]
+    points = [np.linspace(*problem.domain[axis], 101) for axis in problem.coordinates]
+    scale = np.nanmax([abs(formula(problem, expression)(*points)) for expression in given]) or 1.0
+    low, length, switches = -100 * scale, 200 * scale, np.zeros(0)
+    for call, argument, is_switch in own:
+        value, inner = (
+            to_function(part.xreplace({symbol: low + length * symbol}), [name]) for part in (call, argument)
+        )
+        line, zeros = _search_line(inner)
+        places, widths = _transitions(line, value(line))
+        if is_switch:
+            switches = np.union1d(switches, zeros)
+        elif not (call.is_Pow and len(zeros)):  # a pole is not passed, narrowly or otherwise
+            found.add(places, widths)
+    found.add(switches[1:] - np.diff(switches) / 2, np.diff(switches) / 4)
+    narrow = (found.widths > 1e-14) & (found.widths * length < scale / 20)
+    has_jumps = any(residual.has(sp.Piecewise, sp.sign) for residual in problem.residuals)
+    breaks = list(low + length * switches) if has_jumps else []
+    return Features(low + length * found.places[narrow], length * found.widths[narrow], breaks)
 
 
 def _examine(
@@ -117,11 +174,23 @@ def _examine(
             line, zeros = _LINE, np.zeros(0)
             if not is_wave:
                 line, zeros = _search_line(lambda s, a=anchor, i=index: inner({**a, i: s}))  # type: ignore[misc]
-            places, widths = (
-                (zeros, 0 * zeros) if is_switch else _transitions(line, value({**anchor, index: line}))
-            )
+            values = value({**anchor, index: line})
+            if isinstance(call, sp.exp) and not np.isfinite(values).all():  # as in a logistic step
+                values = np.tanh(inner({**anchor, index: line}).real)
+            places, widths = (zeros, 0 * zeros) if is_switch else _transitions(line, values)
             sharp = widths < _POINTLIKE
             found.singular |= bool(sharp.any())
+            is_steep = (
+                isinstance(call, _STEEP)
+                and not is_switch
+                and np.isfinite(inner({**anchor, index: line})).all()
+            )
+            # Only at zero can a number say that a switch lies just inside the range.
+            is_just_inside = (
+                is_switch and low == 0 and np.prod(inner({**anchor, index: np.array([0, _POINTLIKE])})) < 0
+            )
+            if len(used) == 1 and sharp.any() and (is_steep or is_just_inside):
+                found.unresolvable = low + length * places[sharp][0]
             found.add(low + length * places[~sharp], length * widths[~sharp])
             breaks.append(places[sharp & (places > _POINTLIKE) & (places < 1 - _POINTLIKE)])
         if all(len(b) == len(breaks[0]) and np.allclose(b, breaks[0], rtol=0, atol=1e-12) for b in breaks):
@@ -165,7 +234,7 @@ def _search_line(inner: Callable[[Array], Array]) -> tuple[Array, Array]:
         line = np.unique(np.clip(np.append(_LINE, least[:200, None] + _CLOUD), 0, 1))
         if not len(zeros):
             break
-    return line, zeros[np.diff(zeros, prepend=-1) > _POINTLIKE]
+    return line, zeros[np.diff(zeros, prepend=-1) > 1e-14]
 
 
 def _transitions(line: Array, values: Array) -> tuple[Array, Array]:

@@ -51,6 +51,7 @@ class Refinement:
         self.task, self.method, self.outcome = task, method, outcome
         self.space, self.time = SpaceEstimate(task), TimeEstimate(task)
         self.pace = 1.0
+        self._responses: list[float] = []
         self.in_time: Array | None = np.zeros(len(task.system.fields)) if task.times is None else None
         self._timed: tuple[Approximation, Array, Approximation] | None = None
 
@@ -67,7 +68,8 @@ class Refinement:
             in_space = self.space.errors(fine, coarse)
             self.outcome.experiments[-1].space_error = float(in_space.max())
             # A response that keeps growing is a resonance that finer grids are homing in on.
-            is_proof = is_finer_everywhere and fine.response < 2 * coarse.response
+            change = fine.response / coarse.response
+            is_proof = is_finer_everywhere and (abs(change - 1) < 0.01 if fine.response > 1e8 else change < 2)
             space = self._excess(in_space, fine)
             may_end = is_proof and space <= 1
             if task.times is not None and (
@@ -123,6 +125,13 @@ class Refinement:
             1, self._excess(run.magnitudes / 5, run)
         )
 
+    def _is_singular(self, run: Approximation) -> bool:
+        """A huge response is a real one if grids agree on it, and else is rounding error or a resonance."""
+        self._responses.append(run.response)
+        last = np.array(self._responses[-3:])
+        is_erratic = len(last) == 3 and (last > _SINGULAR).all() and (abs(np.diff(np.log(last))) > 0.01).all()
+        return bool(is_erratic or run.response == np.inf or (run.response > _SINGULAR and run.failure))
+
     def _is_resolved(self, run: Approximation) -> bool:
         return bool(run.tails) and all(excess.max() < 0.1 for excess in run.excess(self.task))
 
@@ -167,6 +176,7 @@ class Refinement:
             if onsets and (len(onsets) < 3 or np.ptp(onsets) > 0.05 * max(onsets)):
                 self.pace *= 2
             else:
+                self.pace *= 2 if run.blow_up is not None else 1  # a real blow-up depends on neither
                 grid, refinements = self.method.next_grid(run)[0], refinements + 1
         return run
 
@@ -184,10 +194,10 @@ class Refinement:
         emit("experiment", **vars(outcome.experiments[-1]))
         if outcome.run is None or len(run.unknowns) > len(outcome.run.unknowns):
             outcome.method, outcome.run = self.method, run
-        if run.response > _SINGULAR and (previous is not None or run.failure):
+        if self._is_singular(run):
             outcome.errors = None
             raise Diagnosis(
                 "the problem is singular, or within rounding of it: it has no solution or many. "
-                "Fix the field's value on some side, or move a coefficient off its resonance"
+                "Give the field's value in place of a flux, or move a coefficient off its resonance"
             )
         return run

@@ -1,6 +1,12 @@
-"""Ill-posed evolution: ever shorter waves that grow ever faster, as in backward diffusion."""
+"""How plane waves grow and oscillate when the equations' coefficients are frozen.
 
-from functools import reduce
+This names ill-posed problems, and shows what a coarse grid or a long implicit step would hide: a
+growing mode that is still too small to see.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
 from itertools import combinations
 
 import numpy as np
@@ -8,48 +14,89 @@ import numpy as np
 from pdesmith.solving.request import Array
 from pdesmith.solving.system import Jet, System
 
+Slopes = Sequence[Mapping[Jet, Array]]
+"""For each equation, the coefficient of each jet at some points."""
+
+# Times the domain's length. The last two are far beyond any grid, since a small term of higher
+# order may tame the waves only very late.
+_WAVENUMBERS = np.concatenate([np.pi * np.arange(200), np.geomspace(630, 1e5, 120), [1e6, 1e8]])
+
+
+@dataclass(frozen=True)
+class Dispersion:
+    """Of the equations linearised about the initial state."""
+
+    ill_posed: str | None = None
+    growth: float = 0.0
+    unstable_up_to: Array | None = None
+    """Along each axis, the largest wavenumber that clearly outgrows the longest waves."""
+    is_dissipative: bool = False
+    """Whatever changes very fast dies out, instead of oscillating."""
+
 
 def ill_posedness(system: System) -> str | None:
-    """Why the problem is ill-posed, judged from its linearisation about the initial state."""
-    if system.problem.steady or not system.axes or not min(system.rates):
-        return None
+    return dispersion(system).ill_posed
+
+
+@lru_cache(maxsize=1)
+def dispersion(system: System) -> Dispersion:
+    if system.problem.steady:
+        return Dispersion()
     slopes = [system.frozen_slopes(residual) for residual in system.residuals]
-    unit = np.eye(len(system.axes))
-    directions = [*unit, *[a + sign * b for a, b in combinations(unit, 2) for sign in (1, -1)]]
-    duration = np.ptp(system.problem.domain["t"])
+    varies = any(np.ptp(slope) for terms in slopes for slope in terms.values())
+    points = slice(None, None, 64 if not varies else 1 if len(system.fields) == 1 else 4)
+    slopes = [{jet: slope[points] for jet, slope in terms.items()} for terms in slopes]
+    unit, duration = np.eye(len(system.axes)), np.ptp(system.problem.domain["t"])
+    directions = [*unit, *[a + sign * b for a, b in combinations(unit, 2) for sign in (1, -1)]] or [
+        np.zeros(0)
+    ]
+    growth, reach, is_dissipative = 0.0, np.zeros(len(unit)), True
     for direction in directions + [-d for d in directions if system.dtype is complex]:
-        # Far beyond any grid, since a small term of higher order may tame the waves only very late.
-        long, short = (_growth(system, slopes, k * direction / system.lengths) for k in (1e6, 1e8))
-        runaway = (short > 5 * long) & (long * duration > 1)
-        if runaway.any():
-            first = runaway.argmax()
+        waves = _WAVENUMBERS[:, None] * direction / system.lengths
+        rates = wave_rates(system, slopes, waves)
+        fastest = growing(rates).real.max(axis=-1)
+        if (runaway := (fastest[-1] > 5 * fastest[-2]) & (fastest[-2] * duration > 1)).any():
             place = ", ".join(
-                f"{a} = {x[first]:.3g}" for a, x in zip(system.axes, system.scattered, strict=True)
+                f"{a} = {x[points][runaway][0]:.3g}"
+                for a, x in zip(system.axes, system.scattered, strict=True)
             )
-            return (
+            return Dispersion(
                 f"the problem is ill-posed{'' if runaway.all() else f' near {place}'}: ever shorter waves "
-                "grow ever faster, as in backward diffusion; check the sign of the highest derivative"
+                "grow ever faster, as in backward diffusion; check the sign of the highest derivative, and "
+                "for a condition at the final time, let t run backwards from it"
             )
-    return None
+        outgrowing = ((fastest - fastest[0]) * duration > 2).any(axis=1)
+        if not outgrowing[-1]:  # growth that never ends, as under compression, is no band to cover
+            reach = np.maximum(reach, abs(waves[outgrowing]).max(axis=0, initial=0))
+        growth = max(growth, fastest.max())
+        is_dissipative &= bool(((abs(rates) * duration < 1e5) | (abs(rates.imag) < -1e3 * rates.real)).all())
+    return Dispersion(None, growth, reach, is_dissipative)
 
 
-def _growth(system: System, slopes: list[dict[Jet, Array]], wavenumbers: Array) -> Array:
-    """The fastest rate of growth of a plane wave at each sample point; zero where it is rounding error."""
-    first = np.cumsum([0, *system.rates])
-    count, samples = first[-1], len(system.scattered[0])
-    inertia, drive = np.zeros((2, samples, count, count), complex)
-    inertia[:], drive[:] = np.eye(count), np.eye(count, k=1)
+def growing(rates: Array) -> Array:
+    """The rates that grow by more than rounding; zero for the others."""
+    return np.where(rates.real > 1e-6 * abs(rates).max(axis=-1, keepdims=True), rates, 0)
+
+
+def wave_rates(system: System, slopes: Slopes, waves: Array) -> Array:
+    """The s of solutions exp(i k x + s t), with shape ``(wave, point, branch)``; zero where undetermined."""
+    variables = [(field, rate) for field, rates in enumerate(system.rates) for rate in range(rates)]
+    leading = list(enumerate(system.rates))
+    count, points = len(variables), max(len(slope) for terms in slopes for slope in terms.values())
+    symbols = np.zeros((len(waves), points, len(leading), count + len(leading)), complex)
     for index, terms in enumerate(slopes):
-        row = first[index + 1] - 1
-        inertia[:, row] = drive[:, row] = 0
         for jet, slope in terms.items():
-            symbol = reduce(np.multiply, (1j * wavenumbers) ** jet.orders, slope)
-            if jet.rate == system.rates[jet.field]:
-                inertia[:, row, first[jet.field + 1] - 1] += symbol
-            else:
-                drive[:, row, first[jet.field] + jet.rate] -= symbol
-    regular = abs(np.linalg.det(inertia)) > 0
-    inertia[~regular], drive[~regular] = np.eye(count), 0
-    rates = np.linalg.eigvals(np.nan_to_num(np.linalg.solve(inertia, drive)))
-    fastest = rates.real.max(axis=1)
-    return np.where(fastest > 1e-6 * abs(rates).max(axis=1), fastest, 0.0)
+            factor = (waves**jet.orders).prod(axis=1) * 1j ** sum(jet.orders)
+            symbols[:, :, index, (variables + leading).index(jet[:2])] += np.outer(factor, slope)
+    drive, inertia = symbols[..., :count], symbols[..., count:]
+    if symbols.shape[-1] == 2:
+        return np.nan_to_num(-drive[..., 0] / inertia[..., 0], posinf=0, neginf=0)
+    # Solving for the leading terms also eliminates the fields that have no time derivative.
+    singular = ~(abs(np.linalg.det(inertia)) > 0)
+    inertia[singular], drive[singular] = np.eye(len(leading)), 0
+    solved = np.nan_to_num(np.linalg.solve(inertia, -drive))
+    companion = np.tile(np.eye(count, k=1, dtype=complex), (len(waves), points, 1, 1))
+    for field, rates in leading:
+        if rates:
+            companion[:, :, variables.index((field, rates - 1))] = solved[:, :, field]
+    return np.linalg.eigvals(companion)

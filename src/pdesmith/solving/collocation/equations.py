@@ -104,6 +104,14 @@ class Equations:
         self.highest_rate = max(jet.rate for block in self.blocks for jet in block.sites[0].bases)
         self.mesh = open_mesh([axis.nodes(0) for axis in grid])
         self._to_values = [axis.basis(0, 0) for axis in grid]
+        self._to_inner = [
+            [axis.basis(int(orders[field]), 0) for axis, orders in zip(grid, layout.orders, strict=True)]
+            for field in range(self.shape[0])
+        ]
+        self.algebraic = np.zeros(self.size, bool)
+        """Which rows hold no time derivative."""
+        for block in self.blocks:
+            self.algebraic[block.rows] = not any(jet.rate for jet in block.sites[0].bases)
         self._surplus = {r.label: Site(layout, grid, r, r.at) for r in layout.surplus if r.at in ("-", "+")}
 
     def residual(self, times: Array, state: Sequence[Array]) -> Array:
@@ -145,12 +153,18 @@ class Equations:
     def magnitudes(self, unknowns: Array) -> Array:
         return per_field(self.values(unknowns), len(self.grid))
 
+    def inner_magnitudes(self, unknowns: Array) -> Array:
+        """Of shape ``(field, *grid)``, but only at the nodes where each field's equation is imposed."""
+        return np.array(
+            [abs(tensor(bases, field)).max() for bases, field in zip(self._to_inner, unknowns, strict=True)]
+        )
+
     def violations(self, time: float, state: Sequence[Array], magnitudes: Array) -> dict[str, float]:
         """How far each surplus condition is from holding, relative to the size that its terms could have."""
         found = {}
         for label, site in self._surplus.items():
             if all(jet.rate < len(state) for jet in site.bases):
-                reach = np.array([axis.size for axis in self.grid]) ** 2 / self.system.lengths
+                reach = np.array([min(axis.size, 30) for axis in self.grid]) / self.system.lengths
                 terms = site.terms(time, state)
                 size = sum(
                     abs(t.coefficient).max() * magnitudes[t.jet.field] * (reach**t.jet.orders).prod()
@@ -166,4 +180,12 @@ class Equations:
             others = [None if i == index else matrix for i, matrix in enumerate(self._to_values)]
             tail = axis.tail(tensor(others, unknowns), index - len(self.grid))
             tails.append(tail.max(axis=tuple(i + 1 for i in range(len(self.grid)) if i != index)))
+        for field, features in enumerate(self.layout.field_features):
+            if len(features.places):  # a narrow range of the field's values must not fall between two nodes
+                values = self.values(unknowns[field]).real
+                for index, tail in enumerate(tails):
+                    line = np.moveaxis(values, index, 0).reshape(values.shape[index], -1)
+                    missed = np.pad(features.stepped_over(line[:-1], line[1:]).any(axis=1), 1)
+                    pieces = (missed[:-1] | missed[1:]).reshape(tail.shape[1], -1).any(axis=1)
+                    tail[field, pieces] += np.ptp(values)
         return tails

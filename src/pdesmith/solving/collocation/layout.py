@@ -9,12 +9,15 @@ from typing import Literal
 
 import numpy as np
 import sympy as sp
+from sympy.core.relational import Relational
 
-from pdesmith.language import Partial
+from pdesmith.language import Condition
 from pdesmith.language.posing import pair_by_order
+from pdesmith.solving.approximation import Task
+from pdesmith.solving.collocation.joints import continuous_quantities, flux_jumps
 from pdesmith.solving.grids.axis import Nodes
 from pdesmith.solving.request import Array, Unsuitable
-from pdesmith.solving.system import Jet, System
+from pdesmith.solving.system import Jet
 
 Side = Literal["-", "+"]
 
@@ -31,8 +34,9 @@ class Rule:
 
 
 class Layout:
-    def __init__(self, system: System, one_piece: bool) -> None:
-        self.system, problem = system, system.problem
+    def __init__(self, task: Task, one_piece: bool) -> None:
+        self.system = system = task.system
+        problem = system.problem
         count = len(system.fields)
         self.rules = [Rule(index, residual) for index, residual in enumerate(system.residuals)]
         self.surplus: list[Rule] = []
@@ -42,6 +46,7 @@ class Layout:
             [o[range(count), p].clip(0) for o, p in zip(system.orders, self.partners, strict=True)]
         )
         self.one_piece = one_piece
+        self.field_features = [task.features[field] for field in system.fields]
         if problem.constraints and len(system.axes) > 1:
             raise Unsuitable(f"{problem.constraints[0]} acts as a constraint, as a pressure does")
         for delta in set().union(*(rule.expression.atoms(sp.DiracDelta) for rule in self.rules)):
@@ -50,13 +55,12 @@ class Layout:
         for axis, name in enumerate(system.axes):
             if name not in problem.periodic:
                 self._place_conditions(axis, name)
-            for index, partner in enumerate(self.partners[axis]):
-                matched = [
-                    problem.jets.symbol(system.fields[partner], name * k)
-                    for k in range(self.orders[axis, index])
-                ]
-                if _jumps_along(system.residuals[index], name):
-                    matched[-1:] = [self._flux(axis, index)]
+            breaks = task.features[name].breaks
+            if one_piece and flux_jumps(system, axis, breaks):
+                raise Unsuitable(f"a flux along {name} has a coefficient that jumps")
+            for index, partner in enumerate(() if one_piece else self.partners[axis]):
+                order, field = int(self.orders[axis, index]), system.fields[partner]
+                matched = continuous_quantities(system, index, axis, field, order, breaks)
                 self.rules += [Rule(index, quantity, axis, "joints") for quantity in matched]
         self.is_linear = all(system.is_linear(rule.expression) for rule in self.rules)
 
@@ -73,11 +77,7 @@ class Layout:
         for side in ("-", "+"):
             for condition in problem.boundary.get(name + side, ()):
                 rule = Rule(
-                    0,
-                    problem.with_values(condition.residual),
-                    axis,
-                    side,
-                    f"{name}{side}: {condition.text!r}",
+                    0, self._residual(condition, axis, side), axis, side, f"{name}{side}: {condition.text!r}"
                 )
                 if condition.surplus:
                     self.surplus.append(rule)
@@ -89,8 +89,8 @@ class Layout:
                     f"the pieces of a grid cannot be joined when waves leave both ends of {name}"
                 )
             self.orders[axis] = len(pool)
-        # The separable preconditioner needs each condition to take its row from its own field's equation.
-        by_field = self.one_piece and system.is_first_order and len(system.axes) > 1
+        # Where it can, a condition takes its row from its own field's equation, as the preconditioner needs.
+        by_field = self.one_piece and system.is_first_order and min(system.rates) > 0
         slots = self._slots(axis, has_choice=len(pool) > self.orders[axis].sum())
         for needs_field, needs_side in ((True, True), (False, True), (True, False), (False, False)):
             for index, side in list(slots):
@@ -106,6 +106,18 @@ class Layout:
         if by_field:
             placed = [rule.equation for rule in self.rules if rule.axis == axis]
             self.orders[axis] = np.bincount(np.array(placed, int), minlength=len(system.fields))
+
+    def _residual(self, condition: Condition, axis: int, side: Side) -> sp.Expr:
+        system = self.system
+        operator, value = map(system.problem.with_values, (condition.operator, condition.value))
+        if value == 0 and operator.is_Mul:  # r*u_r = 0 would say nothing at r = 0
+            operator = operator.as_independent(*system.jets(operator), as_Add=False)[1]
+        # A coefficient that jumps on the side has its value from inside.
+        x, inward = sp.Symbol(system.axes[axis]), (1e-11 if side == "-" else -1e-11) * system.lengths[axis]
+        return (
+            operator.xreplace({s: s.xreplace({x: x + inward}) for s in operator.atoms(Relational, sp.sign)})
+            - value
+        )
 
     def _slots(self, axis: int, has_choice: bool) -> list[tuple[int, Side]]:
         """The side on which each equation would best have each of its conditions."""
@@ -132,29 +144,3 @@ class Layout:
         else:
             inertia = slopes.get(Jet(field, 1, flat), np.zeros(1))
         return np.asarray(np.real(leading * inertia) * (-1) ** (order // 2))
-
-    def _flux(self, axis: int, index: int) -> sp.Expr:
-        """What stays continuous where a coefficient under ``dx(...)`` jumps."""
-        problem, name = self.system.problem, self.system.axes[axis]
-        written = problem.with_values(problem.equations[index].left - problem.equations[index].right)
-        marks = {p: sp.Dummy() for p in written.atoms(Partial) if p.args[1].name == name}
-        marked = written.xreplace(marks)
-        weights = {p: w for p, mark in marks.items() if (w := problem.jets.slope(marked, mark)) != 0}
-        if len(weights) == 1:
-            weights = dict.fromkeys(weights, sp.S.One)
-        flux = problem.jets.expand(sp.Add(*[weight * p.args[0] for p, weight in weights.items()]))
-        rest, field = problem.jets.expand(marked), self.system.fields[self.partners[axis][index]]
-        if (
-            _jumps_along(flux + rest, name)
-            or any(weight.free_symbols for weight in weights.values())
-            or problem.jets.order(rest, field, name) >= self.orders[axis, index]
-            or problem.jets.order(flux, field, name) != self.orders[axis, index] - 1
-        ):
-            raise Unsuitable(
-                f"a jump along {name} is differentiated; write the whole flux under one d{name}(...)"
-            )
-        return flux
-
-
-def _jumps_along(expression: sp.Expr, name: str) -> bool:
-    return any(sp.Symbol(name) in delta.free_symbols for delta in expression.atoms(sp.DiracDelta))

@@ -28,12 +28,12 @@ def solve_steady(task: Task, equations: Equations, previous: Approximation | Non
     if unknowns is None:
         equations.require_finite(0.0)
         failure = "Newton's method found no solution; there may be none, or [initial] can give a first guess"
-        response = newton.response() if equations.layout.is_linear else 1.0
+        response = newton.response(0 * equations.magnitudes(guess)) if equations.layout.is_linear else 1.0
         return Approximation(grid, guess[:0], equations.magnitudes(guess), failure=failure, response=response)
     magnitudes = equations.magnitudes(unknowns)
     tails, violations = equations.tails(unknowns[0]), equations.violations(0.0, [unknowns], magnitudes)
     return Approximation(
-        grid, unknowns, magnitudes, 0, tails, response=newton.response(), violations=violations
+        grid, unknowns, magnitudes, 0, tails, response=newton.response(magnitudes), violations=violations
     )
 
 
@@ -79,10 +79,12 @@ class _Newton:
         assert self.jacobian is not None
         return self.jacobian.solve(0.0, self.equations.residual(np.array([stage]), [unknowns])[0], 1e-5)[None]
 
-    def response(self) -> float:
+    def response(self, magnitudes: Array) -> float:
         """The answer to a smooth, lopsided forcing, over what the size of the terms would suggest."""
         assert self.jacobian is not None
         equations, system = self.equations, self.task.system
+        scales = np.maximum(magnitudes, system.driven(magnitudes))
+        scales = np.where(scales > 0, scales, 1.0)
         forcing = np.zeros(equations.size, system.dtype)
         for index, (block, terms) in enumerate(zip(equations.blocks, self.jacobian.terms, strict=True)):
             if block.rule.axis is None:
@@ -94,7 +96,8 @@ class _Newton:
                     np.sin(sum((2.3 + 0.7 * (k + index)) * share for k, share in enumerate(shares)))
                 )
                 size = sum(
-                    np.median(abs(t.coefficient)) / (system.lengths**t.jet.orders).prod() for t in terms
+                    abs(t.coefficient) * scales[t.jet.field] / (system.lengths**t.jet.orders).prod()
+                    for t in terms
                 )
                 forcing[block.rows] = np.ravel(profile * size)
         try:
@@ -103,7 +106,7 @@ class _Newton:
             if self.jacobian.apply(0.0, equations.fit(np.ones(equations.shape))).any():
                 raise
             return np.inf
-        return float(np.nan_to_num(equations.magnitudes(answer).max(), nan=np.inf, posinf=np.inf))
+        return float(np.nan_to_num((equations.magnitudes(answer) / scales).max(), nan=np.inf, posinf=np.inf))
 
 
 def _continue(task: Task, equations: Equations, unknowns: Array) -> Array | None:

@@ -14,8 +14,10 @@ from numpy.polynomial import legendre
 from pdesmith.runs import emit
 from pdesmith.solving.approximation import Approximation, Task
 from pdesmith.solving.collocation.equations import Equations
+from pdesmith.solving.collocation.guards import Guards
 from pdesmith.solving.collocation.linear import Jacobian
 from pdesmith.solving.request import Array
+from pdesmith.solving.stability import dispersion
 from pdesmith.solving.system import TIME
 
 STAGES = 5
@@ -61,6 +63,8 @@ class Radau:
         self.jacobian_is_constant = (
             equations.layout.is_linear and not uses_data and not any(s.has(TIME) for s in slopes)
         )
+        self.guards = Guards(task, equations, pace, self.jacobian_is_constant)
+        self.is_dissipative = dispersion(system).is_dissipative
         self.last: _Step | None = None
         self.steps = 0
         self.tails = [0 * tail for tail in equations.tails(self.state[0][0])]
@@ -101,28 +105,23 @@ class Radau:
         )  # fmt: skip
 
     def _restart(self) -> None:
-        """Make the algebraic rows hold, by an implicit Euler step too short to change anything else."""
+        """Make the algebraic rows hold, moving the rest as little as an instant of time would."""
+        system, equations = self.task.system, self.equations
         self.restarted, self.last = self.time, None
-        shift, change = 1e14 / self.frame_step, 0 * self.state[0]
-        time = np.array([self.time + self._nudge(self.time)])
-        lagging = np.array(self.task.system.rates).reshape(-1, *[1] * len(self.equations.grid))
+        # In equations of first order some unknowns act as multipliers, which a shorter instant would inflate.
+        shift = (1e3 * self.pace if system.is_first_order and min(system.rates) else 1e14) / self.frame_step
+        time = self.time + self._nudge(self.time)
         for attempt in range(30):
-            state = [self.state[0] + change]
-            state += [(lagging > k) * self.state[k] + shift**k * change for k in range(1, len(self.state))]
-            if attempt or self.time > self.task.system.start:
-                self._refresh(time[0], [state[0], *self.state[1:]])
-            update = self.jacobian.solve(shift, self.equations.residual(time, state)[0], 1e-8)
-            change = change - update
-            self.magnitudes = np.maximum(self.magnitudes, self.equations.magnitudes(self.state[0] + change))
-            size = self._size(update)
+            if attempt or self.time > system.start:
+                self._refresh(time, self.state)
+            residual = np.where(equations.algebraic, equations.residual(np.array([time]), self.state)[0], 0)
+            update = self.jacobian.solve(shift, residual, 1e-8)
+            self.state[0] = self.state[0] - update
+            self.magnitudes = np.maximum(self.magnitudes, equations.magnitudes(self.state[0]))
+            size = (equations.magnitudes(update) / self.task.aim(self.magnitudes)).max()
             if not np.isfinite(size):
                 break
-            if (
-                size < 1e-3
-                or (attempt > 2 and size < 1)
-                or (self.equations.layout.is_linear and self.jacobian.direct)
-            ):
-                self.state[0] = self.state[0] + change
+            if size < (1 if attempt > 2 else 1e-3) or (equations.layout.is_linear and self.jacobian.direct):
                 return
         raise _Stuck
 
@@ -139,9 +138,11 @@ class Radau:
         while done < 2**depth:
             self.task.budget.check()
             size = float(f"{span / 2**depth:.15g}")
-            step = None if self._skips_feature(size) else self._try(size)
-            # Rough initial data has no smooth first moment to resolve; the global estimate covers it.
-            is_first = self.last is None and depth >= least + 18 + 2 * np.log2(self.pace)
+            step = None if self.guards.forbid(self.time, size) else self._try(size)
+            # Rough data has no smooth first moment to resolve; skipping it is safe if it dies out.
+            is_first = (
+                self.last is None and self.is_dissipative and depth >= least + 18 + 2 * np.log2(self.pace)
+            )
             if step is None or not (step.error <= 1 or (is_first and np.isfinite(step.error))):
                 halvings = (
                     1 if step is None else int(np.clip(np.log2(np.nan_to_num(step.error, nan=1e9)) / 5, 1, 4))
@@ -154,11 +155,6 @@ class Radau:
             self._accept(step, stop if done == 2**depth else start + span * done / 2**depth)
             if step.error < 0.01 and done % 2 == 0 and depth > least:
                 depth, done = depth - 1, done // 2
-
-    def _skips_feature(self, size: float) -> bool:
-        features = self.task.features["t"]
-        near = abs(features.places - self.time - size / 2) < size / 2 + features.widths
-        return bool((near & features.missed_by(size * self.pace / 3)).any())
 
     def _accept(self, step: _Step, time: float) -> None:
         self.time, self.state, self.last, self.jacobian_is_fresh = time, step.end, step, False
@@ -191,7 +187,11 @@ class Radau:
         if changes is None:
             return None
         stages = self._stages(size, changes)
-        self.magnitudes = np.maximum(self.magnitudes, self.equations.magnitudes(stages[0][-1:]))
+        magnitudes = np.maximum(self.magnitudes, self.equations.magnitudes(stages[0][-1:]))
+        relative = (self.task.aim(magnitudes) / np.maximum(magnitudes, 1e-300)).min()
+        if self.guards.object_to(self.time, size, self.state[0], stages, relative):
+            return None
+        self.magnitudes = magnitudes
         # The stage polynomial misses the equation at the step's start; damp that defect as the step would.
         slopes = [
             _combine(_TO_POLYNOMIAL[:1], stage - start) / size
@@ -200,10 +200,13 @@ class Radau:
         defect = self.equations.residual(
             np.array([self.time + self._nudge(self.time)]), [self.state[0], *slopes]
         )
-        error = self._size(self.jacobian.solve(_REAL_EIGENVALUE / size, defect[0], 0.1))
+        damped = self.jacobian.solve(_REAL_EIGENVALUE / size, defect[0], 0.1)
+        error = (self.equations.inner_magnitudes(damped) / self.task.aim(magnitudes)).max()
         # The estimate is of order five only, so it may be well above the error that is allowed.
-        relative = (self._aim() / np.maximum(self.magnitudes, 1e-300)).min()
-        room = max(0.5 * min(relative, 1) ** -0.25 / self.pace**6, 3e-13 / relative)
+        room = 0.5 * min(relative, 1) ** -0.25 / self.pace**6
+        if self.pace > 1 and not self.is_dissipative:  # a fast wave that is damped away errs by its full size
+            room = min(room, 0.1 / (self.pace / 2) ** 6)
+        room = max(room, 3e-13 / relative)
         return _Step(size, changes, [stage[-1:] for stage in stages], error / room)
 
     def _stages(self, size: float, changes: Array) -> list[Array]:
@@ -242,15 +245,23 @@ class Radau:
             changes = changes - (update.real if is_real else update)
             if self.jacobian_is_constant and self.jacobian.direct:
                 return np.asarray(changes) if np.isfinite(changes).all() else None
-            reached = np.maximum(self.magnitudes, equations.magnitudes(self.state[0] + changes[-1:]))
-            current = self._size(update.real if is_real else update, reached)
+            # Against the present size, not the largest: a field that has dwindled may grow back.
+            present = equations.magnitudes(self.state[0] + changes)
+            correction = equations.magnitudes(update.real if is_real else update)
+            current = (correction / self.task.aim(present)).max()
             rate = current / previous
-            if current * (rate / (1 - rate) if 0 < rate < 0.5 else 1) < 1e-3 / self.pace**2:
+            # A small correction from an old Jacobian proves nothing until the next shows its rate.
+            is_trusted = self.jacobian_is_constant or current < 1e-9
+            left = current * (rate / (1 - rate) if 0 < rate < 0.7 else 1 if is_trusted else np.inf)
+            if left < 1e-3 / self.pace**2:
                 if iteration > 3 and not self.jacobian_is_fresh:
                     self._refresh(self.time, self.state)
                 return changes
             if not rate < 0.7:
-                return changes if current < 0.05 else None  # at rounding level, or diverging
+                is_rounding = (correction < 0.05 * self.task.aim(np.maximum(present, self.magnitudes))).all()
+                return (
+                    changes if is_rounding and (self.jacobian_is_fresh or self.jacobian_is_constant) else None
+                )
             previous = current
         return None
 
@@ -260,12 +271,5 @@ class Radau:
         self.jacobian_is_fresh = True
 
     def _nudge(self, time: float) -> float:
-        """How far to stay from a moment at which the data may jump."""
-        return 1e-13 * max(abs(time), self.frame_step) if self.task.features["t"].breaks else 0.0
-
-    def _aim(self) -> Array:
-        return self.task.aim(self.magnitudes)
-
-    def _size(self, unknowns: Array, magnitudes: Array | None = None) -> float:
-        aim = self._aim() if magnitudes is None else self.task.aim(magnitudes)
-        return float((self.equations.magnitudes(unknowns) / aim).max())
+        """How far to stay from a moment at which the data may jump or be infinite."""
+        return 1e-13 * max(abs(time), self.frame_step) if self.task.features["t"].singular else 0.0

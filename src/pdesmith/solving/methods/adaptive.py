@@ -25,7 +25,7 @@ class Adaptive:
     time_order = STAGES
 
     def __init__(self, task: Task) -> None:
-        self.task, self.layout = task, Layout(task.system, one_piece=False)
+        self.task, self.layout = task, Layout(task, one_piece=False)
         system = task.system
         if not system.axes:
             raise Unsuitable("the problem has no space coordinate")
@@ -33,7 +33,9 @@ class Adaptive:
             highest = system.orders[axis].max(axis=0)[self.layout.partners[axis]]
             if task.features[name].breaks and (highest > self.layout.orders[axis]).any():
                 raise Unsuitable(f"a field with a kink along {name} is differentiated in another's equation")
-        self.reason = f"the solution needs finer detail in some places than in others; {solved_by(task)}"
+        self.reason = (
+            f"the solution needs finer detail in some places than in others; {solved_by(task, self.layout)}"
+        )
 
     def run(self, grid: Grid, pace: float, previous: Approximation | None) -> Approximation:
         return collocate(self.task, self.layout, grid, pace, previous)
@@ -49,7 +51,7 @@ class Adaptive:
             return tuple(axis.split(np.full(axis.pieces, 2)) for axis in axes), True
         threshold = max(0.1, worst * 1e-4) if worst > 0.3 else worst / 10
         grid = [self._split(axis, excess, threshold) for axis, excess in zip(axes, excesses, strict=True)]
-        if worst > 30:
+        if worst > 30 and self.task.request.norm == "max":
             if all(new.pieces == old.pieces for new, old in zip(grid, axes, strict=True)):
                 raise Unsuitable(f"the grid has reached pieces {_SHORTEST:g} of the domain long")
             return tuple(grid), False
@@ -67,7 +69,13 @@ class Adaptive:
         while (missed := features.missed_by(axis.spacing(features.places))).any():
             axis = axis.split(1 + np.isin(np.arange(axis.pieces), axis.piece_of(features.places[missed])))
             self.task.budget.check()
-        return axis
+        while True:  # the skirt of a feature reaches into the next piece, which must see it too
+            lengths = np.diff(axis.edges)
+            padded = np.pad(lengths, 1, mode="wrap" if axis.periodic else "edge")
+            abrupt = lengths > 4.01 * np.minimum(padded[:-2], padded[2:])
+            if not (abrupt.any() and len(features.places)):
+                return axis
+            axis = axis.split(1 + abrupt)
 
     def _split(self, axis: PiecewiseAxis, excess: Array, threshold: float) -> PiecewiseAxis:
         lengths = np.diff(axis.edges)

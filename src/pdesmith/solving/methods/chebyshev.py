@@ -23,9 +23,9 @@ class Chebyshev(SpectralGrids):
 
     def __init__(self, task: Task) -> None:
         super().__init__(task, {1: 260, 2: 300}.get(len(task.system.axes), 110))
-        self.layout = Layout(task.system, one_piece=True)
+        self.layout = Layout(task, one_piece=True)
         self.convective = _convective_axes(task.system)
-        self.reason = f"the data is smooth, so one series spans each axis; {solved_by(task)}"
+        self.reason = f"the data is smooth, so one series spans each axis; {solved_by(task, self.layout)}"
 
     def run(self, grid: Grid, pace: float, previous: Approximation | None) -> Approximation:
         return collocate(self.task, self.layout, grid, pace, previous)
@@ -56,5 +56,8 @@ def _convective_axes(system: System) -> list[bool]:
     return list(convective)
 
 
-def solved_by(task: Task) -> str:
-    return "Newton's method solves the equations" if task.times is None else "Radau steps in time"
+def solved_by(task: Task, layout: Layout) -> str:
+    if task.times is not None:
+        return "Radau steps in time"
+    others = "" if layout.is_linear else " (another first guess in [initial] may lead to another solution)"
+    return f"Newton's method solves the equations{others}"

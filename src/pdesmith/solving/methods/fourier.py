@@ -12,6 +12,7 @@ import sympy as sp
 
 from pdesmith.runs import emit
 from pdesmith.solving.approximation import Approximation, Grid, Task
+from pdesmith.solving.collocation.joints import flux_jumps
 from pdesmith.solving.exponential import etdrk4
 from pdesmith.solving.grids.axis import per_field
 from pdesmith.solving.grids.periodic import PeriodicAxis
@@ -32,8 +33,14 @@ class Fourier(SpectralGrids):
         if times is None or not system.axes or set(system.axes) != system.problem.periodic:
             raise Unsuitable("it needs a time-dependent problem that is periodic along every axis")
         super().__init__(task, {1: 2**14, 2: 2048, 3: 320}[len(system.axes)])
-        if task.features["t"].breaks or any(residual.has(sp.DiracDelta) for residual in system.residuals):
+        if (
+            task.features["t"].breaks
+            or any(flux_jumps(system, axis, ()) for axis in range(len(system.axes)))
+            or any(r.has(sp.DiracDelta) for r in system.residuals)
+        ):
             raise Unsuitable("the data jumps")
+        if any(len(task.features[field].places) for field in system.fields):
+            raise Unsuitable("a term changes within a narrow range of a field, which equal steps could jump")
         self.form, self.times = Semilinear(system), times
         steps = max(_FEWEST_STEPS, np.ptp(times) / task.features["t"].widths.min(initial=np.inf))
         if steps > 1e5:

@@ -11,6 +11,7 @@ import sympy as sp
 from scipy.integrate import RK45
 
 from pdesmith.data.formulas import formula
+from pdesmith.language import to_text
 from pdesmith.runs import emit
 from pdesmith.solving.approximation import Approximation, Grid, Task, conflict
 from pdesmith.solving.conservation import conservation_law
@@ -24,12 +25,15 @@ _COURANT = 0.8
 
 class Volumes:
     name = "volumes"
-    reason = "the equations are conservation laws whose solutions may jump; Runge-Kutta steps in time"
     time_order = 2
 
     def __init__(self, task: Task) -> None:
         self.task, self.law = task, conservation_law(task.system)
         system = task.system
+        conserved = " and ".join(to_text(quantity, 4) for quantity in self.law.conserved)
+        self.reason = f"the solution may jump, and shocks conserve {conserved}; Runge-Kutta steps in time"
+        if any(len(task.features[field].places) for field in system.fields):
+            raise Unsuitable("a term changes within a narrow range of a field, which its steps could jump")
         self.values: dict[str, dict[int, sp.Expr]] = {}
         """The value of each field that is given on each side."""
         self.surplus: list[tuple[str, str, sp.Expr]] = []
@@ -51,6 +55,10 @@ class Volumes:
 
     def first_grid(self) -> Grid:
         system, grid = self.task.system, []
+        if len(system.fields) > 1 and system.may_shock:
+            emit(
+                "note", f"{self.reason.partition(';')[0]}; write dt(...) + dx(...) to conserve something else"
+            )
         for name, (low, high) in zip(system.axes, system.ranges, strict=True):
             features = self.task.features[name]
             narrowest = min(
