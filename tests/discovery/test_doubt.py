@@ -66,22 +66,12 @@ def test_a_consequence_of_the_law_is_not_the_law(case):
     assert not judged(case("heat_in_a_box"), "u_tt = a*u_xxxx").ok
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "u_t = u_t",
-        "u_t = a*dt(u) + u_xx",
-        "u_t = dt(u^2)/u",
-        "u_t = sin(u)^2*u_t + cos(u)^2*u_t",
-        "u_xx = a*u",
-        "u_t = __import__('os')",
-        "u_t = u_xxxxxxx",
-    ],
-)
-def test_identities_and_nonsense_score_nothing(case, text):
-    answer = judged(case("burgers"), text).to_dict()
-    [candidate] = answer["candidates"]
-    assert answer["status"] == "exhausted" and candidate["refused"] and candidate["reward"] == 0
+def test_identities_and_nonsense_score_nothing(case):
+    identities = ["u_t = u_t", "u_t = a*dt(u) + u_xx", "u_t = dt(u^2)/u", "u_t = sin(u)^2*u_t + cos(u)^2*u_t"]
+    nonsense = ["u_xx = a*u", "u_t = __import__('os')", "u_t = u_xxxxxxx"]
+    answer = judged(case("burgers"), *identities, *nonsense).to_dict()
+    assert answer["status"] == "exhausted" and len(answer["candidates"]) == 7
+    assert all(candidate["refused"] and candidate["reward"] == 0 for candidate in answer["candidates"])
 
 
 def test_the_threshold_is_a_gate(case, find):

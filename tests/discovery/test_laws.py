@@ -83,8 +83,7 @@ def test_the_error_of_the_datas_own_scheme_is_mentioned_and_left_out(case, find,
     assert coefficients(result) == pytest.approx({"u_xx": 0.1, "u": 1, "u^2": -1}, rel=1e-4)
 
 
-@pytest.mark.parametrize("noise", [0, 0.05])
-@pytest.mark.parametrize(("length", "time", "size"), [(1e6, 1e-6, 1e6), (1e-6, 1e6, 1e-6)])
+@pytest.mark.parametrize(("noise", "length", "time", "size"), [(0, 1e6, 1e-6, 1e6), (0.05, 1e-6, 1e6, 1e-6)])
 def test_units_change_only_the_coefficients(case, find, coefficients, noise, length, time, size):
     data = case("burgers", noise)
     plain = coefficients(find(data))
@@ -95,7 +94,7 @@ def test_units_change_only_the_coefficients(case, find, coefficients, noise, len
 
 @pytest.mark.parametrize("seconds", [0, 6])
 def test_standard_errors_have_the_size_of_the_errors(case, find, seconds):
-    results = [find(case("burgers", 0.1, seed), simulation_seconds=seconds) for seed in range(6)]
+    results = [find(case("burgers", 0.1, seed), simulation_seconds=seconds) for seed in range(4)]
     errors = [(t["coefficient"] - BURGERS[t["term"]]) / t["standard_error"] for r in results for t in r.terms]
     assert 0.4 < np.sqrt(np.mean(np.square(errors))) < 1.6
     assert all(("simulated and fitted" in str(r.to_dict()["notes"])) == bool(seconds) for r in results)

@@ -52,7 +52,7 @@ def test_measured_evidence(case):
     logistic = evidence(1 / (1 + np.exp(5 - 3 * t + np.sin(x))))
     assert logistic.saturates and not logistic.conserves_mass
     assert Measurements().extract(observed(case("plucked_string"))).travelling == "both ways"
-    assert Measurements().extract(observed(case("faint_damping"))).steepening is False
+    assert evidence(np.tanh((1 + t) * np.sin(x))).steepening and not carried.steepening
 
 
 @pytest.mark.parametrize("name", ["ginzburg_landau", "two_species", "harmonic"])
