@@ -1,6 +1,8 @@
 """Sound solvers pass, and each single edit of one fails with the right first finding."""
 
+import numpy as np
 import pytest
+import xarray as xr
 
 from pdesmith import Problem, verify
 
@@ -97,3 +99,14 @@ def test_a_shock_at_the_wrong_speed_is_found_between_open_sides(corpus):
     assert verify(corpus("shock_volumes").function(periodic, f"(u**2 - {behind} ** 2) / 2"), step).ok
     verdict = verify(corpus("shock_volumes").function(periodic, f"u * (u - {behind})"), step)
     assert [finding.kind for finding in verdict.findings][:1] == ["invariant"]
+
+
+def test_a_coefficient_may_come_from_a_data_file(corpus, tmp_path):
+    x = np.linspace(0, 2, 41)
+    xr.Dataset({"k": ("x", 1 + np.sin(x) / 2)}, {"x": x}).to_netcdf(tmp_path / "k.nc", engine="h5netcdf")
+    entry = corpus("heat_volumes")
+    text = entry.problem.read_text().replace('"1 + x/2"', '{ file = "k.nc", variable = "k" }')
+    problem = Problem.from_toml(text, tmp_path)
+    assert verify(entry.function(), problem).ok
+    verdict = verify(entry.function("(0.0, faces)", "(0.0, faces) * 1.02"), problem)
+    assert (verdict.findings[0].kind, verdict.findings[0].term) == ("equation", "u_xx")

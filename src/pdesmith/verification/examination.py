@@ -35,7 +35,10 @@ class Examination:
             crashes = []  # on a grid that the verdict does not need
         if self.reading in (Reading.WRONG, Reading.STALLED):
             return self._failure(crashes)
-        if crashes and not (ladder.is_out_of_time and ladder.n < ladder.rungs.convincing):
+        might_recover = (
+            ladder.is_out_of_time and ladder.n < ladder.rungs.convincing and len(ladder.crashes) < 3
+        )
+        if crashes and not might_recover:
             return Verdict("failed", "the solver gives no usable result", findings=tuple(crashes))
         if self.reading is Reading.UNCLEAR:
             return self._unclear("the limit of the error is not clear yet")

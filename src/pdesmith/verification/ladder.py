@@ -50,7 +50,7 @@ class Ladder:
         self.crashes: list[tuple[int, Crash]] = []
         """Those since the last run that worked."""
         self.is_out_of_time = False
-        self._guess, self._slowness = guess, 1.0
+        self._guess, self._slowness, self._last_seconds = guess, 1.0, 0.0
 
     @property
     def next_cost(self) -> float:
@@ -77,7 +77,11 @@ class Ladder:
         is_fatal = any(isinstance(crash, Fatal) for _, crash in self.crashes)
         if is_fatal or self.is_out_of_time or 2 * self.n > top or self.next_cost > cost:
             return False
-        left = self.deadline - time.monotonic()
+        keeps_crashing = len(self.crashes) > 2 and self.n >= self.rungs.convincing and not self.trial.is_rough
+        if keeps_crashing and self._last_seconds > PATIENT_SECONDS / 2:
+            return False
+        started = time.monotonic()
+        left = self.deadline - started
         if self.next_cost * self._slowness > left:
             self.is_out_of_time = True
             return False
@@ -94,14 +98,16 @@ class Ladder:
                 return False
             self.crashes.append((2 * self.n, crash))
             emit("run", f"the solver {crash}", case=self.trial.name, n=2 * self.n)
-        self.n *= 2
+        self.n, self._last_seconds = 2 * self.n, time.monotonic() - started
         return True
 
     def findings(self) -> list[Finding]:
         """The crash that the runs end in, if any."""
         if not self.crashes:
             return []
-        n, crash = self.crashes[0 if self.has_worked else -1]
+        # Running out of time on a fine grid must not hide what went wrong on all the coarse ones.
+        telling = [pair for pair in self.crashes if not isinstance(pair[1], Timeout)] or self.crashes
+        n, crash = telling[0 if self.has_worked else -1]
         message = f"the solver {crash} (n = {n}{', on the problem as written' * self.trial.is_rough})"
         if self.has_worked and isinstance(crash, BlowUp):
             message += "; it worked on coarser grids, so check that its step is stable"
