@@ -74,6 +74,13 @@ def test_identities_and_nonsense_score_nothing(case):
     assert all(candidate["refused"] and candidate["reward"] == 0 for candidate in answer["candidates"])
 
 
+@pytest.mark.parametrize("noise", [0, 0.05])
+def test_terms_that_have_no_value_on_the_data_earn_nothing(case, coefficients, noise):
+    wild = ["u_t = a*log(u) + b*sqrt(u)", "u_t = exp(900*u) + 1/x", "u_t = u_xx + where(u > 0, u, 0)"]
+    result = judged(case("burgers", noise), *wild, "u_t = u*u_x + u_xx + log(u)")
+    assert result.ok and coefficients(result).keys() == {"u*u_x", "u_xx"}
+
+
 def test_the_threshold_is_a_gate(case, find):
     result = find(case("burgers", 0.1), threshold=99.9, rounds=1)
     assert result.status == "exhausted" and "under 99.9%" in result.message

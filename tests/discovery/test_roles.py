@@ -36,7 +36,7 @@ def test_a_repeated_end_point_is_not_counted_twice(case):
     assert observed(data).samples.periods["x"] == pytest.approx(2 * np.pi)
 
 
-def test_measured_evidence(case):
+def test_measured_evidence():
     x, t = np.arange(128) * np.pi / 64, np.linspace(0, 6, 200)[:, None]
 
     def evidence(u):
@@ -51,7 +51,7 @@ def test_measured_evidence(case):
     assert evidence(np.exp(-t) * np.sin(x)).amplitude == "decays"
     logistic = evidence(1 / (1 + np.exp(5 - 3 * t + np.sin(x))))
     assert logistic.saturates and not logistic.conserves_mass
-    assert Measurements().extract(observed(case("plucked_string"))).travelling == "both ways"
+    assert evidence(np.cos(3 * x - 6 * t) + np.cos(2 * x + 4 * t)).travelling == "both ways"
     assert evidence(np.tanh((1 + t) * np.sin(x))).steepening and not carried.steepening
 
 

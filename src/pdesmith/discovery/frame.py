@@ -70,8 +70,7 @@ class Frame:
     def column(self, term: Term) -> Array:
         if term not in self._columns:
             with np.errstate(all="ignore"):
-                column = self._compute(term)
-                self._columns[term] = column if np.isfinite(column @ column) else np.zeros(len(column))
+                self._columns[term] = finite(self._compute(term))
         return self._columns[term]
 
     def columns(self, terms: Sequence[Term]) -> Array:
@@ -191,7 +190,7 @@ class Frame:
             for term, coefficient in zip(terms, coefficients, strict=True)
             for unit in np.eye(len(term.inner))
         ]
-        return np.column_stack([self.columns(terms), *np.nan_to_num(slopes, posinf=0, neginf=0)])
+        return np.column_stack([self.columns(terms), *map(finite, slopes)])
 
     def _settle(self) -> None:
         """Weigh the truncation errors against what the anchor leaves once they are allowed for."""
@@ -209,6 +208,11 @@ class Frame:
         """The sum of squares that the errors of a second-order scheme account for."""
         if explained > SIGNIFICANT * self._variance(fit.squares):
             self.first_order_cost = LIKELY_FIRST_ORDER_COST
+
+
+def finite(column: Array) -> Array:
+    """Zeros in place of a column that has no value somewhere, or is too large to square."""
+    return column if np.abs(column).max() < 1e150 else np.zeros(len(column))
 
 
 def _stretched(terms: Sequence[Term], changes: Array) -> list[Term]:

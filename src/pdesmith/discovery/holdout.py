@@ -87,7 +87,7 @@ def prediction(samples: Samples, laws: Sequence[Law]) -> Prediction:
     grid = Grid(Axis("t", time.nodes[rows]), space)
     future = Samples({name: values[rows] for name, values in samples.smooth.items()}, grid, samples.inputs)
     future.noisy = False
-    period = samples.periods.get(space.name)
+    period = samples.periods.get(space.name, 0.0)
     components = len(Simulator(future, laws, 3, 1, period).components)
     nodes = min(_nodes(samples, bool(period)), LARGEST_STATE // components)
     simulator = Simulator(future, laws, nodes, int(np.clip(len(grid["t"]) // 3, 4, 16)), period)

@@ -34,6 +34,8 @@ def read_candidate(text: str, samples: Samples, origin: str) -> Candidate:
         raise InputError(f"{text!r} holds its own target {target} twice, so it says nothing about the data")
     if any(order_of(addend, "t", jets) > order_of(target, "t", jets) for addend in addends):
         raise InputError(f"{text!r}: no term may have more time derivatives than {target}")
+    for addend in addends:  # any term that has no derivative is refused here, not in the middle of a fit
+        jets.differentiate(jets.expand(addend), jets.coordinates[0])
     field = jets.found_in(target)[target][0]
     return Candidate(field, target, tuple(_terms(addends, samples, field)), origin)
 

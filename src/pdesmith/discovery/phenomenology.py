@@ -41,7 +41,7 @@ class Measurements:
         waves = stronger > 0.05
         exponent = moving["dispersion_exponent"]
         return Evidence(
-            travelling="no" if not waves else "both ways" if weaker > 0.4 * stronger else "one way",
+            travelling="no" if not waves else "both ways" if weaker > 0.3 * stronger else "one way",
             steepening=any(f["steepening"] > 1.5 for f in fields),
             dispersive=waves and abs(exponent - 1) > 0.25,
             amplitude="steady" if abs(change) < 0.1 else "grows" if change > 0 else "decays",

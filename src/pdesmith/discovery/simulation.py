@@ -71,9 +71,8 @@ class Simulator:
     """A state has the shape (times, components, nodes). A component is the real or imaginary part of a
     field, or of its rate if the field's equation is of second order in time."""
 
-    def __init__(
-        self, samples: Samples, laws: Sequence[Law], nodes: int, steps: int, period: float | None
-    ) -> None:
+    def __init__(self, samples: Samples, laws: Sequence[Law], nodes: int, steps: int, period: float) -> None:
+        """`period` is zero on a bounded axis."""
         self.samples, self.jets, self.steps, self.period = samples, samples.jets, steps, period
         time, space = samples.grid.axes
         self.x, self.time = space.name, Collocation.radau(time, steps)

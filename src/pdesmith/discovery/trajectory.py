@@ -64,7 +64,7 @@ class Trajectories:
         samples, x = self.samples, self.samples.space[0]
         # Smooth data can look periodic by chance, and free boundary values cost it little.
         periods = samples.possible_periods[x] if samples.smoother.counts[x] > 24 else []
-        tried = [self._fitted(0, period, candidate, coefficients) for period in periods or [None]]
+        tried = [self._fitted(0, period, candidate, coefficients) for period in periods or [0.0]]
         coarse, frame = min(tried, key=lambda pair: pair[0].squares())
         if period := coarse.simulator.period:
             samples.periods[x] = period  # a simulation tells it far better than the ends alone
@@ -76,7 +76,7 @@ class Trajectories:
         raise NotSimulatedError("the fit still changes as its grid is refined")
 
     def _fitted(
-        self, level: int, period: float | None, candidate: Candidate, coefficients: Array
+        self, level: int, period: float, candidate: Candidate, coefficients: Array
     ) -> tuple["_Fitter", Frame]:
         nodes = Simulator.nodes_for(self.samples) * 1.25**level
         steps = max(self.samples.smoother.counts["t"], 12) * 1.5**level
@@ -193,7 +193,7 @@ class _Fitter:
         """χ² between the first simulations of two fitters, beyond the noise that more unknowns take up."""
         first, second = (f.simulator.at_data(f.state) for f in (self, coarser))
         squares = np.sum(((first - second)[self.observed] / self.levels[:, None, None]) ** 2)
-        return float(squares) - (self.state[0].size - coarser.state[0].size)
+        return float(squares - (self.state[0].size - coarser.state[0].size))
 
     def _column(self, near: Linearised, basis: Array, term: Term) -> Array:
         self.spent += self.price / COLUMNS_A_STEP

@@ -9,7 +9,7 @@ import sympy as sp
 from scipy.linalg import cholesky
 from scipy.linalg.lapack import dtrtri
 
-from pdesmith.discovery.frame import Frame
+from pdesmith.discovery.frame import Frame, finite
 from pdesmith.discovery.grammar import HIGHEST_ORDER
 from pdesmith.discovery.noise import MOST_SPLINES
 from pdesmith.discovery.samples import Samples
@@ -50,14 +50,15 @@ class WeakSystem:
         self._columns: dict[tuple[sp.Expr, tuple[float, ...]], Array] = {}
 
     def column(self, term: Term) -> Array:
-        """From the raw data, so unbiased but noisy."""
+        """From the raw data, so unbiased but noisy. Zero for a term that has no value on some of it."""
         key = term.expression, term.inner
         if key not in self._columns:
-            self._columns[key] = self.raw.column(term.expression, term.constants)
+            self._columns[key] = finite(self.raw.column(term.expression, term.constants))
         return term.unit * self._columns[key]
 
     def frame(self, anchor: Candidate, coefficients: Array) -> Frame:
-        return _Linearisation(self, anchor, coefficients).frame()
+        with np.errstate(all="ignore"):
+            return _Linearisation(self, anchor, coefficients).frame()
 
     def neutral_frame(self, nothing: Candidate) -> Frame:
         """With no terms yet, but weighted as if there were a large fourth derivative.
@@ -104,7 +105,11 @@ class _Linearisation:
             anchor,
             coefficients,
         )
-        self.sum = [(1.0, Term(anchor.target)), *zip(-coefficients, anchor.terms, strict=True)]
+        pairs = zip(-coefficients, anchor.terms, strict=True)
+        self.sum = [
+            (1.0, Term(anchor.target)),
+            *[(w, term) for w, term in pairs if system.column(term).any()],
+        ]
         weighted = [
             (weight * term.unit, term.expression, term.constants) for weight, term in [*self.sum, *stiff]
         ]
@@ -117,14 +122,14 @@ class _Linearisation:
         rows = len(self.residual)
         target = self.residual + sum((-w * self._column(term) for w, term in self.sum[1:]), np.zeros(rows))
         second, first = (
-            np.array([self._whiten(error) for error in errors]).reshape(-1, rows).T
+            np.array([finite(self._whiten(error)) for error in errors]).reshape(-1, rows).T
             for errors in (self._second_order_errors(), self._first_order_errors())
         )
         # A residual far below the supposed noise shows that there is none: the signal is barely resolved.
         is_noisy = (
             self.samples.noisy and not self.is_neutral and bool(self.residual @ self.residual > 0.4 * rows)
         )
-        truncation = np.nan_to_num(second), np.nan_to_num(first)
+        truncation = second, first
         return Frame(
             self.anchor,
             self.coefficients,
@@ -141,6 +146,8 @@ class _Linearisation:
     def _column(self, term: Term) -> Array:
         if not self.samples.noisy:
             return self._whiten(self.system.column(term))
+        if term in self.anchor.terms and not self.system.column(term).any():
+            return np.zeros(len(self.residual))
         return self._whiten(term.unit * self.nearest.column(term.expression, term.constants))
 
     def _whitening(self) -> Array:
