@@ -88,7 +88,7 @@ def test_trials_class_the_failures_and_leave_the_library_alone(rod, contents, mo
         (
             "solvers/rod.py",
             "import numpy as np",
-            "import numpy as np\nfrom numpy.fft import stream",
+            "import numpy as np\nfrom numpy.version import stream",
             "no such name",
         ),
         ("solvers/rod.py", "f + omega *", "f + freq *", "freq"),

@@ -7,7 +7,7 @@ from scipy.integrate import cumulative_trapezoid
 from pdesmith.development.task import read_task
 
 LIBRARIES = ["standalone", "xlb"]
-# Finite-difference solutions, independent of any lattice Boltzmann code.
+# Reference values, independent of this code.
 BOUNDARY = [
     [0.96664, 0.96338, 0.76181, 0.99982],
     [0.9187, 0.88018, 0.64672, 0.98851],
