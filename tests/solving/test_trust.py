@@ -195,6 +195,12 @@ def test_a_condition_takes_its_coefficient_from_inside(meets):
     meets(Problem("u_xx = 0", domain=LINE, boundary=boundary), {"u": "x/2"})
 
 
+def test_a_reservoir_that_starts_apart_from_the_medium_is_refused():
+    boundary, start = {"left": "u_t = u_x", "right": "u_x = 0"}, {"u": "where(x <= 0, 1, 0)"}
+    with pytest.raises(InputError, match="a value of its own"):
+        pdesmith.solve(Problem("u_t = u_xx", domain=LINE | SHORT, boundary=boundary, initial=start))
+
+
 def test_continuation_reaches_what_newton_alone_does_not(meets):
     problem = Problem("dx(u^2*u_x) = 0", domain=LINE, boundary={"left": "u = 1", "right": "u = 2"})
     meets(problem, {"u": "(1 + 7*x)^(1/3)"})

@@ -109,11 +109,20 @@ class Layout:
 
     def _residual(self, condition: Condition, axis: int, side: Side) -> sp.Expr:
         system = self.system
+        inward = (1e-11 if side == "-" else -1e-11) * system.lengths[axis]
         operator, value = map(system.problem.with_values, (condition.operator, condition.value))
+        for jet in (jet for jet in system.jets(operator).values() if jet.rate):
+            mesh, edge = list(system.scattered), system.ranges[axis][side == "+"]
+            mesh[axis] = np.array([edge, edge + inward, *system.scattered[axis]])[:, None]
+            start = system.initial(Jet(jet.field, 0, (0,) * len(mesh)), mesh)
+            if (abs(start[0] - start[1]) > 1e-3 * abs(start).max()).any():
+                raise Unsuitable(
+                    f"{condition.text!r} starts from a value of its own; smooth the initial state there"
+                )
         if value == 0 and operator.is_Mul:  # r*u_r = 0 would say nothing at r = 0
             operator = operator.as_independent(*system.jets(operator), as_Add=False)[1]
         # A coefficient that jumps on the side has its value from inside.
-        x, inward = sp.Symbol(system.axes[axis]), (1e-11 if side == "-" else -1e-11) * system.lengths[axis]
+        x = sp.Symbol(system.axes[axis])
         return (
             operator.xreplace({s: s.xreplace({x: x + inward}) for s in operator.atoms(Relational, sp.sign)})
             - value
