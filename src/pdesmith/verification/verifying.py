@@ -88,7 +88,13 @@ class _Verification:
         return verdict, ladder if verdict.ok else rehearsal.ladder
 
     def _reference(self, rtol: float, roughest: float, seconds: float) -> Reference | str:
-        return reference_for(self.problem, rtol, roughest, "l1", min(seconds, self.demands.max_seconds / 10))
+        """A busy machine gets a second, longer try, so that load seldom decides what is checked."""
+        most, used = self.demands.max_seconds / 10, time.process_time()
+        answer = reference_for(self.problem, rtol, roughest, "l1", min(seconds, most))
+        is_starved = time.process_time() - used < seconds / 3 and 3 * seconds < most
+        if isinstance(answer, str) and is_starved:
+            return reference_for(self.problem, rtol, roughest, "l1", 3 * seconds)
+        return answer
 
     def _before_blowing_up(self) -> list[Finding]:
         """A wrong equation may blow up where the right one does not. A short case still shows it."""
