@@ -25,6 +25,15 @@ def test_scalar_laws(equation, start, boundary, exact, meets):
     assert meets(problem, {"u": exact}, **OPTIONS | {"rtol": 2e-2}).method == "volumes"
 
 
+def test_a_flux_that_is_not_convex_gives_the_entropy_solution(meets):
+    """Buckley–Leverett: a fan down to the point where the chord from zero touches the flux, then a shock."""
+    u = np.linspace(1, 3**-0.5, 2001)
+    speed = u * (1 - u) / (u**2 + (1 - u) ** 2 / 2) ** 2
+    equation, domain = "u_t + dx(u^2/(u^2 + (1 - u)^2/2)) = 0", {"x": [0, 1], "t": [0, 0.5]}
+    problem = Problem(equation, domain=domain, boundary={"left": "u = 1"}, initial={"u": 0})
+    meets(problem, {"u": lambda t, x: np.interp(x / t, speed, u, right=0)}, **OPTIONS | {"rtol": 2e-2})
+
+
 def test_a_dam_break_conserves_momentum_and_not_velocity():
     equations = ["h_t + dx(h*u) = 0", "dt(h*u) + dx(h*u^2 + h^2/2) = 0"]
     initial = {"h": "where(x < 0, 2, 0.2)", "u": 0}

@@ -66,6 +66,9 @@ def _order_of_methods(task: Task) -> tuple[str, ...]:
         method_named("volumes")(task)
     except Unsuitable:
         return METHODS
+    # A mean norm is asked for when jumps are expected, and a series would only spend the budget on them.
+    if task.request.norm != "max" and task.request.allowed(np.ones(1))[0] >= 1e-4:
+        return ("volumes",)
     return tuple(name for name in METHODS if name != "adaptive")
 
 
