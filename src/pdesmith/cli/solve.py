@@ -18,7 +18,7 @@ def command(
     points: Annotated[int | None, Option(metavar="N", help="Output points along each axis.")] = None,
     frames: Annotated[int, Option(metavar="N", help="Output times.")] = 51,
     method: Annotated[
-        str | None, Option(metavar="NAME", help="Use only fourier, chebyshev, adaptive or volumes.")
+        str | None, Option(metavar="NAME", help="Use only fourier, chebyshev, adaptive, volumes or elements.")
     ] = None,
     settings: Annotated[
         list[str] | None, Option("--set", metavar="NAME=VALUE", help="Override a parameter; repeatable.")

@@ -39,9 +39,10 @@ def solve(
         solution = solving.solve(posed, request)
         if folder:
             solution.to_netcdf(folder / "solution.nc")
+            solution._write_mesh(folder / "solution.vtu")
             if vtk:
                 solution.to_vtk(folder / "vtk.pvd")
         return solution
 
-    files = ("solution.nc", "vtk.pvd", "vtk") if vtk else ("solution.nc",)
+    files = ["solution.nc", "solution.vtu", *["vtk.pvd", "vtk"] * vtk]
     return recorded("solve", run, out=out, files=files, force=force, report=report)

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import sympy as sp
+from sympy.logic.boolalg import Boolean
+
 from pdesmith.errors import InputError, suggestion
 from pdesmith.language import document
 from pdesmith.language.meaning import Scope
@@ -41,15 +44,31 @@ def read_domain(table: Mapping[str, Any], constants: Scope, names: Collection[st
 
 def sides_named(key: str, axes: tuple[str, ...]) -> list[str]:
     """The sides of a box that a key of ``[boundary]`` other than ``all`` stands for."""
+    meanings = side_meanings(axes)
+    if key not in meanings:
+        raise InputError(f"boundary.{key}: no such side; use {', '.join([*meanings, 'all'])}")
+    return meanings[key]
+
+
+def side_meanings(axes: tuple[str, ...]) -> dict[str, list[str]]:
     meanings = {axis: [f"{axis}-", f"{axis}+"] for axis in axes}
     meanings |= {side: [side] for pair in meanings.values() for side in pair}
     by_role = sorted(axes, key=lambda axis: {"x": 0, "y": 2, "z": 3}.get(axis, 1))
     for axis, (low, high) in zip(by_role, [("left", "right"), ("bottom", "top")], strict=False):
         if axis != "y" or low == "bottom":
             meanings |= {low: [f"{axis}-"], high: [f"{axis}+"]}
-    if key not in meanings:
-        raise InputError(f"boundary.{key}: no such side; use {', '.join([*meanings, 'all'])}")
-    return meanings[key]
+    return meanings
+
+
+def side_test(key: str, scope: Scope) -> sp.Basic | None:
+    """The condition on the coordinates by which a key names a side, such as ``x < 0.5``; None for a name."""
+    if not {"<", ">"} & set(key):
+        return None
+    source = document.source(f"boundary.{key}", key)
+    test = scope.value(source, source.expression())
+    if not isinstance(test, Boolean) or test.is_Symbol:
+        raise source.error("a side is named by a comparison, such as x < 0.5", 0)
+    return test
 
 
 def _range(key: str, ends: Any, constants: Scope) -> tuple[float, float]:

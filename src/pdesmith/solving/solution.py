@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,16 +17,36 @@ from pdesmith.data.writing import write_netcdf, write_vtk_series
 from pdesmith.errors import InputError
 from pdesmith.language import Problem
 from pdesmith.runs import FORMAT
-from pdesmith.solving.approximation import Approximation
 from pdesmith.solving.grids.axis import open_mesh
-from pdesmith.solving.refinement import Outcome
+from pdesmith.solving.refinement import Experiment
 from pdesmith.solving.request import Array, Request
 
 if TYPE_CHECKING:
     import xarray as xr
 
 
-class Solution:
+@dataclass
+class Findings:
+    """What a method has to report. The arrays have one entry for each field."""
+
+    experiments: list[Experiment]
+    errors: Array | None
+    method: str | None = None
+    reason: str | None = None
+    magnitudes: Array | None = None
+    finest: int = 1
+    """About how many unknowns lie along the best resolved axis."""
+
+
+class MeshView(NamedTuple):
+    """A mesh with straight sides, and the estimate of the error in each of its elements."""
+
+    vertices: Array
+    cells: Array
+    errors: Array
+
+
+class Solution(ABC):
     """The best solution that was found, and how far it can be trusted.
 
     `status` is ``"converged"`` only if `error_estimate` meets the tolerance; otherwise `message` says
@@ -33,21 +55,20 @@ class Solution:
     """
 
     def __init__(
-        self, problem: Problem, request: Request, outcome: Outcome, message: str, seconds: float
+        self, problem: Problem, request: Request, findings: Findings, message: str, seconds: float
     ) -> None:
         self.problem, self.message = problem, message
         self.status = "not_converged" if message else "converged"
-        self.method = outcome.method.name if outcome.method else None
-        self.experiments = [asdict(experiment) for experiment in outcome.experiments]
+        self.method = findings.method
+        self.experiments = [asdict(experiment) for experiment in findings.experiments]
         self.times = None if problem.steady else np.linspace(*problem.domain["t"], request.frames)
         errors = (
             None
-            if outcome.errors is None
-            else dict(zip(problem.fields, outcome.errors.tolist(), strict=True))
+            if findings.errors is None
+            else dict(zip(problem.fields, findings.errors.tolist(), strict=True))
         )
         self.error_estimate = max(errors.values()) if errors else None
-        self._request, self._run, self._errors, self._seconds = request, outcome.run, errors, seconds
-        self._reason = outcome.method.reason if outcome.method else None
+        self._request, self._findings, self._errors, self._seconds = request, findings, errors, seconds
 
     @property
     def ok(self) -> bool:
@@ -58,6 +79,7 @@ class Solution:
 
         The coordinates are broadcast together. The result has one row for each of `times`, unless the
         problem is steady or ``t`` picks one of them; the error is controlled at those times only.
+        Outside a region or a mesh, but within its bounding box, the values are NaN.
         """
         if field not in self.problem.fields:
             raise InputError(f"{field!r} is not a field; the fields are {', '.join(self.problem.fields)}")
@@ -104,7 +126,7 @@ class Solution:
             "true_error": self._true_error,
             "norm": request.norm,
             "method": self.method,
-            "reason": self._reason,
+            "reason": self._findings.reason,
             "warnings": list(self.problem.warnings),
             "seconds": self._seconds,
             "experiments": self.experiments,
@@ -124,14 +146,14 @@ class Solution:
     @property
     def _summary(self) -> list[str]:
         lines = [f"Not converged: {self.message}." if self.message else "Converged."]
-        if self._errors and self._run:
-            for (name, error), size in zip(self._errors.items(), self._run.magnitudes, strict=True):
+        if self._errors and self._findings.magnitudes is not None:
+            for (name, error), size in zip(self._errors.items(), self._findings.magnitudes, strict=True):
                 lines.append(
                     f"Estimated {self._request.norm} error in {name}: {error:.1e} (largest value {size:.4g})."
                 )
         if self._true_error is not None:
             lines.append(f"Largest difference from [exact]: {self._true_error:.1e}.")
-        return lines + ([f"Method {self.method}: {self._reason}."] if self.method else [])
+        return lines + ([f"Method {self.method}: {self._findings.reason}."] if self.method else [])
 
     @property
     def _attributes(self) -> dict[str, Any]:
@@ -141,7 +163,7 @@ class Solution:
 
     @cached_property
     def _coordinates(self) -> dict[str, Array]:
-        count = output_points(self.problem, self._request, self._run)
+        count = self._request.points or _enough_points(len(self.problem.axes), self._findings.finest)
         space = {axis: np.linspace(*self.problem.domain[axis], count) for axis in self.problem.axes}
         return space if self.times is None else {"t": self.times, **space}
 
@@ -171,35 +193,33 @@ class Solution:
             (float(gap[np.isfinite(gap)].max()) for gap in gaps if np.isfinite(gap).any()), default=None
         )
 
+    @abstractmethod
     def _on(self, points: list[Array]) -> Array:
-        """Shape ``(frame, field, *points)``."""
-        problem, frames = self.problem, 1 if self.times is None else len(self.times)
-        values = np.full(
-            (frames, len(problem.fields), *map(len, points)),
-            np.nan,
-            complex if problem.jets.is_complex else float,
-        )
-        with np.errstate(all="ignore"):
-            for frame in range(0, len(self._run.unknowns) if self._run else 0, 16):
-                assert self._run is not None
-                reached = self._run.on(points, slice(frame, frame + 16))
-                values[frame : frame + len(reached)] = reached
-        for index, field in enumerate(problem.fields):
-            if self.times is not None and problem.time_order(field):
-                given = formula(problem, problem.initial[field])(self.times[0], *open_mesh(points))
-                values[0, index] = np.where(np.isfinite(given), given, values[0, index])  # as sin(x)/x at 0
-        return values
+        """On the tensor product of `points`, with shape ``(frame, field, *points)``."""
 
+    @abstractmethod
     def _scattered(self, field: int, points: list[Array]) -> Array:
-        """Through the smallest grid that holds the points, in batches if that grid is large."""
-        axes = [np.unique(at, return_inverse=True) for at in points]
-        if np.prod([len(distinct) for distinct, _ in axes], dtype=float) > 4096 + 4 * sum(
-            map(len, points[:1])
-        ):
-            halves = zip(*[np.array_split(at, 2) for at in points], strict=True)
-            return np.concatenate([self._scattered(field, list(half)) for half in halves], axis=1)
-        values = self._on([distinct for distinct, _ in axes])[:, field]
-        return values[np.arange(len(values))[:, None], *[index for _, index in axes]]
+        """Shape ``(frame, point)``."""
+
+    def _write_mesh(self, path: Path) -> None:  # noqa: B027
+        """Only finite elements have one."""
+
+    def _mesh_view(self) -> MeshView | None:
+        return None
+
+    def _blank(self, *shape: int) -> Array:
+        problem, frames = self.problem, 1 if self.times is None else len(self.times)
+        return np.full(
+            (frames, len(problem.fields), *shape), np.nan, complex if problem.jets.is_complex else float
+        )
+
+    def _with_initial(self, values: Array, points: Sequence[Array]) -> Array:
+        """With the first frame from the formulas, wherever they have a value (sin(x)/x has none at 0)."""
+        for index, field in enumerate(self.problem.fields):
+            if self.times is not None and self.problem.time_order(field):
+                given = formula(self.problem, self.problem.initial[field])(self.times[0], *points)
+                values[0, index] = np.where(np.isfinite(given), given, values[0, index])
+        return values
 
     def _inside(self, axis: str, values: ArrayLike) -> Array:
         (low, high), at = self.problem.domain[axis], np.asarray(values, float)
@@ -228,21 +248,17 @@ def experiment_row(experiment: dict[str, Any]) -> tuple[str, ...]:
     return experiment["method"], sizes, steps, *errors, f"{experiment['seconds']:.2f}", experiment["note"]
 
 
-def output_points(problem: Problem, request: Request, run: Approximation | None) -> int:
-    """The points along each axis of the output: as asked, or else enough to show the solution."""
-    count = request.points
-    if count is None:
-        fewest, most = {2: (65, 257), 3: (33, 65)}.get(len(problem.axes), (257, 4097))
-        finest = max((axis.size for axis in run.grid), default=1) if run else 1
-        count = int(
-            np.clip(2 ** np.ceil(np.log2(finest * (4 if len(problem.axes) == 1 else 1.5))) + 1, fewest, most)
-        )
-    values = (
-        float(count) ** len(problem.axes) * len(problem.fields) * (1 if problem.steady else request.frames)
-    )
-    size = values * (16 if problem.jets.is_complex else 8) / 1e9
-    if size > request.max_memory and run is None and request.points is not None:
+def check_output_size(problem: Problem, request: Request) -> None:
+    """Refuse an output too large to hold, before any work."""
+    values = float(request.points or 0) ** len(problem.axes) * len(problem.fields)
+    size = values * (1 if problem.steady else request.frames) * (16 if problem.jets.is_complex else 8) / 1e9
+    if size > request.max_memory:
         raise InputError(
             f"the output would take {size:.3g} GB; lower --points or --frames, or raise --max-memory"
         )
-    return count
+
+
+def _enough_points(dimension: int, finest: int) -> int:
+    """Along each axis, to show the solution."""
+    fewest, most = {2: (65, 257), 3: (33, 65)}.get(dimension, (257, 4097))
+    return int(np.clip(2 ** np.ceil(np.log2(finest * (4 if dimension == 1 else 1.5))) + 1, fewest, most))

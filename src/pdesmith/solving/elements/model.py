@@ -1,0 +1,148 @@
+"""A problem as finite elements see it: its first mesh, and its weak form inside and on each side."""
+
+import copy
+from collections import defaultdict
+from functools import cached_property
+
+import numpy as np
+import sympy as sp
+
+from pdesmith.data.formulas import formula
+from pdesmith.language import Problem
+from pdesmith.solving.elements.conditions import SideTerms, normal_symbols, side_terms
+from pdesmith.solving.elements.geometry import mesh_of_region
+from pdesmith.solving.elements.gmsh import mesh_of_file
+from pdesmith.solving.elements.mesh import Mesh, Piece
+from pdesmith.solving.elements.sides import Sides
+from pdesmith.solving.elements.sight import Sight
+from pdesmith.solving.elements.weak import Laws
+from pdesmith.solving.request import Array, Budget, Request, Unsuitable
+from pdesmith.solving.system import System
+
+
+class Model:
+    """Raises `Unsuitable` for a problem without a weak form, and `InputError` for a faulty geometry."""
+
+    def __init__(self, problem: Problem, request: Request, budget: Budget) -> None:
+        if len(problem.axes) < 2 or problem.periodic:
+            raise Unsuitable("they need two or three dimensions in space, and no periodic axis")
+        self.request, self.budget = request, budget
+        sides, self.sight = Sides(problem), Sight(problem)
+        if problem.mesh:
+            self.first_mesh = mesh_of_file(problem.mesh, len(problem.axes), sides.classify)
+        else:
+            self.first_mesh = mesh_of_region(problem, self.sight.switches)
+            if cuts := sides.switches(self.first_mesh):
+                self.first_mesh = mesh_of_region(problem, [*cuts, *self.sight.switches])
+        self.problem = problem if problem.is_box else _boxed(problem, self.first_mesh)
+        """With the bounding box of a region or a mesh in its `domain`."""
+        self.system, self.laws = System(self.problem), Laws(self.problem)
+        self.sides = self._side_terms(sides.keys(self.first_mesh))
+        self.times = None if problem.steady else np.linspace(*problem.domain["t"], request.frames)
+
+    def _side_terms(self, keys: list[str]) -> list[tuple[list[int], float, SideTerms]]:
+        """Groups of pieces, each with the sign of its normal and with its terms."""
+        groups = defaultdict(list)
+        for key, piece in zip(keys, self.first_mesh.pieces, strict=True):
+            groups[key, self._normal(piece), piece.sign].append(piece.index)
+        imposed = {key: [c for c in given if not c.surplus] for key, given in self.problem.boundary.items()}
+        return [
+            (pieces, sign, side_terms(self.laws, key, imposed[key], normal))
+            for (key, normal, sign), pieces in groups.items()
+        ]
+
+    def _normal(self, piece: Piece) -> tuple[sp.Expr, ...]:
+        """In numbers on a side that faces along an axis, so that terms which vanish there drop out."""
+        facing = piece.normals[0].round()
+        if abs(piece.normals - facing).max() < 1e-9:
+            return tuple(sp.Integer(int(part)) for part in facing)
+        return normal_symbols(self.problem.axes)
+
+    @cached_property
+    def floating(self) -> list[str]:
+        """The multipliers that the problem fixes only up to a constant. Their mean is set to zero."""
+        held = [c.operator for given in self.problem.boundary.values() for c in given] + self.laws.residuals
+        return [name for name in self.laws.multipliers if not any(e.has(sp.Symbol(name)) for e in held)]
+
+    @cached_property
+    def _terms(self) -> list[sp.Expr]:
+        inside = [part for balance in self.laws.balances for part in (balance.source, *balance.flux)]
+        return inside + [flux for _, _, terms in self.sides for flux in terms.fluxes.values()]
+
+    @cached_property
+    def _slopes(self) -> sp.Tuple:
+        return sp.Tuple(*[slope for term in self._terms for slope in self.laws.slopes(term).values()])
+
+    @cached_property
+    def is_linear(self) -> bool:
+        awkward = sp.Tuple(*self._terms).atoms(sp.conjugate, sp.re, sp.im, sp.sign, sp.Rel)
+        return not self.laws.unknowns.found_in(self._slopes, *awkward)
+
+    @cached_property
+    def has_fixed_matrix(self) -> bool:
+        return (
+            self.is_linear
+            and not self._slopes.has(sp.Symbol("t"))
+            and not self.laws.jets.found_in(self._slopes)
+        )
+
+    @cached_property
+    def is_definite(self) -> bool:
+        """Steady diffusion of one real field along the axes, with decay at most, and fixed on some side."""
+        if (
+            not (self.problem.steady and self.is_linear)
+            or self.problem.jets.is_complex
+            or self.laws.names[1:]
+        ):
+            return False
+        (name,), (balance,) = self.laws.names, self.laws.balances
+        if any(self.laws.slopes(flux) for *_, side in self.sides for flux in side.fluxes.values()):
+            return False
+        parts = dict(zip(("", *self.laws.axes), (-balance.source, *balance.flux), strict=True))
+        if any(self.laws.slopes(part).keys() - {(name, axis)} for axis, part in parts.items()):
+            return False
+        slopes = [self.laws.slopes(part).get((name, axis), sp.S.Zero) for axis, part in parts.items()]
+        signs = np.sign([formula(self.problem, slope)(*self.first_mesh.centres.T) for slope in slopes])
+        signs *= signs[1, 0]
+        return bool((signs[0] >= 0).all() and (signs[1:] > 0).all()) and any(
+            side.values for *_, side in self.sides
+        )
+
+    def driven(self, magnitudes: Array) -> Array:
+        """How large the other fields, at these magnitudes, could make each field."""
+        direct = self._coupling @ magnitudes
+        # One velocity drives another only by way of the pressure.
+        return np.asarray(
+            self._coupling @ np.maximum(magnitudes, direct) if self.laws.multipliers else direct
+        )
+
+    @cached_property
+    def _coupling(self) -> Array:
+        system, count = self.system, len(self.problem.fields)
+        coupling = np.array([system.driven(unit) for unit in np.eye(count)]).T
+        for name in self.laws.multipliers:  # a pressure balances the other terms of the momentum
+            index, sizes = system.fields.index(name), np.zeros(count)
+            for residual in system.residuals:
+                if self.laws.order(residual, field=name) > 0:
+                    for jet, slope in system.frozen_slopes(residual).items():
+                        sizes[jet.field] += (
+                            abs(slope).mean() / (system.lengths**jet.orders).prod() * (not jet.rate)
+                        )
+            coupling[index] = sizes / sizes[index] * (np.arange(count) != index)
+        return np.asarray(np.nan_to_num(coupling))
+
+    def allowed(self, magnitudes: Array) -> Array:
+        """The error allowed in each field. One that is zero to rounding is held to those that drive it."""
+        driven = self.driven(magnitudes)
+        return self.request.allowed(np.where(magnitudes < 1e-9 * driven, driven, magnitudes))
+
+    def aim(self, magnitudes: Array) -> Array:
+        """The change in each field at which an iteration may stop."""
+        capped = np.minimum(self.allowed(magnitudes), 1e-3 * magnitudes)
+        return np.asarray(1e-3 * capped + 1e-13 * (magnitudes + self.driven(magnitudes)) + 1e-300)
+
+
+def _boxed(problem: Problem, mesh: Mesh) -> Problem:
+    boxed = copy.copy(problem)
+    boxed.domain = {**problem.domain, **dict(zip(problem.axes, mesh.bounds(), strict=True))}
+    return boxed
