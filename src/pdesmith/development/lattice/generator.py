@@ -18,7 +18,6 @@ from pdesmith.language import Problem
 from pdesmith.llm import template
 
 _DEFAULT_LATTICES = {1: "D1Q3", 2: "D2Q9", 3: "D3Q7"}
-_DEFAULT_COLLISION = "BGK"
 
 
 def generate(block: Block, library: Library) -> tuple[dict[str, str], str]:
@@ -34,7 +33,7 @@ def generate(block: Block, library: Library) -> tuple[dict[str, str], str]:
         raise InputError("XLB has no one-dimensional lattice; use --library standalone")
     writer = _Writer(problem, "jnp" if backend == "xlb" else "np")
     kind, parts, values = _flow(block, writer) if is_flow(problem) else _transport(block, writer)
-    scheme = _scheme(block, kind)
+    scheme = _scheme(block, kind, is_open=bool(values.get("fitted")))
 
     modules: dict[str, str] = {}
     shared: dict[str, Any] = {"xlb": backend == "xlb", "module": modules, "package": library.import_name}
@@ -54,7 +53,7 @@ def _rendered(name: str, **values: Any) -> str:
     return template(__package__, f"templates/{name}.py.jinja", **values)
 
 
-def _scheme(block: Block, kind: str) -> Scheme:
+def _scheme(block: Block, kind: str, is_open: bool) -> Scheme:
     algorithm, dimension = block.algorithm, len(block.problem.axes)
     fitting = [
         s.name
@@ -64,7 +63,9 @@ def _scheme(block: Block, kind: str) -> Scheme:
     default = "D3Q19" if dimension == 3 and kind != "scalar" else _DEFAULT_LATTICES[dimension]
     if (name := algorithm.lattice or default) not in fitting:
         raise InputError(f"algorithm.lattice: {name} does not suit this problem; use {' or '.join(fitting)}")
-    return Scheme(kind, Stencil(name), algorithm.collision or _DEFAULT_COLLISION, algorithm.precision)
+    # BGK is the more accurate at small viscosities, but there it leaves undamped what an open side stirs up.
+    collision = algorithm.collision or ("TRT" if is_open else "BGK")
+    return Scheme(kind, Stencil(name), collision, algorithm.precision)
 
 
 class _Writer:
