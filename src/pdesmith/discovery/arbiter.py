@@ -194,10 +194,15 @@ class Arbiter:
         """Equations that fit as well, however many more terms they need."""
         frame, candidate = field.frame, best.candidate
         own, library = candidate.structure(self.jets), self.explorer.library(candidate)
+        ascent = self.explorer.ascent(candidate.field, candidate.target)
         fits = [*filter(None, [shape.law]), *field.fits]
         for term in candidate.terms:
-            fits += self.explorer.search_without(frame, library, term).fits[:3]
-        equal = 10 * max(best.squares, frame.slack, frame.noise / 5)
+            if frame.freedom:  # under noise, a rival shows its worth only in a frame of its own
+                others = self.explorer.search_without(ascent.neutral, library, term)
+                fits += [ascent.own_frame(fit).own for size in (1, 2, 3) for fit in others.of_size(size)[:2]]
+            else:
+                fits += self.explorer.search_without(frame, library, term).fits[:3]
+        equal = 1.1 * frame.noise or 10 * max(best.squares, frame.slack)
         alike = [fit for fit in fits if fit is shape.law or fit.squares <= equal]
         found = self._by_structure(alike)
         return [fit for s, fit in found.items() if s != own and not any(s > other for other in [own, *found])]

@@ -41,7 +41,7 @@ class Ascent:
             fits = (
                 fit for n in lengths for source in (standing, neutral) for fit in source.of_size(n)[:each]
             )
-            frames = (self._own_frame(fit) for fit in fits if fit.candidate.form not in self.own_fits)
+            frames = (self.own_frame(fit) for fit in fits if fit.candidate.form not in self.own_fits)
             frame, merit = min(frames, key=self._merit, default=None), self._merit(standing.frame)
             if frame is None or (standing.is_explained and self._merit(frame) > merit + SCATTER):
                 break
@@ -57,7 +57,7 @@ class Ascent:
             form = standing.best.candidate.form
             if len(visited) > STEPS or sum(visit.frame.anchor.form == form for visit in visited) > 1:
                 return min(visited, key=lambda visit: self._merit(visit.frame))  # the leaders take turns
-            standing = compare(self._own_frame(standing.best))
+            standing = compare(self.own_frame(standing.best))
             visited.append(standing)
         return standing
 
@@ -77,7 +77,7 @@ class Ascent:
         share = missed @ missed / (self.neutral.target @ self.neutral.target or 1.0)
         return float(LAXITY * np.log(max(share, LAX_SHARE)))
 
-    def _own_frame(self, fit: Fit) -> Frame:
+    def own_frame(self, fit: Fit) -> Frame:
         for _ in range(3):
             frame = self.system.frame(fit.candidate, fit.coefficients)
             fit = frame.fit(frame.refined(fit.candidate))
