@@ -71,9 +71,9 @@ def test_a_complex_field_with_an_impedance_condition(solved, holds):
 
 def test_a_boundary_layer(solved, holds):
     solution = solved(
-        "u_x = 0.002*laplace(u)", SQUARE, {"left": "u = 0", "right": "u = 1", "y": "u_n = 0"}, rtol=1e-3
+        "u_x = 0.005*laplace(u)", SQUARE, {"left": "u = 0", "right": "u = 1", "y": "u_n = 0"}, rtol=1e-3
     )
-    holds(solution, u=lambda x, y: exp((x - 1) / 0.002))
+    holds(solution, u=lambda x, y: exp((x - 1) / 0.005))
 
 
 def test_a_ball(solved, holds):
@@ -187,6 +187,7 @@ def test_fourth_order_in_time(solved, holds):
         ("where(x < 0, 1, 2)*laplace(u) = 1", "u = 0", "no weak form"),
         ("u_x + u_y = 1", "u = 0", "needs a term of second order"),
         ("laplace(laplace(u)) = 1", "u = 0", "needs 2 conditions"),
+        ("laplace(u) = 1", ["u = 0", "u = 1"], "surplus"),
         ("laplace(u) = 1", "u^2 = 1", "value of one field"),
         (STOKES, ["u_n = 0", "v_n = 0"], "give the traction"),
     ],

@@ -78,6 +78,12 @@ def test_long_steps_do_not_damp_a_fast_oscillation_unseen(solved, holds):
     holds(solution, u=lambda t, x, y: 1 + cos(300 * t) / 100)
 
 
+def test_latent_heat_is_not_stepped_over(solved):
+    equation = "(1 + where(0.537 < u < 0.5371, 1e4, 0))*u_t = laplace(u) + 2"
+    solution = solved(equation, "polygon((0, 0), (1, 0), (0, 1))", "u_n = 0", t=[0, 1], initial={"u": "0"})
+    assert not solution.ok and "range of u" in solution.message
+
+
 def test_long_steps_do_not_hide_growth(solved, holds):
     solution = solved(
         "u_t = laplace(u) + 1000*u*(1 - u)",

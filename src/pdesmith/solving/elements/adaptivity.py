@@ -1,10 +1,12 @@
 """Solve, estimate, mark and refine: in order where the solution is smooth, and in size where it is not."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import ngsolve as ng
 import numpy as np
+import psutil
 
 from pdesmith.runs import emit
 from pdesmith.solving.elements.discretisation import Discretisation
@@ -17,7 +19,7 @@ from pdesmith.solving.elements.sides import described
 from pdesmith.solving.elements.steady import solve_steady
 from pdesmith.solving.elements.stepping import History, Stepper, subdivided, time_grid
 from pdesmith.solving.refinement import Diagnosis, Experiment
-from pdesmith.solving.request import Array, Unsuitable
+from pdesmith.solving.request import Array, OutOfBudget, Unsuitable
 from pdesmith.solving.stability import dispersion
 
 NAME = "elements"
@@ -48,12 +50,14 @@ class Adaptation:
         self.begin()
         while True:
             found = self.assess()
-            if self._grid is not None and (found.excess <= 0.7 or self._is_time_overdue()):
-                if not self.steps_suffice(found):
-                    continue
-                if found.excess <= 0.7:
-                    return
-            elif self._grid is None and found.excess <= 0.9:
+            is_met = found.excess <= 0.7  # the rest is for the error in time
+            if (
+                self._grid is not None
+                and (is_met or self._is_time_overdue())
+                and not self.steps_suffice(found)
+            ):
+                continue
+            if is_met:
                 return
             self.improve(found)
 
@@ -94,13 +98,10 @@ class Adaptation:
             except Breakdown as breakdown:
                 if (failures := failures + 1) > (2 if self._grid is None else 4):
                     raise Unsuitable(str(breakdown)) from None
-                is_step_at_fault = self._grid is not None and failures % 3
-                self.pace *= 3 if is_step_at_fault else 1
-                self.use(
-                    self.mesh
-                    if is_step_at_fault
-                    else self.mesh.refined(self.mesh.sizes > self.mesh.sizes.max() / 3)
-                )
+                if self._grid is not None and failures % 3:
+                    self.pace, self._runs = 3 * self.pace, {}
+                else:
+                    self.use(self.mesh.refined(self.mesh.sizes > self.mesh.sizes.max() / 3))
             else:
                 self.experiments[-1].space_error = float(found.by_field.max())
                 self._offer(found)
@@ -108,15 +109,14 @@ class Adaptation:
 
     def improve(self, found: Estimate) -> None:
         mesh, magnitudes = self.mesh, found.run.magnitudes
-        if (found.by_field <= 1e-12 * (magnitudes + self.model.driven(magnitudes)))[
-            found.by_field > 0.7 * found.allowed
-        ].all():
+        is_rounding = found.by_field <= 1e-12 * (magnitudes + self.model.driven(magnitudes))
+        if is_rounding[found.by_field > 0.7 * found.allowed].all():
             raise Unsuitable("rounding errors are larger than the tolerance")
         marked = marks(found)
         rough = marked & (found.decay > SMOOTH)
         is_smooth = found.by_element[rough].sum() < 0.2 * found.by_element[marked].sum()
         # An error that is rough nearly everywhere is a wave not yet resolved, rather than a singularity.
-        is_widespread = mesh.shares[marked].sum() > 0.4 and self.rung < 4
+        is_widespread = mesh.shares[marked].sum() > 0.4 and self.rung < 4 and not _is_cornered(mesh, found)
         if (is_smooth or is_widespread) and self.raise_order():
             return
         if mesh.sizes[found.by_element.argmax()] < SMALLEST * mesh.diameter:
@@ -164,31 +164,42 @@ class Adaptation:
     def _offer(self, found: Estimate) -> None:
         """Keep the run if it is the best so far, or later and not much worse: estimates are rough."""
         if found.excess <= max(1, 30 * self._least_excess):
-            self.run, self.estimate, self._least_excess = (
-                found.run,
-                found,
-                min(found.excess, self._least_excess),
-            )
+            self.run, self.estimate = found.run, found
+            self._least_excess = min(found.excess, self._least_excess)
             self.errors = None if self.in_time is None else found.by_field + self.in_time
 
     def _solved(self, order: int) -> Run:
         if order not in self._runs:
-            discrete = self._discretised(order)
             if self._grid is None:
-                lower = self._runs[max(self._runs)] if self._runs and not self.model.is_linear else None
-                with self._recorded(discrete, 0):
-                    guess = lower.raised(discrete) if lower else None
-                    self._runs[order] = Run(discrete, [solve_steady(discrete, guess)])
+                self._runs[order] = self._steady(order)
             else:
-                self._runs[order] = self._marched(discrete, self.pace)
+                self._runs[order] = self._marched(self._discretised(order), self.pace)
             if self.estimate is None:
                 self.run = self._runs[order]
         return self._runs[order]
+
+    def _steady(self, order: int) -> Run:
+        """Newton's method climbs from the lowest order, where its many first steps are cheap."""
+        is_climbing = not self.model.is_linear and order > self.orders[0]
+        lower = self._solved(max(self._runs, default=self.orders[0])) if is_climbing else None
+        discrete = self._discretised(order)
+        with self._recorded(discrete, 0):
+            return Run(discrete, [solve_steady(discrete, lower.raised(discrete) if lower else None)])
 
     def _discretised(self, order: int) -> Discretisation:
         discrete = Discretisation(self.model, self.mesh, order)
         self.model.budget.check()
         self.model.budget.reserve(_bytes_needed(discrete))
+        if self.experiments and self.mesh.dimension == 3 and not is_iterative(discrete):
+            last, limit = (
+                self.experiments[-1],
+                self.model.request.max_seconds,
+            )  # a factorisation cannot be stopped
+            if (
+                self.model.budget.seconds + last.seconds * (discrete.space.ndof / last.unknowns[0]) ** 1.5
+                > limit
+            ):
+                raise OutOfBudget(f"going on needs more than the {limit:g} s of --max-seconds")
         return discrete
 
     def _marched(self, discrete: Discretisation, pace: int) -> Run:
@@ -222,10 +233,16 @@ class Adaptation:
 
 @contextmanager
 def threads_for(discrete: Discretisation) -> Iterator[None]:
-    """All cores, but only for a problem so large that their idle spinning is repaid."""
-    if discrete.space.ndof < 100_000:
+    """A large problem gets the idle cores. NGSolve's threads wait by spinning, which on a busy machine
+    makes them many times slower than one alone."""
+    idle = 0.0
+    if discrete.space.ndof > 100_000:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        idle = min(cores, sum(1 - load / 100 for load in psutil.cpu_percent(0.2, percpu=True)))
+    if (threads := round(idle)) < 2:
         yield
     else:
+        ng.SetNumThreads(threads)
         with ng.TaskManager():
             yield
 
@@ -239,32 +256,31 @@ def marks(found: Estimate) -> Array:
     return np.asarray(parts >= ranked[np.searchsorted(ranked.cumsum(), 0.8 * ranked.sum())])
 
 
+def _is_cornered(mesh: Mesh, found: Estimate) -> bool:
+    """Whether most of the error lies in the elements around one corner."""
+    around = np.bincount(mesh.cells.ravel(), found.by_element.repeat(mesh.dimension + 1))
+    return bool(around[mesh.corners].max(initial=0) > 0.8 * found.by_element.sum())
+
+
 def _graded(mesh: Mesh, found: Estimate, marked: Array, rough: Array) -> Mesh:
     """Halve the marked elements, and several times more those at a corner that looks singular."""
     corners = np.intersect1d(
         mesh.corners, mesh.cells[rough & (found.by_element > found.by_element.max() / 4)]
     )
-    mesh = mesh.refined(marked)
-    for _ in range(int(np.clip(1.5 * np.log2(found.excess), 0, 7 if mesh.dimension == 2 else 1))):
+    if (elsewhere := marked & ~np.isin(mesh.cells, corners).any(axis=1)).any():
+        mesh = mesh.refined(elsewhere)
+    halvings = 1 + int(np.clip(1.5 * np.log2(found.excess), 0, 7 if mesh.dimension == 2 else 1))
+    for _ in range(halvings * mesh.dimension):  # single cuts spread least to the neighbours
         around = np.isin(mesh.cells, corners).any(axis=1) & (mesh.sizes >= SMALLEST * mesh.diameter)
-        mesh = mesh.refined(around) if around.any() else mesh
+        mesh = mesh.refined(around, once=True) if around.any() else mesh
     return mesh
 
 
 def _bytes_needed(discrete: Discretisation) -> float:
-    """From measured runs: the matrix, its factors or preconditioner, and the frames."""
-    unknowns, model = discrete.space.ndof, discrete.model
+    """Roughly: the matrix, its factors, and the frames."""
+    unknowns, times = discrete.space.ndof, discrete.model.times
     per_element = discrete.space.GetFE(ng.ElementId(ng.VOL, 0)).ndof
-    matrix = 30.0 * len(discrete.mesh.cells) * per_element**2
-    factors = (
-        0
-        if is_iterative(discrete)
-        else 1500.0 * unknowns
-        if discrete.mesh.dimension == 2
-        else 300 * unknowns ** (4 / 3)
-    )
-    return float(
-        (matrix + factors)
-        if model.times is None
-        else 3 * (matrix + factors) + 32 * unknowns * len(model.times)
-    )
+    size = 30.0 * len(discrete.mesh.cells) * per_element**2
+    if not is_iterative(discrete):
+        size += 1500 * unknowns if discrete.mesh.dimension == 2 else 300 * unknowns ** (4 / 3)
+    return float(size if times is None else 3 * size + 32 * unknowns * len(times))

@@ -105,9 +105,13 @@ class Discretisation:
         fields = self.states[0].components[: len(self.model.problem.fields)]
         return np.array([self.mesh.values(field, points)[..., 0] for field in fields])
 
+    def probed(self, vector: Array) -> Array:
+        """At a few points of each element."""
+        return self.sampled(vector, self._probes)
+
     def sizes(self, vector: Array) -> Array:
         """Roughly, the largest magnitude of each field."""
-        return np.asarray(abs(self.sampled(vector, self._probes)).max(axis=(1, 2)))
+        return np.asarray(abs(self.probed(vector)).max(axis=(1, 2)))
 
     def centred(self, vector: Array) -> Array:
         """With the mean of each floating field at zero."""

@@ -12,7 +12,7 @@ from pdesmith.solving.request import Array
 from pdesmith.solving.solution import MeshView
 
 SMOOTH = 0.2
-"""Where each gap is less than this share of the last, a higher order pays more than smaller elements."""
+"""Where the gaps fall to this share within two orders, a higher order pays more than a split."""
 _ROUNDING = 1e-14
 
 
@@ -22,7 +22,7 @@ class Estimate:
     errors: Array
     """Shape ``(frame, field, element)``."""
     decay: Array
-    """In each element, the last gap over the one before."""
+    """In each element, the factor by which the gaps fall over two orders."""
 
     @cached_property
     def by_field(self) -> Array:
@@ -60,7 +60,8 @@ def estimate(coarse: Run, middle: Run, fine: Run) -> Estimate:
     straddled = discrete.model.sight.straddling(mesh) * mesh.sizes / mesh.diameter
     errors = np.maximum(errors * plate_doubt(fine), fine.magnitudes[:, None] * straddled)
     worst = (errors.max(axis=0) / discrete.model.allowed(fine.magnitudes)[:, None]).argmax(axis=0)
-    return Estimate(fine, errors, np.maximum(decay[worst, np.arange(len(worst))], straddled > 0))
+    falling = decay[worst, np.arange(len(worst))] ** (2 / (discrete.order - middle.discrete.order))
+    return Estimate(fine, errors, np.maximum(falling, straddled > 0))
 
 
 def _check_balance(middle: Run, fine: Run) -> None:

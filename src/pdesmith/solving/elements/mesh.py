@@ -75,11 +75,11 @@ class Mesh:
             self.ng.Curve(order)
             self._order = order
 
-    def refined(self, marked: Array) -> Mesh:
-        """A new mesh in which the marked elements are halved in size."""
+    def refined(self, marked: Array, once: bool = False) -> Mesh:
+        """A new mesh in which the marked elements are halved in size, or with `once`, cut in two."""
         working = ng.Mesh(self.ng.ngmesh.Copy())
         working.SetRefinementFlags(marked.tolist())
-        working.Refine()
+        working.Refine(onlyonce=once)
         return Mesh(working.ngmesh.Copy(), self.scale, self.is_exact)
 
     @cached_property

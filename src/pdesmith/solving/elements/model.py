@@ -16,7 +16,8 @@ from pdesmith.solving.elements.mesh import Mesh, Piece
 from pdesmith.solving.elements.sides import Sides
 from pdesmith.solving.elements.sight import Sight
 from pdesmith.solving.elements.weak import Laws
-from pdesmith.solving.request import Array, Budget, Request, Unsuitable
+from pdesmith.solving.features import Features, find_features
+from pdesmith.solving.request import DEFAULT_RTOL, Array, Budget, Request, Unsuitable
 from pdesmith.solving.system import System
 
 
@@ -45,9 +46,10 @@ class Model:
         groups = defaultdict(list)
         for key, piece in zip(keys, self.first_mesh.pieces, strict=True):
             groups[key, self._normal(piece), piece.sign].append(piece.index)
-        imposed = {key: [c for c in given if not c.surplus] for key, given in self.problem.boundary.items()}
+        if any(condition.surplus for given in self.problem.boundary.values() for condition in given):
+            raise Unsuitable("they cannot check a surplus condition; remove it")
         return [
-            (pieces, sign, side_terms(self.laws, key, imposed[key], normal))
+            (pieces, sign, side_terms(self.laws, key, self.problem.boundary[key], normal))
             for (key, normal, sign), pieces in groups.items()
         ]
 
@@ -107,6 +109,14 @@ class Model:
         return bool((signs[0] >= 0).all() and (signs[1:] > 0).all()) and any(
             side.values for *_, side in self.sides
         )
+
+    @cached_property
+    def features(self) -> dict[str, Features]:
+        """Along t and along the values of each field, as they are found on the bounding box."""
+        box, normal = copy.copy(self.problem), dict.fromkeys(normal_symbols(self.problem.axes), sp.S.One)
+        conditions = [c.residual.xreplace(normal) for given in box.boundary.values() for c in given]
+        box.residuals, box.boundary, box.region, box.mesh = (*box.residuals, *conditions), {}, None, None
+        return find_features(box, self.request.rtol or DEFAULT_RTOL)
 
     def driven(self, magnitudes: Array) -> Array:
         """How large the other fields, at these magnitudes, could make each field."""

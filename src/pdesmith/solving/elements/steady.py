@@ -64,6 +64,10 @@ def _newton(discrete: Discretisation, vector: Array, offset: Array) -> Array:
             trial = vector - damping * step
             following = matrix.solve(discrete.residual(trial) - offset)
             left = (discrete.sizes(following) / aim).max()
+            while damping == 1 and 1 < left < length / 20:  # so close that the matrix need not be renewed
+                trial, length = trial - following, left
+                following = matrix.solve(discrete.residual(trial) - offset)
+                left = (discrete.sizes(following) / aim).max()
             if damping == 1 and left <= (1 if left < length / 2 else _ROUNDING_ALLOWED):
                 if not offset.any():
                     _check_regular(discrete, matrix, trial)

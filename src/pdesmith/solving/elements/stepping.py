@@ -9,8 +9,7 @@ from pdesmith.errors import InputError
 from pdesmith.solving.elements.discretisation import Discretisation
 from pdesmith.solving.elements.linear import Breakdown, Linearisation
 from pdesmith.solving.elements.model import Model
-from pdesmith.solving.features import find_features
-from pdesmith.solving.request import DEFAULT_RTOL, Array
+from pdesmith.solving.request import Array
 from pdesmith.solving.stability import dispersion
 
 _NODES = np.array([0, (4 - 6**0.5) / 10, (4 + 6**0.5) / 10, 1])
@@ -25,7 +24,7 @@ _FEWEST_STEPS = 10
 def time_grid(model: Model) -> Array:
     """The frames, the jumps of the data, and enough times between to see each pulse."""
     assert model.times is not None
-    features = find_features(model.problem, model.request.rtol or DEFAULT_RTOL)["t"]
+    features = model.features["t"]
     growth = dispersion(model.system).growth
     grid = subdivided(model.times, -(-_FEWEST_STEPS // (len(model.times) - 1)))
     grid = np.union1d(grid, [b for b in features.breaks if abs(grid - b).min() > 1e-10 * np.ptp(grid)])
@@ -69,6 +68,7 @@ class Stepper:
         for number, (start, step) in enumerate(zip(grid, np.diff(grid), strict=False)):
             self.model.budget.check()
             stages = self._stages(start, step, state, speed, guess)
+            self._check_stride(state, stages)
             if number == 0:
                 history.frames[0] = self._consistent(state, stages)
             ahead = 1 + _NODES[1:] * np.ptp(grid[number + 1 : number + 3]) / step
@@ -80,6 +80,14 @@ class Stepper:
                 history.opening.append(discrete.centred(state))
             if grid[number + 1] >= times[len(history.frames)]:
                 history.frames.append(discrete.centred(state))
+
+    def _check_stride(self, state: Array, stages: Array) -> None:
+        """A step must not pass over a narrow range of values in which a term changes, as latent heat does."""
+        for index, name in enumerate(self.model.problem.fields):
+            if len((features := self.model.features[name]).places):
+                path = np.array([self.discrete.probed(vector)[index] for vector in (state, *stages)])
+                if features.stepped_over(path[:-1], path[1:]).any():
+                    raise Breakdown(f"a term changes within a range of {name} that the time steps pass over")
 
     def _initial(self, subscript: str, start: float) -> Array:
         problem, laws = self.model.problem, self.discrete.laws
