@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from pdesmith.analyst.loop import MAX_EXPERIMENTS, Move, Results
+from pdesmith.analyst.loop import MAX_EXPERIMENTS, Method, Move, Results
 from pdesmith.llm import Prompt, Reply, Session, Tool, template
 
 MAX_WORDS = 5
@@ -11,11 +11,15 @@ UNSTATED = "(no action stated)"
 
 
 class ModelAnalyst:
-    def __init__(self, session: Session, tools: Sequence[Tool], problem: str, tol: float) -> None:
-        instructions = template(__package__, "analyst.txt", experiments=MAX_EXPERIMENTS, words=MAX_WORDS)
+    def __init__(
+        self, session: Session, tools: Sequence[Tool], method: Method, problem: str, tol: float
+    ) -> None:
+        instructions = template(
+            __package__, method.instructions, experiments=MAX_EXPERIMENTS, words=MAX_WORDS
+        )
         self._talk = session.converse("analyst", instructions, tools, max_tokens=1000)
         self._task = f"Solve the problem named {problem!r} to a max_error of at most {tol:g}."
-        self._action = UNSTATED
+        self._method, self._action = method, UNSTATED
 
     def move(self, results: Results) -> Move:
         told = [(call, seen.text) for call, seen in results]
@@ -25,7 +29,7 @@ class ModelAnalyst:
         if not reply.calls:
             return Move(_printable(reply.text)[:2000])
         action = self._action
-        if any(call.tool == "solve_pde" for call in reply.calls):
+        if any(call.tool in self._method.tools for call in reply.calls):
             self._action = UNSTATED
         return Move(action, reply.calls)
 

@@ -1,11 +1,11 @@
 """Reason, act, observe. The loop carries calls and results, and keeps the server's figures."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, fields
-from typing import Protocol
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, Protocol
 
 from pdesmith.analyst.client import Observation, Server
-from pdesmith.analyst.result import Experiment
+from pdesmith.analyst.result import Experiment, Trial
 from pdesmith.llm import Call
 from pdesmith.runs import emit
 
@@ -28,7 +28,16 @@ class Analyst(Protocol):
         """The next move, given the results of the last one's calls."""
 
 
-def investigate(analyst: Analyst, server: Server, experiments: list[Experiment]) -> str:
+@dataclass(frozen=True)
+class Method:
+    """The tools whose calls are experiments, how one is recorded, and the template that instructs a model."""
+
+    tools: tuple[str, ...]
+    record: Callable[[Server, dict[str, Any], str], Trial]
+    instructions: str
+
+
+def investigate(analyst: Analyst, server: Server, method: Method, experiments: list[Trial]) -> str:
     """Add to `experiments`, which outlive a failure of the analyst, and return the closing summary."""
     results: list[tuple[Call, Observation]] = []
     refusals = 0
@@ -38,7 +47,7 @@ def investigate(analyst: Analyst, server: Server, experiments: list[Experiment])
             return move.words
         results = []
         for call in move.calls:
-            if call.tool == "solve_pde" and len(experiments) == MAX_EXPERIMENTS:
+            if call.tool in method.tools and len(experiments) == MAX_EXPERIMENTS:
                 return f"(stopped after its {MAX_EXPERIMENTS} experiments)"
             emit("progress", move.words, done=len(experiments), total=MAX_EXPERIMENTS)
             seen = server.call(call.tool, call.arguments or {})
@@ -48,17 +57,19 @@ def investigate(analyst: Analyst, server: Server, experiments: list[Experiment])
                 refusals += 1
                 if refusals == MAX_REFUSALS:
                     return f"(stopped after {MAX_REFUSALS} refused calls)"
-            elif call.tool == "solve_pde":
-                experiments.append(_evaluated(server, seen.content["solution_id"], move.words))
+            elif call.tool in method.tools:
+                experiments.append(method.record(server, seen.content, move.words))
+                emit("experiment", **vars(experiments[-1]))
     return f"(stopped after {MAX_MOVES} moves)"
 
 
-def _evaluated(server: Server, solution_id: str, action: str) -> Experiment:
+def _evaluated(server: Server, solved: dict[str, Any], action: str) -> Experiment:
     """The loop asks for itself, so the record is whole whether or not the analyst looks."""
     figures = {
-        **(server.call("evaluate_solution", {"solution_id": solution_id}).content or {}),
+        **(server.call("evaluate_solution", solved).content or {}),
         "action": action,
     }
-    experiment = Experiment(**{field.name: figures[field.name] for field in fields(Experiment)})
-    emit("experiment", **asdict(experiment))
-    return experiment
+    return Experiment(**{field.name: figures[field.name] for field in fields(Experiment)})
+
+
+ON_GRIDS = Method(("solve_pde",), _evaluated, "analyst.txt")

@@ -1,10 +1,28 @@
 """The experiments of an analyst, and what they show."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, ClassVar, Protocol
 
 from pdesmith.runs import FORMAT
+
+
+class Trial(Protocol):
+    """An experiment on a grid or on a mesh."""
+
+    cost_name: ClassVar[str]
+
+    @property
+    def max_error(self) -> float: ...
+    @property
+    def error_kind(self) -> str: ...
+    @property
+    def stable(self) -> bool: ...
+    @property
+    def cost(self) -> int: ...
+    @property
+    def setting(self) -> str: ...
+    def columns(self, with_method: bool) -> dict[str, str]: ...
 
 
 @dataclass(frozen=True)
@@ -21,6 +39,15 @@ class Experiment:
     cfl: float
     stable: bool
     runtime: float
+    cost_name: ClassVar[str] = "nx · nt"
+
+    @property
+    def cost(self) -> int:
+        return self.nx * self.nt
+
+    @property
+    def setting(self) -> str:
+        return f"nx = {self.nx}, nt = {self.nt}"
 
     def columns(self, with_method: bool) -> dict[str, str]:
         error = "error" if self.error_kind == "exact" else "error estimate"
@@ -40,16 +67,16 @@ class Analysis:
     problem: str
     tol: float
     free: bool
-    experiments: Sequence[Experiment]
+    experiments: Sequence[Trial]
     summary: str
     """The analyst's closing words. They have no bearing on the status."""
     provenance: dict[str, Any]
 
     @property
-    def best(self) -> Experiment | None:
+    def best(self) -> Trial | None:
         """The cheapest experiment that met the tolerance."""
         met = [run for run in self.experiments if run.stable and run.max_error <= self.tol]
-        return min(met, key=lambda run: run.nx * run.nt, default=None)
+        return min(met, key=lambda run: run.cost, default=None)
 
     @property
     def ok(self) -> bool:
@@ -64,8 +91,7 @@ class Analysis:
         count = f"{len(self.experiments)} experiment{'s' * (len(self.experiments) != 1)}"
         if best := self.best:
             error = "error" if best.error_kind == "exact" else "estimated error"
-            setting = f"nx = {best.nx}, nt = {best.nt}"
-            return f"{setting} has {error} {best.max_error:.3g}, within {self.tol:g} ({count})"
+            return f"{best.setting} has {error} {best.max_error:.3g}, within {self.tol:g} ({count})"
         errors = [run.max_error for run in self.experiments if run.stable]
         least = f"; the least error was {min(errors):.3g}" if errors else ""
         return f"{self.tol:g} was not reached in {count}{least}"
@@ -77,8 +103,8 @@ class Analysis:
             "message": self.message,
             "problem": self.problem,
             "tol": self.tol,
-            "best": self.best and asdict(self.best),
-            "experiments": [asdict(run) for run in self.experiments],
+            "best": self.best and dict(vars(self.best)),
+            "experiments": [dict(vars(run)) for run in self.experiments],
             "summary": self.summary,
             **self.provenance,
         }

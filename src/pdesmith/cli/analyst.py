@@ -30,7 +30,7 @@ def command(
     seed: Seed = 0,  # taken as by every job, though nothing here is random
     model: Model | None = None,
 ) -> None:
-    """Have an analyst find a cheap resolution by experiments."""
+    """Have an analyst find a cheap grid or mesh by experiments."""
     from pdesmith.analyst import Analysis
     from pdesmith.jobs.analyst import analyse
     from pdesmith.runs import listening
@@ -46,13 +46,15 @@ def command(
 
 def _live_table(with_method: bool) -> "Listener":
     from pdesmith.analyst import Experiment
+    from pdesmith.analyst.meshes import MeshExperiment
 
     has_heading = False
 
     def show(event: "Event") -> None:
         nonlocal has_heading
         if event.kind == "experiment":
-            columns = Experiment(**event.details).columns(with_method)
+            kind = MeshExperiment if "elements" in event.details else Experiment
+            columns = kind(**event.details).columns(with_method)
             for cells in ([] if has_heading else [list(columns)]) + [list(columns.values())]:
                 action, *rest = zip(cells, (WIDTHS.get(name, 9) for name in columns), strict=True)
                 print(

@@ -3,13 +3,14 @@
 import math
 from pathlib import Path
 
-from pdesmith.analyst import Analysis, Experiment
+from pdesmith.analyst import Analysis, Trial
 from pdesmith.errors import InputError, require_extra, suggestion
 from pdesmith.jobs.recording import StrPath, recorded
-from pdesmith.language import load
+from pdesmith.language import Problem, load
 from pdesmith.llm import BudgetError, Model, ModelError, Session, connect, provenance
 from pdesmith.runs import emit
 from pdesmith.solving.experiments import BUILT_IN_PROBLEMS, Laboratory
+from pdesmith.solving.request import Budget, Request
 
 
 def analyse(
@@ -30,30 +31,50 @@ def analyse(
     if not path.exists():
         hint = suggestion(str(problem), BUILT_IN_PROBLEMS) or f"; built in are {', '.join(BUILT_IN_PROBLEMS)}"
         raise InputError(f"there is no problem or file {problem}{hint}")
-    Laboratory(load(path))  # a problem that no experiment can run is bad input, not the analyst's failure
+    on_meshes = _needs_meshes(load(path), tol, free)
     session = connect(model)
     return recorded(
-        "analyst", lambda _: _analysis(path, tol, free, session), out=out, force=force, report=report
+        "analyst",
+        lambda _: _analysis(path, tol, free, on_meshes, session),
+        out=out,
+        force=force,
+        report=report,
     )
 
 
-def _analysis(path: Path, tol: float, free: bool, session: Session | None) -> Analysis:
+def _needs_meshes(problem: Problem, tol: float, free: bool) -> bool:
+    """A problem that no experiment can run is bad input, not the analyst's failure."""
+    if problem.is_box:
+        Laboratory(problem)
+        return False
+    if free:
+        raise InputError("--free is for boxes; on a region or a mesh the order is always open")
+    require_extra("fem", "ngsolve")
+    from pdesmith.solving.elements.solving import adaptation_of
+
+    adaptation_of(problem, request := Request(tol=tol), Budget(request))
+    return True
+
+
+def _analysis(path: Path, tol: float, free: bool, on_meshes: bool, session: Session | None) -> Analysis:
     from pdesmith.analyst.by_model import ModelAnalyst
     from pdesmith.analyst.by_rules import RuleAnalyst
     from pdesmith.analyst.client import started
-    from pdesmith.analyst.loop import investigate
+    from pdesmith.analyst.loop import ON_GRIDS, investigate
+    from pdesmith.analyst.meshes import ON_MESHES, MarkingAnalyst
 
-    name, experiments = path.stem, list[Experiment]()
+    name, experiments = path.stem, list[Trial]()
 
     def analysis(summary: str) -> Analysis:
         return Analysis(name, tol, free, experiments, summary, provenance(session))
 
-    with started(["-m", "pdesmith.mcp", name, str(path), *["--free"] * free]) as server:
-        analyst = (
-            ModelAnalyst(session, server.tools(), name, tol) if session else RuleAnalyst(name, tol, free)
-        )
+    method = ON_MESHES if on_meshes else ON_GRIDS
+    built_in = MarkingAnalyst(name, tol) if on_meshes else RuleAnalyst(name, tol, free)
+    with started(["-m", "pdesmith.mcp", name, str(path), repr(tol), *["--free"] * free]) as server:
+        tools = [tool for tool in server.tools() if tool.name != "show_mesh_error"]  # its talk is text only
+        analyst = ModelAnalyst(session, tools, method, name, tol) if session else built_in
         try:
-            return analysis(investigate(analyst, server, experiments))
+            return analysis(investigate(analyst, server, method, experiments))
         except ModelError as error:
             # A spent budget is an end, and a tolerance that was met stays met.
             if not (isinstance(error, BudgetError) or analysis("").ok):

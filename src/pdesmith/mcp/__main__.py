@@ -6,5 +6,5 @@ from pathlib import Path
 from pdesmith.mcp.server import analyst_server
 
 if __name__ == "__main__":
-    name, path, *flags = sys.argv[1:]
-    analyst_server(name, Path(path), free="--free" in flags).run()
+    name, path, tol, *flags = sys.argv[1:]
+    analyst_server(name, Path(path), float(tol), free="--free" in flags).run()

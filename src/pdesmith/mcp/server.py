@@ -13,6 +13,7 @@ from pdesmith.language import Problem, load
 from pdesmith.mcp.developing import add_development
 from pdesmith.mcp.discovering import add_discovery
 from pdesmith.mcp.experiments import add_experiments
+from pdesmith.mcp.meshes import add_meshes
 from pdesmith.mcp.root import Root
 from pdesmith.mcp.solving import add_solving
 from pdesmith.solving.experiments import BUILT_IN_PROBLEMS
@@ -23,13 +24,14 @@ LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 def full_server(root: Root) -> MCPServer[Any]:
     server = _server(Path(__file__).with_name("instructions.txt").read_text(encoding="utf-8"))
     add_experiments(server, lambda: [*BUILT_IN_PROBLEMS, *root.problem_files()], root.problem, free=True)
+    add_meshes(server, root.problem)
     add_discovery(server, root)
     add_solving(server, root)
     add_development(server, root)
     return server
 
 
-def analyst_server(name: str, path: Path, free: bool) -> MCPServer[Any]:
+def analyst_server(name: str, path: Path, tol: float, free: bool) -> MCPServer[Any]:
     """Only this problem is on offer, so no success can come from an easier one."""
     offered = load(path)
 
@@ -39,7 +41,10 @@ def analyst_server(name: str, path: Path, free: bool) -> MCPServer[Any]:
         return offered
 
     server = _server(None)
-    add_experiments(server, lambda: [name], problem, free)
+    if offered.is_box:
+        add_experiments(server, lambda: [name], problem, free)
+    else:
+        add_meshes(server, problem, tol)
     return server
 
 

@@ -20,11 +20,13 @@ def page(analysis: Analysis) -> Page:
 
 def _error_by_cost(analysis: Analysis) -> Figure:
     figure = Figure(figsize=(6, 3.6), layout="constrained")
-    axes = figure.add_subplot(xscale="log", yscale="log", xlabel="nx · nt", ylabel="largest error")
+    axes = figure.add_subplot(
+        xscale="log", yscale="log", xlabel=analysis.experiments[0].cost_name, ylabel="largest error"
+    )
     axes.axhline(analysis.tol, color="grey", linestyle="--")
     for number, run in enumerate(analysis.experiments, 1):
         if run.stable:
-            place = run.nx * run.nt, max(run.max_error, 1e-16)
+            place = run.cost, max(run.max_error, 1e-16)
             axes.plot(*place, "o", color="C2" if run is analysis.best else "C0")
             axes.annotate(str(number), place, xytext=(5, 5), textcoords="offset points")
     axes.margins(0.12)
