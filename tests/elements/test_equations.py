@@ -145,6 +145,12 @@ def test_stokes_in_a_closed_ring_has_a_pressure_of_mean_zero(solved, holds):
     holds(solution, u=lambda x, y: y**2, p=lambda x, y: 2 * (x + y))
 
 
+def test_stokes_in_a_cube(solved, holds):
+    equations = [*STOKES[:2], "p_z = laplace(w)", "u_x + v_y + w_z = 0"]
+    solution = solved(equations, {**BOX, "z": [0, 1]}, ["u = y^2", "v = z^2", "w = x^2"], points=5)
+    holds(solution, w=lambda x, y, z: x**2, p=lambda x, y, z: 2 * (x + y + z) - 3)
+
+
 def test_couette_flow_whose_pressure_is_zero(solved, holds):
     holds(
         solved(STOKES, BOX, ["u = y", "v = 0"]), u=lambda x, y: y, v=lambda x, y: 0 * x, p=lambda x, y: 0 * x
