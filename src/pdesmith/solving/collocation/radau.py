@@ -256,7 +256,7 @@ class Radau:
             if left < 1e-3 / self.pace**2:
                 if iteration > 3 and not self.jacobian_is_fresh:
                     self._refresh(self.time, self.state)
-                return changes
+                return np.asarray(changes)
             if not rate < 0.7:
                 is_rounding = (correction < 0.05 * self.task.aim(np.maximum(present, self.magnitudes))).all()
                 return (
