@@ -35,13 +35,29 @@ class Samples:
         self.space = tuple(name for name in grid.names if name != "t")
         self.steady = "t" not in grid.names
         self.jets = Jets(tuple(values), grid.names, any(map(np.iscomplexobj, values.values())))
+        self.name = ""
+        self.units: dict[str, str] = {}
+        """Of the variables and coordinates, where known."""
+        self.uncertainties: dict[str, Array] = {}
+        """The standard deviations that the data states, by variable."""
+        self.is_complete = True
+        """Whether every node holds a measurement, as it was given."""
+        self.inside: Array | None = None
+        """The nodes that the data covers, if not all."""
+        self.notes: list[str] = []
 
     @classmethod
     def from_dataset(cls, dataset: xr.Dataset) -> Samples:
         grid = Grid(*[Axis(str(name), dataset[name].values) for name in next(iter(dataset.values())).dims])
-        values = {str(name): variable.values for name, variable in dataset.items()}
-        _check(values, grid)
-        return cls(values, grid, tuple(name for name in values if dataset[name].attrs.get("role") == "input"))
+        roles = {str(name): variable.attrs.get("role", "field") for name, variable in dataset.items()}
+        values = {name: dataset[name].values for name, role in roles.items() if role != "uncertainty"}
+        if grid.names != ("t",):
+            _check(values, grid)
+        samples = cls(values, grid, tuple(name for name in values if roles[name] == "input"))
+        samples.name = str(dataset.attrs.get("name", ""))
+        samples.units = {str(n): v.attrs["units"] for n, v in dataset.variables.items() if "units" in v.attrs}
+        samples.uncertainties = {v.attrs["of"]: v.values for n, v in dataset.items() if n not in values}
+        return samples
 
     def changes(self, field: str) -> bool:
         """Whether a field varies at all along the first axis."""

@@ -81,6 +81,10 @@ class WeakSystem:
             )
         return _Linearisation(self, nothing, np.zeros(0), stiff).frame()
 
+    def picture(self, values: Array) -> Array:
+        """One value a window as an array with the axes of the data; NaN where there is no window."""
+        return values.reshape(self.windows.shape)
+
     def rows(self, values: Array) -> Array:
         return np.concatenate([values.real, values.imag]) if self.samples.jets.is_complex else values
 
