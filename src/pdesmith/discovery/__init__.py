@@ -4,10 +4,10 @@ Four roles share one memory: the Observer measures and draws, the Extractor name
 Synthesizer proposes equations, and the Arbiter alone decides.
 """
 
-from pdesmith.discovery.loop import discover, score
+from pdesmith.discovery.loop import investigate, score
 from pdesmith.discovery.observer import Observation
 from pdesmith.discovery.result import Discovery
 from pdesmith.discovery.samples import Samples
 from pdesmith.discovery.settings import Settings
 
-__all__ = ["Discovery", "Observation", "Samples", "Settings", "discover", "score"]
+__all__ = ["Discovery", "Observation", "Samples", "Settings", "investigate", "score"]

@@ -45,6 +45,22 @@ class Ruling:
     def best(self) -> Fit:
         return self.standing.frame.sharpened(self.standing.best)
 
+    @property
+    def message(self) -> str:
+        """The reason, and what data would settle a doubt."""
+        advice = (
+            self.symmetry.advice if self.symmetry else "less noise, or a wider range of amplitudes and scales"
+        )
+        return self.reason + f"; data with {advice} would decide" * (self.status == "ambiguous")
+
+    @property
+    def remarks(self) -> list[str]:
+        share, target = self.standing.frame.artefact(self.best), self.best.candidate.target
+        return [
+            f"{share:.1g} of {target} has the form and size of a finite-difference error on this grid, "
+            "and is kept out of the equation."
+        ] * bool(share)
+
 
 class Arbiter:
     """With `adopts`, a challenger that beats every proposal takes the lead; otherwise it only blocks them."""

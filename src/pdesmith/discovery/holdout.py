@@ -7,7 +7,7 @@ import numpy as np
 
 from pdesmith.discovery.frame import Fit
 from pdesmith.discovery.samples import Samples
-from pdesmith.discovery.simulation import Law, NotSimulatedError, Simulator, predict
+from pdesmith.discovery.simulation import Fitted, NotSimulatedError, Simulator, predict
 from pdesmith.discovery.terms import Candidate
 from pdesmith.discovery.weak import WeakSystem
 from pdesmith.weakform import Array, Axis, Grid, least_squares
@@ -80,7 +80,7 @@ class Prediction:
     """The same for the prediction that nothing changes."""
 
 
-def prediction(samples: Samples, laws: Sequence[Law]) -> Prediction:
+def prediction(samples: Samples, laws: Sequence[Fitted]) -> Prediction:
     Simulator.check(samples)
     time, space = samples.grid.axes
     rows = slice(-len(samples.blocks[-1].grid["t"]) - 1, None)

@@ -8,25 +8,26 @@ import numpy as np
 
 from pdesmith.discovery.arbiter import Arbiter, Ruling
 from pdesmith.discovery.explorer import Explorer
+from pdesmith.discovery.findings import STATUSES, Findings
 from pdesmith.discovery.holdout import Prediction, prediction
 from pdesmith.discovery.hypotheses import Rules, read_candidate, starts
+from pdesmith.discovery.laws import Law, compact
 from pdesmith.discovery.memory import Entry, Memory
 from pdesmith.discovery.observer import Observation
 from pdesmith.discovery.phenomenology import Extractor, Measurements, Vision
-from pdesmith.discovery.result import Discovery
 from pdesmith.discovery.samples import Samples
 from pdesmith.discovery.settings import Settings
 from pdesmith.discovery.simulation import NotSimulatedError
 from pdesmith.discovery.synthesizer import Language, Search, Synthesizer
 from pdesmith.discovery.terms import Candidate, Term
-from pdesmith.discovery.writing import compact
 from pdesmith.errors import InputError
 from pdesmith.llm import BudgetError, Session, provenance
 from pdesmith.runs import emit
 from pdesmith.weakform import Array
 
 
-def discover(samples: Samples, settings: Settings, session: Session | None = None) -> Discovery:
+def investigate(records: Sequence[Samples], settings: Settings, session: Session | None = None) -> Findings:
+    (samples,) = records
     hypotheses = [read_candidate(text, samples, "hypothesis") for text in settings.equations]
     run = _Run(samples, settings, adopts=session is None)
     extractor: Extractor = Vision(session, settings.panels) if session else Measurements()
@@ -50,7 +51,7 @@ def discover(samples: Samples, settings: Settings, session: Session | None = Non
     return run.result(provenance(session))
 
 
-def score(samples: Samples, settings: Settings) -> Discovery:
+def score(samples: Samples, settings: Settings) -> Findings:
     """Judge the hypotheses alone. One that cannot be read scores nothing, and the result says why."""
     run, candidates = _Run(samples, settings, adopts=False), []
     run.memory.round = 1
@@ -98,10 +99,24 @@ class _Run:
     def residuals(self) -> dict[str, Array]:
         return {field: self._residual(ruling) for field, ruling in self.memory.rulings.items()}
 
-    def result(self, source: Mapping[str, Any]) -> Discovery:
+    def result(self, source: Mapping[str, Any]) -> Findings:
         memory = self.memory
         memory.observation = replace(memory.observation, residuals=self.residuals())
-        return Discovery(memory, self._prediction(), source)
+        rulings, jets = [memory.rulings[field] for field in self.samples.fields], self.samples.jets
+        weakest = min(rulings, key=lambda ruling: STATUSES.index(ruling.status))
+        where = f"for {weakest.best.candidate.field}, " * (len(rulings) > 1 and weakest.status != "accepted")
+        return Findings(
+            weakest.status,
+            where + weakest.message,
+            [Law.of(r.best, jets, r.standing.frame.covariance(r.best)) for r in rulings],
+            min((ruling.score for ruling in rulings), key=lambda score: score.r2),
+            memory,
+            source,
+            alternatives=[Law.of(fit, jets) for ruling in rulings for fit in ruling.rivals],
+            prediction=self._prediction(),
+            remarks=[remark for ruling in rulings for remark in ruling.remarks],
+            notes=[f"Finalists for {r.best.candidate.field}: {r.simulation}." for r in rulings],
+        )
 
     def _is_allowed(self, candidate: Candidate) -> bool:
         if objection := self.rules.objection(candidate):
@@ -122,7 +137,7 @@ class _Run:
             c * system.column(t) for c, t in zip(ruling.best.coefficients, candidate.terms, strict=True)
         )
         size = np.sqrt(np.mean(np.abs(target) ** 2)) or 1.0
-        return np.asarray((target - fitted) / size).reshape(system.windows.shape)
+        return system.picture((target - fitted) / size)
 
     def _prediction(self) -> Prediction | str:
         rulings = self.memory.rulings.values()

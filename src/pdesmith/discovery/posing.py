@@ -5,14 +5,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import sympy as sp
 import tomli_w
 
 from pdesmith.data.writing import write_netcdf
-from pdesmith.discovery.frame import Fit
-from pdesmith.discovery.samples import Samples
+from pdesmith.discovery.findings import Findings
 from pdesmith.discovery.terms import order_of
-from pdesmith.discovery.writing import in_full, products_of
 from pdesmith.errors import InputError
 from pdesmith.language import Problem, to_function
 from pdesmith.runs import emit
@@ -21,14 +18,14 @@ from pdesmith.weakform import Array
 FILES = PROBLEM, DATA = "problem.toml", "problem_data.nc"
 
 
-def write_problem(folder: Path, samples: Samples, fits: Sequence[Fit]) -> Path:
+def write_problem(folder: Path, findings: Findings) -> Path:
     for name in FILES:
         if (folder / name).exists():
             raise InputError(f"{folder / name} exists; choose another folder")
-    poser = _Poser(samples, fits)
+    poser = _Poser(findings)
     document = poser.document()
     folder.mkdir(parents=True, exist_ok=True)
-    write_netcdf(folder / DATA, {axis.name: axis.nodes for axis in samples.grid.axes}, poser.variables)
+    write_netcdf(folder / DATA, {axis.name: axis.nodes for axis in poser.grid.axes}, poser.variables)
     (folder / PROBLEM).write_text(tomli_w.dumps({k: v for k, v in document.items() if v}), encoding="utf-8")
     try:
         Problem(**document, folder=folder)
@@ -38,15 +35,16 @@ def write_problem(folder: Path, samples: Samples, fits: Sequence[Fit]) -> Path:
 
 
 class _Poser:
-    def __init__(self, samples: Samples, fits: Sequence[Fit]) -> None:
-        self.samples, self.fits, self.jets, self.grid = samples, fits, samples.jets, samples.grid
+    def __init__(self, findings: Findings) -> None:
+        self.samples, self.laws = findings.samples, findings.laws
+        self.jets, self.grid = self.samples.jets, self.samples.grid
         self.variables: dict[str, tuple[Sequence[str], Array]] = {}
         self.definitions: dict[str, Any] = {}
-        self.residuals = {
-            fit.candidate.field: fit.candidate.target
-            - sp.Add(*[p.coefficient * p.expression for p in products_of(fit, self.jets)])
-            for fit in fits
-        }
+        self.residuals = {law.field: law.target - law.right_side for law in self.laws}
+        self.media = {} if findings.media is None else {str(n): v for n, v in findings.media.items()}
+        for name, values in self.media.items():
+            on_grid = values.interp({dim: self.grid[str(dim)].nodes for dim in values.dims}, method="cubic")
+            self._define(name, on_grid.values, list(map(str, values.dims)))
 
     def document(self) -> dict[str, Any]:
         samples, periods = self.samples, self.samples.periods
@@ -54,11 +52,9 @@ class _Poser:
             reference = self._define(f"{name}_measured", samples.smooth[name], self.grid.names)
             self.definitions[name] = reference
         initial = {
-            self.jets.symbol(fit.candidate.field, "t" * order).name: self._edge(
-                fit.candidate.field, "t", order, 0
-            )
-            for fit in self.fits
-            for order in range(order_of(fit.candidate.target, "t", self.jets))
+            self.jets.symbol(law.field, "t" * order).name: self._edge(law.field, "t", order, 0)
+            for law in self.laws
+            for order in range(order_of(law.target, "t", self.jets))
         }
         boundary: dict[str, Any] = dict.fromkeys(periods, "periodic")
         for axis in (name for name in samples.space if name not in periods):
@@ -70,7 +66,7 @@ class _Poser:
                 ]
                 boundary |= {axis + sign: conditions} if conditions else {}
         return {
-            "equations": [in_full(fit, self.jets) for fit in self.fits],
+            "equations": [law.equation for law in self.laws],
             "fields": list(samples.fields),
             "definitions": self.definitions,
             "domain": {

@@ -1,22 +1,20 @@
 """The result of `discover`."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pdesmith.discovery.holdout import Prediction, Score
-from pdesmith.discovery.memory import Memory
+from pdesmith.discovery.dimensions import coefficient_unit
+from pdesmith.discovery.findings import Findings
+from pdesmith.discovery.laws import Law
 from pdesmith.discovery.posing import write_problem
-from pdesmith.discovery.writing import compact, in_full, latex, products_of
 from pdesmith.language import to_text
 from pdesmith.runs import FORMAT
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-STATUSES = ("exhausted", "ambiguous", "accepted")
 
 
 class Discovery:
@@ -26,15 +24,12 @@ class Discovery:
     ``exhausted`` (nothing proposed explains the data). A system has the status of its weakest equation.
     """
 
-    def __init__(self, memory: Memory, prediction: Prediction | str, source: Mapping[str, Any]) -> None:
-        self._memory, self._prediction, self._source = memory, prediction, source
-        self._samples = memory.observation.samples
-        self._rulings = {field: memory.rulings[field] for field in self._samples.fields}
-        self._weakest = min(self._rulings.values(), key=lambda ruling: STATUSES.index(ruling.status))
+    def __init__(self, findings: Findings) -> None:
+        self._findings = findings
 
     @property
     def status(self) -> str:
-        return self._weakest.status
+        return self._findings.status
 
     @property
     def ok(self) -> bool:
@@ -43,60 +38,58 @@ class Discovery:
     @property
     def message(self) -> str:
         """Why the status is what it is, and what data would settle a doubt."""
-        ruling = self._weakest
-        where = f"for {ruling.best.candidate.field}, " * (len(self._rulings) > 1 and not self.ok)
-        advice = (
-            ruling.symmetry.advice
-            if ruling.symmetry
-            else "less noise, or a wider range of amplitudes and scales"
-        )
-        return where + ruling.reason + f"; data with {advice} would decide" * (self.status == "ambiguous")
+        return self._findings.message
 
     @property
     def equations(self) -> list[str]:
         """In the problem language, at full precision and with every derivative as a subscript."""
-        return [in_full(ruling.best, self._samples.jets) for ruling in self._rulings.values()]
+        return [law.equation for law in self._findings.laws]
 
     @property
     def latex(self) -> list[str]:
-        return [latex(ruling.best) for ruling in self._rulings.values()]
+        return [law.latex for law in self._findings.laws]
 
     @property
     def terms(self) -> list[dict[str, Any]]:
-        """Each term of `equations`: its ``field``, ``term``, ``coefficient`` and ``standard_error``."""
-        return [
-            {
-                "field": field,
-                "term": to_text(p.expression),
-                "coefficient": p.coefficient,
-                "standard_error": p.standard_error,
-            }
-            for field, r in self._rulings.items()
-            for p in products_of(r.best, self._samples.jets, r.standing.frame.covariance(r.best))
-        ]
+        """Each term of `equations`: its ``field``, ``term``, ``coefficient``, ``standard_error`` and
+        ``unit``, which is None unless the data has units."""
+        return self._terms(self._findings.laws)
 
     @property
     def confidence(self) -> float:
         """100 (1 - √(1 - R²)) on held-out blocks."""
-        return self._score.confidence
+        return self._findings.score.confidence
 
     @property
     def alternatives(self) -> list[str]:
         """Equations that the data does not rule out."""
+        return [law.equation for law in self._findings.alternatives]
+
+    @property
+    def data_sets(self) -> list[dict[str, Any]]:
+        """If there are several: each one's ``name``, its own ``equations`` and ``terms``, and whether it
+        ``agrees`` with the others."""
         return [
-            in_full(fit, self._samples.jets) for ruling in self._rulings.values() for fit in ruling.rivals
+            {
+                "name": one.name,
+                "agrees": one.agrees,
+                "equations": [law.equation for law in one.laws],
+                "terms": self._terms(one.laws),
+            }
+            for one in self._findings.data_sets
         ]
 
     def figures(self) -> dict[str, "Figure"]:
         """The Observer's panels by name, and what the equations leave in each window."""
-        return self._memory.observation.figures()
+        return {**self._findings.figures(), **self._findings.memory.observation.figures()}
 
     def save_problem(self, folder: str | PathLike[str]) -> Path:
         """Write ``problem.toml``, and beside it the initial and boundary values that it refers to."""
-        return write_problem(Path(folder), self._samples, [ruling.best for ruling in self._rulings.values()])
+        return write_problem(Path(folder), self._findings)
 
     def to_dict(self) -> dict[str, Any]:
-        memory = self._memory
+        findings = self._findings
+        memory, ahead = findings.memory, findings.prediction
         return {
             "format": FORMAT,
             "status": self.status,
@@ -104,12 +97,18 @@ class Discovery:
             "equations": self.equations,
             "latex": self.latex,
             "terms": self.terms,
-            **self._score.to_dict(),
+            **findings.score.to_dict(),
+            "misfit": findings.misfit,
             "alternatives": self.alternatives,
-            "prediction": None if isinstance(self._prediction, str) else asdict(self._prediction),
-            "notes": self._notes(),
+            "data_sets": self.data_sets,
+            "prediction": None if isinstance(ahead, str) else asdict(ahead),
+            "notes": [
+                *findings.remarks,
+                *findings.notes,
+                *[f"Held-out time: {ahead}."] * isinstance(ahead, str),
+            ],
             "noise": memory.observation.noise(),
-            "periodic": list(self._samples.periods),
+            "periodic": list(findings.samples.periods),
             "evidence": memory.evidence and memory.evidence.model_dump(),
             "rounds": memory.round,
             "candidates": [
@@ -122,39 +121,39 @@ class Discovery:
                 }
                 for e in memory.entries
             ],
-            **self._source,
+            **findings.details,
+            **findings.source,
         }
 
     def __str__(self) -> str:
-        rivals = [f"  or {compact(fit)}" for ruling in self._rulings.values() for fit in ruling.rivals]
-        lines = [
-            f"{self.status}: {self.message}",
-            *[f"  {compact(r.best)}" for r in self._rulings.values()],
-            *rivals,
+        findings = self._findings
+        lines = [f"{self.status}: {self.message}", *[f"  {law}" for law in findings.laws]]
+        lines += [f"  or {law}" for law in findings.alternatives]
+        if units := [f"{term['term']} in {term['unit']}" for term in self.terms if term["unit"]]:
+            lines.append(f"The coefficient of {', of '.join(units)}.")
+        lines += [
+            f"{one.name}{'' if one.agrees else ' disagrees'}: {'; '.join(map(str, one.laws))}"
+            for one in findings.data_sets
         ]
         lines.append(f"Confidence {self.confidence:.6g}% on held-out blocks.")
-        if not isinstance(ahead := self._prediction, str):
+        if not isinstance(ahead := findings.prediction, str):
             lines.append(
                 f"Predicts t = {ahead.start:.4g} to {ahead.end:.4g} to a relative error of {ahead.error:.2g}."
             )
-        return "\n".join(lines + self._artefacts())
+        return "\n".join([*lines, *findings.remarks])
 
     def __repr__(self) -> str:
-        return f"Discovery({self.status}: {'; '.join(compact(r.best) for r in self._rulings.values())})"
+        return f"Discovery({self.status}: {'; '.join(map(str, self._findings.laws))})"
 
-    @property
-    def _score(self) -> Score:
-        return min((ruling.score for ruling in self._rulings.values()), key=lambda score: score.r2)
-
-    def _artefacts(self) -> list[str]:
+    def _terms(self, laws: Sequence[Law]) -> list[dict[str, Any]]:
         return [
-            f"{share:.1g} of {ruling.best.candidate.target} has the form and size of a finite-difference"
-            " error on this grid, and is kept out of the equation."
-            for ruling in self._rulings.values()
-            if (share := ruling.standing.frame.artefact(ruling.best))
+            {
+                "field": law.field,
+                "term": to_text(p.expression),
+                "coefficient": p.coefficient,
+                "standard_error": p.standard_error,
+                "unit": coefficient_unit(law.target, p.expression, self._findings.samples),
+            }
+            for law in laws
+            for p in law.products
         ]
-
-    def _notes(self) -> list[str]:
-        notes = [f"Finalists for {field}: {ruling.simulation}." for field, ruling in self._rulings.items()]
-        missing = [f"Held-out time: {self._prediction}."] if isinstance(self._prediction, str) else []
-        return self._artefacts() + notes + missing

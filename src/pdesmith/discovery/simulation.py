@@ -20,7 +20,7 @@ from pdesmith.weakform.integrals import compiled, slope_of
 
 RADAU = np.array([0, (4 - 6**0.5) / 10, (4 + 6**0.5) / 10, 1])
 STAGES = 3
-Law = tuple[Candidate, Array]
+Fitted = tuple[Candidate, Array]
 """An equation and its coefficients."""
 
 
@@ -71,7 +71,9 @@ class Simulator:
     """A state has the shape (times, components, nodes). A component is the real or imaginary part of a
     field, or of its rate if the field's equation is of second order in time."""
 
-    def __init__(self, samples: Samples, laws: Sequence[Law], nodes: int, steps: int, period: float) -> None:
+    def __init__(
+        self, samples: Samples, laws: Sequence[Fitted], nodes: int, steps: int, period: float
+    ) -> None:
         """`period` is zero on a bounded axis."""
         self.samples, self.jets, self.steps, self.period = samples, samples.jets, steps, period
         time, space = samples.grid.axes
@@ -122,7 +124,7 @@ class Simulator:
 class Linearised:
     """The equations near one state: the step from it towards a solution, and responses to any forcing."""
 
-    def __init__(self, simulator: Simulator, state: Array, laws: Sequence[Law]) -> None:
+    def __init__(self, simulator: Simulator, state: Array, laws: Sequence[Fitted]) -> None:
         self.simulator, self.state, self.jets = simulator, state, simulator.jets
         coordinates = {"t": simulator.time.nodes[1:, None], simulator.x: simulator.space.nodes}
         self._values: dict[sp.Symbol, Any] = {sp.Symbol(name): v for name, v in coordinates.items()}
@@ -255,7 +257,7 @@ class Linearised:
         return lu_factor(flat[:, size:] / scale, check_finite=False), scale, flat[:, :size].copy()
 
 
-def predict(simulator: Simulator, laws: Sequence[Law], start: Array) -> Mapping[str, Array]:
+def predict(simulator: Simulator, laws: Sequence[Fitted], start: Array) -> Mapping[str, Array]:
     """The fields at the data's samples, from a starting state and the data's boundary values."""
     state = data = simulator.state_of_data()
     sizes = np.abs(data).max((0, 2), keepdims=True) + 1e-300

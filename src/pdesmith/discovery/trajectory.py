@@ -9,7 +9,7 @@ import numpy as np
 from pdesmith.discovery.frame import Fit, Frame
 from pdesmith.discovery.samples import Samples
 from pdesmith.discovery.search import Standing, ranked
-from pdesmith.discovery.simulation import STAGES, Law, Linearised, NotSimulatedError, Simulator
+from pdesmith.discovery.simulation import STAGES, Fitted, Linearised, NotSimulatedError, Simulator
 from pdesmith.discovery.terms import Candidate, Term, cost, order_of
 from pdesmith.runs import emit
 from pdesmith.weakform import Array, least_squares
@@ -36,7 +36,7 @@ class UnstableError(NotSimulatedError):
 class Trajectories:
     """The contest for one field's equation, within a budget. The other fields keep the terms of `laws`."""
 
-    def __init__(self, samples: Samples, laws: Sequence[Law], field: str, seconds: float) -> None:
+    def __init__(self, samples: Samples, laws: Sequence[Fitted], field: str, seconds: float) -> None:
         Simulator.check(samples)
         if any(np.ndim(size) for _, size in samples.noise):
             raise NotSimulatedError("the noise is not of one size throughout")
@@ -140,7 +140,7 @@ def _price(simulator: Simulator) -> float:
 class _Fitter:
     """Gauss-Newton on coefficients, initial state and boundary values, on one grid."""
 
-    def __init__(self, simulator: Simulator, laws: Sequence[Law], field: str) -> None:
+    def __init__(self, simulator: Simulator, laws: Sequence[Fitted], field: str) -> None:
         self.simulator, self.field = simulator, field
         self.samples = samples = simulator.samples
         self.others = [law for law in laws if law[0].field != field]
@@ -211,7 +211,7 @@ class _Fitter:
             [self._seen(states), (states[0] / self.sizes[:, None, None]).reshape(-1, states.shape[-1])]
         )
 
-    def _step(self, near: Linearised, laws: Sequence[Law]) -> tuple[Array, list[Array], Array, Array]:
+    def _step(self, near: Linearised, laws: Sequence[Fitted]) -> tuple[Array, list[Array], Array, Array]:
         """The change of the state and of each law's coefficients, the columns of all unknowns but the
         first law's coefficients, and the residual that is left."""
         terms = [near.forcing(candidate.field, term) for candidate, _ in laws for term in candidate.terms]

@@ -62,7 +62,7 @@ def discover(
     def run(folder: Path | None) -> Discovery:
         samples = _samples(data, fields, inputs, axes, coords)
         with threadpool_limits(1):  # the matrices are too small for threads to pay
-            result = discovery.discover(samples, settings, connect(model))
+            result = Discovery(discovery.investigate([samples], settings, connect(model)))
         if folder:
             result.save_problem(folder)
         return result
@@ -88,7 +88,7 @@ def score_equations(
     """The Arbiter alone, on equations that the caller proposes."""
     settings = Settings(hypotheses=_listed(equations))
     with threadpool_limits(1):
-        return discovery.score(_samples(data, fields, inputs, axes, coords), settings)
+        return Discovery(discovery.score(_samples(data, fields, inputs, axes, coords), settings))
 
 
 def _samples(data: Data, fields: Choices, inputs: Choices, axes: Axes, coords: Coords | None) -> Samples:

@@ -1,0 +1,60 @@
+"""What a search ends with, whichever way it went about it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from pdesmith.discovery.holdout import Prediction, Score
+from pdesmith.discovery.laws import Law
+from pdesmith.discovery.memory import Memory
+from pdesmith.discovery.samples import Samples
+
+if TYPE_CHECKING:
+    import xarray as xr
+    from matplotlib.figure import Figure
+
+STATUSES = ("exhausted", "ambiguous", "accepted")
+"""From weakest to strongest."""
+
+
+@dataclass(frozen=True)
+class DataSet:
+    """One of several, with the coefficients that it gives by itself."""
+
+    name: str
+    laws: Sequence[Law]
+    agrees: bool
+
+
+@dataclass(frozen=True)
+class Findings:
+    status: str
+    message: str
+    laws: Sequence[Law]
+    """The best for each field, whatever the status."""
+    score: Score
+    memory: Memory
+    source: Mapping[str, Any]
+    """Who proposed, and at what cost."""
+    alternatives: Sequence[Law] = ()
+    prediction: Prediction | str = "not simulated"
+    remarks: Sequence[str] = ()
+    """Sentences that belong with the answer."""
+    notes: Sequence[str] = ()
+    """Sentences on how it was reached."""
+    misfit: float | None = None
+    """The share of the target that the laws leave unexplained, where that is more than noise."""
+    data_sets: Sequence[DataSet] = ()
+    media: xr.Dataset | None = None
+    """Estimated coefficient fields, which `laws` refer to by name."""
+    figures: Callable[[], Mapping[str, Figure]] = dict
+    """Beyond the Observer's panels."""
+    details: Mapping[str, Any] = field(default_factory=dict)
+    """Further keys of ``result.json``."""
+
+    @property
+    def samples(self) -> Samples:
+        """The data set that is shown, and from which a problem is posed."""
+        return self.memory.observation.samples

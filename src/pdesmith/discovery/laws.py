@@ -1,0 +1,101 @@
+"""Fitted equations as text: written out for programs, and compact for people."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import sympy as sp
+
+from pdesmith.discovery.frame import Fit
+from pdesmith.discovery.terms import written_out
+from pdesmith.language import Jets, to_latex, to_text
+from pdesmith.weakform import Array
+
+Weighted = tuple[complex, sp.Expr]
+
+
+@dataclass(frozen=True)
+class Product:
+    """One term of the written-out equation."""
+
+    expression: sp.Expr
+    coefficient: complex
+    standard_error: float
+
+
+@dataclass(frozen=True)
+class Law:
+    """``target = ...`` for one field. `products` has every derivative as a subscript; `grouped` keeps
+    flux forms whole."""
+
+    field: str
+    target: sp.Symbol
+    products: Sequence[Product]
+    grouped: Sequence[Weighted]
+
+    @classmethod
+    def of(cls, fit: Fit, jets: Jets, covariance: Array | None = None) -> "Law":
+        candidate = fit.candidate
+        return cls(candidate.field, candidate.target, _products(fit, jets, covariance), _grouped(fit))
+
+    @property
+    def right_side(self) -> sp.Expr:
+        return sp.Add(*[p.coefficient * p.expression for p in self.products])
+
+    @property
+    def equation(self) -> str:
+        """In the problem language, at full precision."""
+        return _text(self.target, ((p.coefficient, p.expression) for p in self.products), None)
+
+    @property
+    def latex(self) -> str:
+        addends = (sp.Mul(sp.S(c), e, evaluate=False) if e != 1 else sp.S(c) for c, e in self.grouped)
+        return f"{to_latex(self.target)} = {' + '.join(map(to_latex, addends)) or 0}".replace("+ -", "-")
+
+    def __str__(self) -> str:
+        return _text(self.target, self.grouped, 5)
+
+
+def compact(fit: Fit) -> str:
+    return _text(fit.candidate.target, _grouped(fit), 5)
+
+
+def _products(fit: Fit, jets: Jets, covariance: Array | None) -> list[Product]:
+    weights: dict[sp.Expr, Array] = defaultdict(lambda: np.zeros(len(fit.coefficients), complex))
+    for index, term in enumerate(fit.candidate.terms):
+        values = {symbol: sp.Float(value) for symbol, value in term.constants.items()}
+        for addend in sp.Add.make_args(written_out(term.expression, jets)):
+            factor, rest = addend.as_independent(*addend.free_symbols - values.keys(), as_Add=False)
+            weights[rest.xreplace(values)][index] += term.unit * complex(factor.xreplace(values))
+    covariance = np.diag(fit.standard_errors**2) if covariance is None else covariance
+    return [
+        Product(e, _plain(complex(w @ fit.coefficients)), float(np.sqrt(abs(w @ covariance @ w.conj()))))
+        for e, w in weights.items()
+    ]
+
+
+def _grouped(fit: Fit) -> list[Weighted]:
+    sums: dict[sp.Expr, complex] = defaultdict(complex)
+    for coefficient, term in zip(fit.coefficients, fit.candidate.terms, strict=True):
+        sums[term.filled()] += coefficient * term.unit
+    return [(_plain(coefficient), expression) for expression, coefficient in sums.items()]
+
+
+def _text(target: sp.Symbol, weighted: Iterable[Weighted], digits: int | None) -> str:
+    def number(value: float) -> str:
+        return to_text(sp.Float(value), digits)
+
+    addends = []
+    for c, expression in weighted:
+        parts = [*[number(c.real)] * bool(c.real or not c.imag), *[f"{number(c.imag)}*I"] * bool(c.imag)]
+        factor = parts[0] if len(parts) == 1 else f"({' + '.join(parts)})"
+        body = f"({to_text(expression, digits)})" if expression.is_Add else to_text(expression, digits)
+        addends.append(
+            factor if expression == 1 else factor + (body[1:] if body.startswith("1/") else f"*{body}")
+        )
+    return f"{target} = {' + '.join(addends) or 0}".replace("+ -", "- ")
+
+
+def _plain(value: complex) -> complex:
+    return complex(value) if value.imag else float(value.real)
