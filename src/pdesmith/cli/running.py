@@ -1,17 +1,20 @@
 """What the commands share: common flags, the run folder's default name, output and exit statuses."""
 
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
-from pdesmith.errors import InputError
+from pdesmith.errors import InputError, PdesmithError
 
 if TYPE_CHECKING:
     from pdesmith.runs import Result
+
+INTERRUPTED = 130
 
 Out = Annotated[
     Path | None, typer.Option("--out", metavar="DIR", help="The run folder. [default: runs/JOB-NUMBER]")
@@ -26,13 +29,56 @@ def run_job(job: str, call: Callable[[Path], "Result"], out: Path | None, as_jso
     """Run ``call(run_folder)`` with progress on standard error, print its result and exit."""
     from pdesmith.cli.terminal import showing_events
     from pdesmith.runs import json_text
+    from pdesmith.runs.interruption import plain_interrupts
 
-    if out is None:
-        out = next(path for number in count(1) if not (path := Path("runs", f"{job}-{number}")).exists())
-    with showing_events():
-        result = call(out)
-    print(json_text(result.to_dict()) if as_json else f"{result}\nWritten to {out}")
+    with nullcontext(out) if out else _numbered_folder(job) as folder:
+        earlier = _stamp(folder)
+        try:
+            with plain_interrupts(), showing_events():
+                result = call(folder)
+            _show(json_text(result.to_dict()) if as_json else f"{result}\nWritten to {folder}", folder)
+        except KeyboardInterrupt:
+            if _stamp(folder) not in (None, earlier):
+                fail(f"interrupted, but only after the whole result was written to {folder}", INTERRUPTED)
+            can_resume = job == "develop" and any(folder.glob(".unfinished/.*"))
+            fail("interrupted; no result was written" + "; continue with --resume" * can_resume, INTERRUPTED)
     sys.exit(0 if result.ok else 1)
+
+
+@contextmanager
+def _numbered_folder(job: str) -> Iterator[Path]:
+    """The first free ``runs/JOB-NUMBER``. Making it claims it, so runs that start together get one each."""
+    made = [] if Path("runs").exists() else [Path("runs")]
+    for number in count(1):
+        folder = Path("runs", f"{job}-{number}")
+        try:
+            folder.mkdir(parents=True)
+            break
+        except OSError as error:
+            if not (isinstance(error, FileExistsError) and Path("runs").is_dir()):
+                raise PdesmithError(f"cannot make {folder}: {error.strerror}; pass --out") from error
+    try:
+        yield folder
+    finally:
+        for path in (folder, *made):
+            with suppress(OSError):
+                path.rmdir()  # succeeds only if nothing was written
+
+
+def _stamp(folder: Path) -> int | None:
+    with suppress(OSError):
+        return (folder / "result.json").stat().st_mtime_ns
+    return None
+
+
+def _show(text: str, folder: Path) -> None:
+    try:
+        print(text, flush=True)
+    except OSError as error:
+        with suppress(OSError):
+            sys.stdout.close()  # or Python would try the write again as it exits
+        print(f"error: cannot print the result, which is in {folder}: {error.strerror}", file=sys.stderr)
+        sys.exit(2)
 
 
 def fail(message: str, status: int = 2) -> NoReturn:

@@ -1,7 +1,9 @@
 """Generator ⇄ Inspector 1 → Checker → (Debugger ⇄ Inspector 2 → Checker)* → Packer, with checkpoints."""
 
 import hashlib
-from collections.abc import Callable
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -43,7 +45,7 @@ def develop(
 
     place = str(work / CHECKPOINTS) if work else ":memory:"
     # LangSmith would otherwise upload the task and the code if the environment asked for tracing.
-    with SqliteSaver.from_conn_string(place) as saver, tracing_context(enabled=False):
+    with _checkpoints(place) as saver, tracing_context(enabled=False):
         runner = graph.compile(checkpointer=saver)
         settings: Any = {"configurable": {"thread_id": "develop"}, "recursion_limit": _MAX_STEPS}
         identity, saved = _identity(bench, session, dry_run), runner.get_state(settings).values
@@ -56,6 +58,16 @@ def develop(
         final = runner.invoke(None if saved else State(identity=identity), settings, durability="sync")
     who = provenance(session)
     return replace(steps.result(State(**final)), proposer=who["proposer"], usage=who["usage"])
+
+
+@contextmanager
+def _checkpoints(place: str) -> Iterator[SqliteSaver]:
+    """SQLite has errors of its own for a disk that is full or fails."""
+    try:
+        with SqliteSaver.from_conn_string(place) as saver:
+            yield saver
+    except sqlite3.OperationalError as error:
+        raise OSError(str(error)) from error
 
 
 def _node(step: Callable[[State], None], session: Session | None) -> Callable[[State], dict[str, Any]]:

@@ -18,6 +18,7 @@ from pdesmith.development.draft import Change
 from pdesmith.development.libraries import Library
 from pdesmith.errors import InputError, PdesmithError
 from pdesmith.runs import emit
+from pdesmith.runs.interruption import uninterrupted
 
 
 def pack(checked: Checked, library: Library, rules: Rules, dry_run: bool) -> str | None:
@@ -35,7 +36,9 @@ def pack(checked: Checked, library: Library, rules: Rules, dry_run: bool) -> str
         if failure := _failing_tests(checked, library, rules):
             return f"the library's tests fail with this change:\n{failure}"
         if files and not dry_run:
-            _commit(library.root, files, change.replaced)
+            with uninterrupted():
+                _commit(library.root, files, change.replaced)
+                emit("merge", f"the change was merged into {library.root}", files=list(files))
     return None
 
 

@@ -7,6 +7,7 @@ from pdesmith.development.checker import Rules
 from pdesmith.errors import InputError
 from pdesmith.jobs.recording import StrPath, recorded
 from pdesmith.llm import Model, connect
+from pdesmith.runs import Event, emit, listening
 
 FILES = ("change.patch", "test_case.vtk", "drafted.toml", "proposed_guidelines.txt")
 
@@ -49,4 +50,11 @@ def develop(
                 (work / name).write_bytes(text.encode(errors="surrogateescape"))
         return result
 
-    return recorded("develop", run, out=out, files=FILES, force=force, report=report, resume=resume)
+    merges: list[Event] = []
+    try:
+        with listening(lambda event: merges.extend([event] * (event.kind == "merge"))):
+            return recorded("develop", run, out=out, files=FILES, force=force, report=report, resume=resume)
+    except BaseException:
+        for merge in merges:
+            emit("warning", f"{merge.message}, whole, before the run stopped")
+        raise

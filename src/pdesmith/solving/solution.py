@@ -20,6 +20,7 @@ from pdesmith.runs import FORMAT
 from pdesmith.solving.grids.axis import open_mesh
 from pdesmith.solving.refinement import Experiment
 from pdesmith.solving.request import Array, Request
+from pdesmith.solving.stopping import INTERRUPTED
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -142,6 +143,11 @@ class Solution(ABC):
         return (
             f"Solution(status={self.status!r}, method={self.method!r}, error_estimate={self.error_estimate})"
         )
+
+    @property
+    def _interrupted(self) -> bool:
+        """Ctrl-C ended this solve, so a job of which it is one step must stop too."""
+        return self.message.startswith(INTERRUPTED)
 
     @property
     def _summary(self) -> list[str]:

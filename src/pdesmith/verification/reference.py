@@ -45,6 +45,8 @@ def reference_for(
             solution = solve(problem, Request(rtol=rtol, norm=norm, frames=FRAMES, max_seconds=seconds))
     except PdesmithError as error:
         return str(error)
+    if solution._interrupted:
+        raise KeyboardInterrupt
     if solution.ok:
         return Reference(problem, solution, rtol)
     if solution.error_estimate is not None:
