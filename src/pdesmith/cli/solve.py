@@ -1,10 +1,12 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 import pdesmith
+from pdesmith.cli.cluster_flags import Scheduler
 from pdesmith.cli.running import Force, Json, NoReport, Out, Seed, assignments, run_job
+from pdesmith.errors import InputError
 
 
 def command(
@@ -23,6 +25,11 @@ def command(
     settings: Annotated[
         list[str] | None, Option("--set", metavar="NAME=VALUE", help="Override a parameter; repeatable.")
     ] = None,
+    sweeps: Annotated[
+        list[str] | None,
+        Option("--sweep", metavar="NAME=A,B,...", help="Solve for each value; repeat for every combination."),
+    ] = None,
+    scheduler: Scheduler = None,
     max_seconds: Annotated[float, Option(metavar="S", help="Stop refining after this long.")] = 100,
     max_memory: Annotated[float, Option(metavar="GB", help="Stop refining at this many gigabytes.")] = 4,
     vtk: Annotated[bool, Option("--vtk", help="Also write vtk.pvd for ParaView.")] = False,
@@ -33,24 +40,39 @@ def command(
     seed: Seed = 0,  # every job takes it; nothing in solve is left to chance
 ) -> None:
     """Solve a problem to a tolerance, with an error estimate."""
-    run_job(
-        "solve",
-        lambda folder: pdesmith.solve(
-            problem,
-            tol=tol,
-            rtol=rtol,
-            norm=norm,
-            points=points,
-            frames=frames,
-            method=method,
-            parameters=assignments("--set", settings),
-            max_seconds=max_seconds,
-            max_memory=max_memory,
-            vtk=vtk,
-            out=folder,
-            force=force,
-            report=not no_report,
-        ),
-        out,
-        as_json,
-    )
+    options: dict[str, Any] = {
+        "tol": tol,
+        "rtol": rtol,
+        "norm": norm,
+        "points": points,
+        "frames": frames,
+        "method": method,
+        "parameters": assignments("--set", settings),
+        "max_seconds": max_seconds,
+        "max_memory": max_memory,
+        "vtk": vtk,
+        "force": force,
+        "report": not no_report,
+    }
+    if sweeps:
+        from pdesmith.jobs.sweep import sweep
+
+        values = {name: _listed(text) for name, text in assignments("--sweep", sweeps).items()}
+        run_job(
+            "solve", lambda to: sweep(problem, values, scheduler=scheduler, out=to, **options), out, as_json
+        )
+    if scheduler is not None:
+        raise InputError("--scheduler spreads the runs of a --sweep; one solve runs on one machine")
+    run_job("solve", lambda folder: pdesmith.solve(problem, out=folder, **options), out, as_json)
+
+
+def _listed(text: str) -> list[str]:
+    """Split at the commas that no brackets enclose."""
+    values, depth = [""], 0
+    for character in text:
+        depth += (character == "(") - (character == ")")
+        if character == "," and not depth:
+            values.append("")
+        else:
+            values[-1] += character
+    return [value.strip() for value in values]

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from pdesmith.cli.cluster_flags import Scheduler
 from pdesmith.cli.develop import LibraryName, MaxSeconds, Unsafe
 from pdesmith.cli.running import Force, Json, NoReport, Out, Seed, run_job
 from pdesmith.llm.model import BUILT_IN, Model
@@ -32,6 +33,7 @@ def command(
     model_timeout: Annotated[float, Option(help="Seconds to wait for each reply.")] = Model.timeout,
     max_seconds: MaxSeconds = 600,
     unsafe: Unsafe = False,
+    scheduler: Scheduler = None,
     out: Out = None,
     force: Force = False,
     as_json: Json = False,
@@ -59,6 +61,7 @@ def command(
             library=library,
             max_seconds=max_seconds,
             unsafe=unsafe,
+            scheduler=scheduler,
             out=folder,
             force=force,
             report=not no_report,

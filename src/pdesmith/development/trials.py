@@ -4,14 +4,15 @@ import tempfile
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from pdesmith.development import graph
 from pdesmith.development.result import FAILURE_CLASSES, Development
 from pdesmith.development.workbench import Workbench
+from pdesmith.errors import InputError
 from pdesmith.llm import Model, connect
-from pdesmith.runs import FORMAT, emit
+from pdesmith.runs import FORMAT, aligned, emit, mapped
 
 COLUMNS = ("task", "model", "merged", *FAILURE_CLASSES)
 
@@ -79,29 +80,49 @@ class Trials:
         }
 
     def __str__(self) -> str:
-        rows = [list(COLUMNS), *self.table()]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        lines = aligned([COLUMNS, *self.table()])
         return "\n".join([*lines, *(f"proposed guideline: {line}" for line in self.proposed_guidelines)])
 
 
 def run_trials(benches: Sequence[Workbench], models: Sequence[Model | None], count: int) -> Trials:
     """Each task starts from the library that the model's first success at the task before it left."""
-    rows: list[Row] = []
-    total = len(models) * len(benches) * count
-    with tempfile.TemporaryDirectory(prefix="pdesmith-", ignore_cleanup_errors=True) as temporary:
-        for model in models:
-            library = benches[0].library
-            for bench in benches:
-                results, extended = [], []
-                for number in range(count):
-                    done = len(rows) * count + number
-                    emit("progress", f"{bench.task.name}, trial {number + 1}", done=done, total=total)
-                    copy = replace(library, root=library.copy_with({}, Path(temporary, str(done))))
-                    rules = replace(bench.rules, seed=bench.rules.seed + number)
-                    results.append(graph.develop(Workbench(bench.task, copy, rules), connect(model), None))
-                    emit("note", f"{bench.task.name}, trial {number + 1}: {results[-1].failure or 'merged'}")
-                    extended += [copy] * results[-1].ok
-                rows.append(Row(bench.task.name, tuple(results)))
-                library = [*extended, library][0]
-    return Trials(tuple(rows))
+    rows: list[list[Row]] = [[] for _ in models]
+    merged: list[dict[str, str]] = [{} for _ in models]
+    for bench in benches:
+        listing = bench.library.files()
+        trials = [
+            _Trial(bench, listing, dict(files), model, number)
+            for model, files in zip(models, merged, strict=True)
+            for number in range(count)
+        ]
+        outcomes = mapped(_Trial.run, trials, f"Trying {bench.task.name}")
+        for index, own_rows in enumerate(rows):
+            own = outcomes[index * count : (index + 1) * count]
+            own_rows.append(Row(bench.task.name, tuple(result for result, _ in own)))
+            merged[index] |= next((files for result, files in own if result.ok), {})
+    return Trials(tuple(row for own_rows in rows for row in own_rows))
+
+
+@dataclass(frozen=True)
+class _Trial:
+    bench: Workbench
+    listing: list[PurePosixPath]
+    """Of the user's library, by which a worker on another machine knows that it sees the same one."""
+    earlier: dict[str, str]
+    """The files that earlier tasks merged."""
+    model: Model | None
+    number: int
+
+    def run(self) -> tuple[Development, dict[str, str]]:
+        """The result, and the files that it merged."""
+        task, library, rules = self.bench.task, self.bench.library, self.bench.rules
+        if missing := set(self.listing) - set(library.files()):
+            raise InputError(f"{library.root / min(missing)} is missing where a trial runs")
+        if self.model:
+            rules.require_sandbox()
+        with tempfile.TemporaryDirectory(prefix="pdesmith-", ignore_cleanup_errors=True) as temporary:
+            copy = replace(library, root=library.copy_with(self.earlier, Path(temporary)))
+            bench = Workbench(task, copy, replace(rules, seed=rules.seed + self.number))
+            result = graph.develop(bench, connect(self.model), None)
+            emit("note", f"{task.name}, trial {self.number + 1}: {result.failure or 'merged'}")
+            return result, {path: copy.read(path) or "" for path in result.files}

@@ -6,6 +6,8 @@ from pdesmith.jobs.recording import StrPath, recorded
 from pdesmith.language import Problem, load
 from pdesmith.solving import Request, Solution
 
+FILES = ("solution.nc", "solution.vtu")
+
 
 def solve(
     problem: Problem | StrPath,
@@ -44,5 +46,5 @@ def solve(
                 solution.to_vtk(folder / "vtk.pvd")
         return solution
 
-    files = ["solution.nc", "solution.vtu", *["vtk.pvd", "vtk"] * vtk]
+    files = [*FILES, *["vtk.pvd", "vtk"] * vtk]
     return recorded("solve", run, out=out, files=files, force=force, report=report)

@@ -9,6 +9,7 @@ from pdesmith.development.checker import Rules
 from pdesmith.development.trials import Trials, run_trials
 from pdesmith.jobs.recording import StrPath, recorded
 from pdesmith.llm import Model, connect
+from pdesmith.runs import scheduled
 
 
 def trials(
@@ -20,6 +21,7 @@ def trials(
     library: StrPath = "standalone",
     max_seconds: float = Rules.max_seconds,
     unsafe: bool = False,
+    scheduler: str | None = None,
     out: StrPath | None = None,
     force: bool = False,
     report: bool = True,
@@ -33,6 +35,9 @@ def trials(
         ]
         if any([connect(model) for model in models]):  # noqa: C419 - every model is tried before any is paid
             benches[0].rules.require_sandbox()
-        return recorded(
-            "trials", lambda _: run_trials(benches, models, count), out=out, force=force, report=report
-        )
+
+        def run(_: Path | None) -> Trials:
+            with scheduled(scheduler):
+                return run_trials(benches, models, count)
+
+        return recorded("trials", run, out=out, force=force, report=report)

@@ -83,10 +83,12 @@ def _remotely(client: Client, function: Callable[[Any], Any], items: list[Any]) 
             future.add_done_callback(finished.put)
         while pending:
             future = _next_finished(client, finished)
-            answer, events = pickle.loads(_outcome(future))
+            answer, refusal, events = pickle.loads(_outcome(future))
             future.release()
             for event in events:
                 emit(event.kind, event.message, **event.details)
+            if refusal:
+                raise refusal
             yield pending.pop(future), answer
     finally:
         for future in pending:
@@ -99,8 +101,11 @@ def _on_worker(work: bytes) -> bytes:
     function, item = pickle.loads(work)
     events: list[Event] = []
     with listening(lambda event: None if event.kind == "progress" else events.append(event)):
-        answer = function(item)
-    return bytes(dumps((answer, events)))
+        try:
+            answer, refusal = function(item), None
+        except PdesmithError as error:  # what led up to it, such as a paid request, belongs in the journal
+            answer, refusal = None, error
+    return bytes(dumps((answer, refusal, events)))
 
 
 def _next_finished(client: Client, finished: SimpleQueue[Future[Any]]) -> Future[Any]:

@@ -1,0 +1,91 @@
+import json
+from importlib.resources import files
+
+import numpy as np
+import pytest
+import xarray as xr
+
+from pdesmith import InputError, solving
+from pdesmith.jobs.sweep import sweep
+from pdesmith.jobs.trials import trials
+
+HEAT = """
+equations = ["u_t = kappa*u_xx"]
+parameters = { kappa = 1, a = 1 }
+domain = { x = [0, "2*pi"], t = [0, 1] }
+boundary = { x = "periodic" }
+initial = { u = "a*sin(x)" }
+"""
+
+
+@pytest.fixture
+def heat(tmp_path):
+    (tmp_path / "heat.toml").write_text(HEAT)
+    return tmp_path / "heat.toml"
+
+
+def test_every_combination_is_solved_on_a_cluster_in_its_own_folder(cli, heat, cluster, tmp_path):
+    flags = "--sweep", "kappa=0.5,max(1, 2)", "--sweep", "a=1,3", "--scheduler", cluster.scheduler_address
+    done = cli("solve", heat.name, *flags, "--out", "run", "--json", "--no-report")
+    assert (done.returncode, done.answer["status"]) == (0, "converged")
+    assert json.loads((tmp_path / "run/result.json").read_text()) == done.answer
+    for run, (kappa, a) in zip(done.answer["runs"], [(0.5, 1), (0.5, 3), (2, 1), (2, 3)], strict=True):
+        assert run["parameters"] == {"kappa": kappa, "a": a}
+        u = xr.load_dataset(tmp_path / "run" / run["folder"] / "solution.nc").u
+        assert abs(u - a * np.exp(-kappa * u.t) * np.sin(u.x)).max() < 1e-4 * a
+
+
+def test_one_bad_run_is_named_and_the_others_are_kept(heat, tmp_path):
+    result = sweep(heat, {"kappa": ["1", "-1"]}, out=tmp_path / "run", report=False, max_seconds=5)
+    assert result.status == "not_converged"
+    assert result.message.startswith("1 of 2 runs did not converge; with kappa = -1: ")
+    assert json.loads((tmp_path / "run/sweep/1/result.json").read_text())["status"] == "converged"
+    with pytest.raises(InputError, match="exists"):
+        sweep(heat, {"kappa": ["2"]}, out=tmp_path / "run", report=False)
+    sweep(heat, {"kappa": ["2"]}, out=tmp_path / "run", report=False, force=True)
+    assert [path.name for path in (tmp_path / "run/sweep").iterdir()] == ["1"]
+
+
+def test_an_interrupted_sweep_keeps_what_has_finished(heat, tmp_path, monkeypatch):
+    def solve(problem, request, solve=solving.solve):
+        if problem.parameters["a"] == 2:
+            raise KeyboardInterrupt
+        return solve(problem, request)
+
+    monkeypatch.setattr(solving, "solve", solve)
+    answer = sweep(heat, {"a": ["1", "2", "3"]}, out=tmp_path / "run", report=False).to_dict()
+    assert [run["status"] for run in answer["runs"]] == ["converged", "not_run", "not_run"]
+    assert (answer["status"], answer["error_estimate"]) == ("not_converged", None)
+    assert (tmp_path / "run/sweep/1/solution.nc").exists()
+
+
+@pytest.mark.parametrize(
+    ("values", "options", "message"),
+    [
+        ({"nu": ["1"]}, {}, "'nu' is not a parameter"),
+        ({"a": ["1", ""]}, {}, "a value is empty"),
+        ({"a": ["1", "1"]}, {}, "1 is given twice"),
+        ({"a": ["1", "2*"]}, {}, r"with a = 2\*"),
+        ({"a": ["1"]}, {"parameters": {"a": 2}}, "both --set and --sweep"),
+        ({"a": ["1", "2"]}, {"method": "fourrier"}, "did you mean 'fourier'"),
+        ({"a": ["1"]}, {"tol": -1}, "--tol must be a positive number"),
+        (dict.fromkeys(["a", "kappa"], tuple(map(str, range(40)))), {}, "1600 runs is past the limit"),
+    ],
+)
+def test_a_wrong_sweep_is_refused_and_leaves_nothing(heat, tmp_path, values, options, message):
+    with pytest.raises(InputError, match=message):
+        sweep(heat, values, out=tmp_path / "run", **options)
+    assert not (tmp_path / "run").exists()
+
+
+def test_trials_run_on_a_cluster(cluster, tmp_path):
+    pytest.importorskip("langgraph")
+    from pdesmith.llm.scripted import Script
+
+    task = files("pdesmith.examples") / "advection_diffusion.md"
+    mute = Script(generator=["No."]).model
+    options = {"count": 2, "unsafe": True, "out": tmp_path, "report": False}
+    table = trials([task], models=[mute], scheduler=cluster.scheduler_address, **options)
+    assert str(table).splitlines()[1].split()[:4] == ["advection_diffusion", "scripted", "0/2", "2"]
+    assert not mute.script.asked  # the workers' copies were, and their journal has come back
+    assert (tmp_path / "events.jsonl").read_text().count('"model_reply"') >= 2
