@@ -98,7 +98,10 @@ def _letters_by_name(
     described: str, labels: Sequence[str], dims: Sequence[str] | None, contents: Contents, stated: bool
 ) -> Sequence[str]:
     def letter(label: str) -> str | None:
-        return "t" if " since " in getattr(contents.get(label), "units", "") else axis_letter(label)
+        item = contents.get(label)
+        return (coordinates.letter_meant(label, item) if isinstance(item, Array) else None) or axis_letter(
+            label
+        )
 
     letters = [letter(label) for label in labels]
     if stated and dims:
@@ -170,3 +173,22 @@ def _check_lengths(described: str, shape: tuple[int, ...], grid: Grid) -> None:
                 f"{letter} is axis {axis + 1} of {described}, but {coordinate.origin} {fault}; "
                 f"check --axes and --coord {letter}"
             )
+
+
+def dims_of(source: str, array: Array, first: Array, sizes: Mapping[str, int]) -> tuple[str, ...]:
+    """Which axes of the first field another variable has. It may lack some, as a forcing f(t) does."""
+    shape = array.values.shape
+    if array.dims and first.dims:
+        letters = dict(zip(first.dims, sizes, strict=True))
+        options = [[letters[dim]] if dim in letters else [] for dim in array.dims]
+    elif shape == first.values.shape:
+        return tuple(sizes)
+    else:
+        options = [[letter for letter, size in sizes.items() if size == length] for length in shape]
+    dims = tuple(letters[0] for letters in options if len(letters) == 1)
+    if len(set(dims)) != len(shape) or tuple(sizes[dim] for dim in dims) != shape:
+        raise InputError(
+            f"{source} ({shape_text(array.values)}) cannot be matched with the axes of the first field "
+            f"({shape_text(first.values)}); store it in that shape"
+        )
+    return dims

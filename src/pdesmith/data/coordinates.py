@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pdesmith.data import units
 from pdesmith.data.contents import Array, Contents, shape_text
+from pdesmith.data.stored import Values, glimpse, loaded
 from pdesmith.errors import InputError
 from pdesmith.language import Jets, parse_expression
 
@@ -15,7 +17,8 @@ EVEN_WITHIN = 1e-3
 """Nodes that are within this share of a step of an even grid were rounded from one."""
 
 _WORDS = {"time": "t", "times": "t", "seconds": "t", "position": "x", "pos": "x", "distance": "x"}
-_WORDS |= {"space": "x", "radius": "r"}
+_WORDS |= {"space": "x", "radius": "r", "timestamp": "t", "datetime": "t", "date": "t", "elapsed": "t"}
+_SPACE = re.compile(r"depth|height|altitude|length|width|location|lon(gitude)?|lat(itude)?|theta|phi|angle")
 _TAILS = "star|grid|vec|vector|span|axis|coord|coordinate|val|value|data|mesh|eval|point|arr|array"
 _NAME = re.compile(rf"(?:grid_?|coord_?)?({'|'.join(_WORDS)}|([txyzr])\2?)(?:[_ -]?(?:{_TAILS}))?s?")
 
@@ -31,6 +34,7 @@ class Coordinate:
     step: float = 1.0
     mesh: tuple[tuple[int, ...], int] | None = None
     """For the output of ``meshgrid``: its shape, and the axis along which it varies."""
+    units: str = ""
 
     def fits(self, shape: tuple[int, ...], axis: int) -> bool:
         if self.mesh and self.mesh[0] == shape:
@@ -49,21 +53,39 @@ def letter_of(name: str) -> str | None:
     return (found[2] or _WORDS[found[1]]) if found else None
 
 
+def letter_meant(name: str, array: Array) -> str | None:
+    """As `letter_of`, with the units as evidence: dates are times, and a T in kelvin is not."""
+    if " since " in array.units:
+        return "t"
+    if name.rpartition(".")[2] == "T" and array.units and units.plain(array.units) not in units.TIMES:
+        return None
+    words = re.findall(r"[a-z]+", name.lower())
+    is_time = not letter_of(name) and ("time" in words or units.plain(array.units) in units.TIMES)
+    return "t" if is_time else letter_of(name)
+
+
+def is_space(name: str, array: Array) -> bool:
+    """Whether a variable that is known to be a coordinate is one in space."""
+    return bool(_SPACE.fullmatch(name.lower())) or units.plain(array.units) in units.LENGTHS
+
+
+def origin_of(name: str, array: Array) -> str:
+    return f"{name} ({array.units})" if array.units else name
+
+
 def stored(name: str, array: Array) -> Coordinate | None:
     """A vector, or an array that varies along only one of its axes; None for anything else."""
-    values = array.values
-    if values.dtype.kind == "c":
-        if values.imag.any():
-            return None
-        values = values.real
-    origin = f"{name} ({array.units})" if array.units else name
-    if values.ndim == 1:
-        return Coordinate(origin, values)
+    values, origin = array.values, origin_of(name, array)
     for axis in range(values.ndim):
-        lines = np.moveaxis(values, axis, -1)
-        line = lines[(0,) * (values.ndim - 1)]
-        if is_monotonic(line) and (lines == line).all():
-            return Coordinate(origin, line, mesh=(values.shape, axis))
+        line = loaded(values[(0,) * axis + (slice(None),) + (0,) * (values.ndim - axis - 1)])
+        if line.dtype.kind == "c" and line.imag.any():
+            return None
+        if values.ndim == 1:
+            return Coordinate(origin, line.real, units=array.units)
+        if is_monotonic(line.real):
+            lines = np.moveaxis(glimpse(values), axis, -1)
+            if (lines == lines[(0,) * (values.ndim - 1)]).all():
+                return Coordinate(origin, line.real, mesh=(values.shape, axis), units=array.units)
     return None
 
 
@@ -77,19 +99,26 @@ def given(letter: str, name: str, array: Array) -> Coordinate:
 
 def between(letter: str, low: object, high: object) -> Coordinate:
     """Even nodes with both ends included. An end may be an expression, such as ``2*pi``."""
-    ends = [parse_expression(str(end), Jets((), ()), key=f"--coord {letter}") for end in (low, high)]
-    if not all(end.is_real and np.isfinite(float(end)) for end in ends) or float(ends[0]) == float(ends[1]):
+    ends = real_number(low, f"--coord {letter}"), real_number(high, f"--coord {letter}")
+    if ends[0] == ends[1]:
         raise InputError(
             f"--coord {letter}: the ends must be two different real numbers, not {low} and {high}"
         )
-    return Coordinate("evenly spaced", ends=(float(ends[0]), float(ends[1])))
+    return Coordinate("evenly spaced", ends=ends)
+
+
+def real_number(given: object, flag: str) -> float:
+    value = parse_expression(str(given), Jets((), ()), key=flag)
+    if not (value.is_real and np.isfinite(float(value))):
+        raise InputError(f"{flag}: {given} is not a real number")
+    return float(value)
 
 
 def from_step(letter: str, contents: Contents) -> Coordinate | None:
     """Nodes from zero, for a file that stores only ``dx``."""
     step = contents.get(f"d{letter}")
-    if isinstance(step, Array) and step.values.size == 1 and step.values.item().real > 0:
-        return Coordinate(f"taken to start at 0, in steps of d{letter}", step=step.values.item().real)
+    if isinstance(step, Array) and step.values.size == 1 and (size := loaded(step.values).item().real) > 0:
+        return Coordinate(f"taken to start at 0, in steps of d{letter}", step=size, units=step.units)
     return None
 
 
@@ -118,6 +147,6 @@ def in_order(letter: str, nodes: NDArray[Any]) -> tuple[NDArray[np.float64], NDA
     return np.linspace(ordered[0], ordered[-1], len(ordered)) if is_even(nodes[order]) else ordered, order
 
 
-def precision(values: NDArray[Any]) -> float:
+def precision(values: Values) -> float:
     """The relative rounding error of the type in which the values were stored."""
     return float(max(np.finfo(values.dtype if values.dtype.kind in "fc" else float).eps, np.finfo(float).eps))

@@ -1,24 +1,32 @@
 """Which variables are the fields, when the user has not said, and what they are called."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pdesmith.data import coordinates
-from pdesmith.data.contents import Array, Contents, listing
+from pdesmith.data.contents import Array, Contents, arrays_in, listing
 from pdesmith.data.coordinates import letter_of
+from pdesmith.data.stored import Values, complex_from, glimpse, loaded
 from pdesmith.errors import InputError
 
 Choices = str | Iterable[str] | Mapping[str, str]
 """``[NAME=]SOURCE`` texts, or sources by name."""
 
+Chosen = list[tuple[str | None, str]]
+"""Pairs of the user's name, if any, and the source."""
+
+MOST_SENSORS = 6
+_SPREAD = re.compile(r"(?i)(.*[_ ])?(sigma|σ|std|stdev|stddev|sd|err|error|unc|uncertainty)([_ ].*)?")
 SYSTEM = ("u", "v", "w", "p")
 _PLAIN_NAME = re.compile(r"[^\W\d_][^\W_]*")
 
 
-def parsed(choices: Choices) -> list[tuple[str | None, str]]:
-    """Pairs of the user's name, if any, and the source."""
+def parsed(choices: Choices) -> Chosen:
     if isinstance(choices, Mapping):
         return list(choices.items())
     texts = [choices] if isinstance(choices, str) else choices
@@ -28,9 +36,7 @@ def parsed(choices: Choices) -> list[tuple[str | None, str]]:
     ]
 
 
-def named(
-    choices: list[tuple[str | None, str]], spare: Iterable[str], taken: Iterable[str]
-) -> dict[str, str]:
+def named(choices: Chosen, spare: Iterable[str], taken: Iterable[str]) -> dict[str, str]:
     """Sources by name. Where the user gave none, the source's own serves if the language can take it."""
     taken = {*taken, "I", "pi"}
     for name, source in choices:
@@ -60,13 +66,13 @@ def with_complex_pairs(contents: Contents) -> Contents:
         if stem in contents or not (isinstance(real, Array) and isinstance(imag, Array)):
             continue
         if (real.dims, real.values.shape) == (imag.dims, imag.values.shape):
-            joined[stem] = Array(real.values + 1j * imag.values, real.dims, real.units)
+            joined[stem] = replace(real, values=complex_from(real.values, imag.values))
     return joined
 
 
 def likely_fields(contents: Contents, notes: list[str]) -> list[str]:
     """The arrays with most axes, less coordinates, stored derivatives and copies."""
-    arrays = {name: item.squeezed() for name, item in contents.items() if isinstance(item, Array)}
+    arrays = arrays_in(contents)
     lengths = {array.values.size for array in arrays.values() if array.values.ndim == 1}
     candidates = {n: a.values for n, a in arrays.items() if a.values.ndim and not _is_coordinate(n, a)}
     if not candidates:
@@ -75,12 +81,12 @@ def likely_fields(contents: Contents, notes: list[str]) -> list[str]:
     def rank(name: str) -> tuple[int, bool]:
         return candidates[name].ndim, set(candidates[name].shape) <= lengths
 
-    whole = [name for name in candidates if not any(_is_part(name, other) for other in candidates)]
+    whole = _whole(candidates)
     highest = max(map(rank, whole))
     best = [name for name in whole if rank(name) == highest]
     distinct: list[str] = []
     for name in sorted(best, key=len):
-        if not any(np.array_equal(candidates[name], candidates[o], equal_nan=True) for o in distinct):
+        if not any(_are_equal(candidates[name], candidates[other]) for other in distinct):
             distinct.append(name)
     if len(distinct) > 1 and not {"u", "v"} <= {name.lower() for name in distinct} <= set(SYSTEM):
         raise InputError(
@@ -95,8 +101,42 @@ def likely_fields(contents: Contents, notes: list[str]) -> list[str]:
     return sorted(distinct, key=lambda name: SYSTEM.index(name.lower())) if distinct[1:] else distinct
 
 
+def likely_columns(
+    columns: Mapping[str, Array], contents: Contents, is_series: bool, notes: list[str]
+) -> list[str]:
+    """Of the columns that are not coordinates. Over time alone, every sensor is a field."""
+    varying = {name: column for name, column in columns.items() if _varies(loaded(column.values))}
+    names = _whole(varying or columns)
+    if not names:
+        raise InputError(f"no column of numbers could be the field; the data holds {listing(contents)}")
+    if not (is_series and len(names) <= MOST_SENSORS):
+        names = [name for name in names if not letter_of(name) or name == "T"] or names
+        unnamed = {name: replace(columns[name], dims=None) for name in names}
+        names = likely_fields(unnamed, notes) if names[1:] else names
+    if unused := [name for name in columns if name not in names]:
+        notes.append(f"not used: {', '.join(unused[:12])}; --field, --input and --uncertainty choose columns")
+    return names
+
+
+def _varies(values: NDArray[Any]) -> bool:
+    finite = values[np.isfinite(values)]
+    return bool((finite != finite[:1]).any())
+
+
+def _whole(names: Collection[str]) -> list[str]:
+    """Without derivatives, parts and uncertainties of the others."""
+    whole = [name for name in names if not any(stem in name and _is_part(name, stem) for stem in names)]
+    return [name for name in whole if not _SPREAD.fullmatch(name)] or whole
+
+
+def _are_equal(one: Values, other: Values) -> bool:
+    return one.shape == other.shape and np.array_equal(glimpse(one), glimpse(other), equal_nan=True)
+
+
 def _is_coordinate(name: str, array: Array) -> bool:
     if array.dims == (name,):
+        return True
+    if name in ("x", "y", "z") and array.dims and "point" in array.dims:
         return True
     coordinate = coordinates.stored(name, array) if letter_of(name) else None
     return coordinate is not None and coordinates.is_monotonic(coordinate.values(0))

@@ -2,14 +2,28 @@
 
 import os
 import re
+from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 from types import EllipsisType
 
-from pdesmith.data.contents import Array, Cells, Contents, Unusable, Variable, listing, shape_text
+from pdesmith.data.contents import (
+    Array,
+    Cells,
+    Contents,
+    Labels,
+    Unusable,
+    Variable,
+    check_size,
+    listing,
+    shape_text,
+)
 from pdesmith.data.formats import read_file
+from pdesmith.data.headers import name_and_units
+from pdesmith.data.stored import loaded
 from pdesmith.errors import InputError, suggestion
 
-_INDEX = re.compile(r"\[([^][]*)\]")
+_INDEX = re.compile(r"(?<!\s)\[([^][]*)\]")  # after a space, brackets hold units
 
 
 def split(source: str) -> tuple[str, list[str]]:
@@ -20,9 +34,21 @@ def split(source: str) -> tuple[str, list[str]]:
     return name, indices
 
 
+def name_in(name: str, names: Collection[str]) -> str | None:
+    """The one variable that is meant, in any letter case, with or without its units and its group."""
+    if name in names:
+        return name
+    wanted = name_and_units(name)[0].strip("/").replace("/", ".")
+    for fold in (str, str.lower):
+        matches = [known for known in names if f".{fold(known)}".endswith(f".{fold(wanted)}")]
+        if len(matches) == 1 and wanted:
+            return matches[0]
+    return None
+
+
 def is_known(source: str, contents: Contents) -> bool:
     name, _ = split(source)
-    return name in contents or os.path.isfile(name)  # noqa: PTH113 (Path.is_file raises on a long name)
+    return name_in(name, contents) is not None or os.path.isfile(name)  # noqa: PTH113 (Path.is_file raises on a long name)
 
 
 def select(source: str, contents: Contents) -> list[Array]:
@@ -35,8 +61,8 @@ def select(source: str, contents: Contents) -> list[Array]:
 
 
 def _named(name: str, contents: Contents) -> Variable:
-    if name in contents:
-        return contents[name]
+    if known := name_in(name, contents):
+        return contents[known]
     if not name and len(contents) == 1:
         return next(iter(contents.values()))
     if not is_known(name, contents):
@@ -49,7 +75,7 @@ def _named(name: str, contents: Contents) -> Variable:
 
 
 def _indexed(item: Variable, index: str, source: str) -> list[Variable]:
-    if isinstance(item, Unusable):
+    if isinstance(item, Unusable | Labels):
         return [item]
     if index == "*":
         count = len(item.items) if isinstance(item, Cells) else len(item.values) if item.values.ndim else 1
@@ -83,17 +109,21 @@ def _part(array: Array, subscripts: list[int | slice | EllipsisType]) -> Variabl
     if not values.size:
         return Unusable("is empty")
     if array.dims is None:
-        return Array(values, None, array.units)
+        return replace(array, values=values)
     gap = subscripts.index(...) if ... in subscripts else len(subscripts)
     before, after = subscripts[:gap], subscripts[gap + 1 :]
     full = [*before, *[slice(None)] * (len(array.dims) - len(before) - len(after)), *after]
     dims = tuple(dim for dim, part in zip(array.dims, full, strict=True) if isinstance(part, slice))
-    return Array(values, dims, array.units)
+    return replace(array, values=values, dims=dims)
 
 
 def _numbers(item: Variable, source: str) -> Array:
     if isinstance(item, Cells):
         raise InputError(f"{source} is a cell array; take one cell with {source}[0], or all with {source}[*]")
-    if isinstance(item, Unusable):
+    if isinstance(item, Unusable | Labels):
         raise InputError(f"{source} {item.reason}")
-    return item.squeezed()
+    array = item.squeezed()
+    if array.values.ndim == 1:
+        check_size([array.values.shape])
+        return replace(array, values=loaded(array.values))
+    return array

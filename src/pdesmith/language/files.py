@@ -12,18 +12,19 @@ MAX_FILE_BYTES = 1_000_000
 _LOOKALIKES = str.maketrans({"−": "-", "\u00a0": " ", "\u202f": " ", "\ufeff": ""})
 
 
-def read_text(path: Path) -> str:
-    """A small text file in UTF-8, UTF-16 or Windows-1252, with any kind of line end."""
+def read_text(path: Path, most_bytes: int = MAX_FILE_BYTES) -> str:
+    """A text file in UTF-8, UTF-16 or Windows-1252, with any kind of line end."""
     try:
         with path.open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
+            is_large = path.stat().st_size > most_bytes
+            content = file.read(4096 if is_large else most_bytes + 1)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     if b"\0" in content and not is_utf16:
         raise InputError(f"{path} is not a text file")
-    if len(content) > MAX_FILE_BYTES:
-        raise InputError(f"{path} is larger than the limit of {MAX_FILE_BYTES // 10**6} MB")
+    if is_large or len(content) > most_bytes:
+        raise InputError(f"{path} is larger than the limit of {most_bytes // 10**6} MB")
     for encoding in ("utf-16",) if is_utf16 else ("utf-8-sig", "cp1252"):
         try:
             text = content.decode(encoding)

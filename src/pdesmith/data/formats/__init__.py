@@ -1,12 +1,21 @@
 """One reader for each file format. A new format is a module with ``read(path)`` and a row in `FORMATS`."""
 
+import os
+import re
 import warnings
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from importlib import import_module
+from itertools import groupby
+from os import PathLike
 from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile, ZipFile
 
-from pdesmith.data.contents import Contents
-from pdesmith.errors import InputError
+from pdesmith.data.contents import Contents, arrays_in
+from pdesmith.data.coordinates import letter_of
+from pdesmith.data.files import in_natural_order, matching, permitted
+from pdesmith.errors import InputError, PdesmithError
 
 
 @dataclass(frozen=True)
@@ -15,45 +24,146 @@ class Format:
     module: str
     signatures: tuple[bytes, ...]
     suffixes: tuple[str, ...]
+    frames: bool = False
+    """Whether several files are the frames of one series. Then ``read`` takes a list of paths."""
 
 
+TEXT = Format("text table", "text", (), (".csv", ".tsv", ".txt", ".dat", ".tab", ".asc", ".prn"))
+EXCEL = Format("spreadsheet", "excel", (b"\xd0\xcf\x11\xe0",), (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"))
+ZARR = Format("Zarr", "zarr", (), (".zarr",))
 FORMATS = (
-    Format("MATLAB", "matlab", (b"MATLAB",), (".mat",)),
+    Format("MATLAB", "matlab", (b"MATLAB 5.0", b"MATLAB 7."), (".mat",)),
     Format("NumPy .npy", "npy", (b"\x93NUMPY",), (".npy",)),
     Format("NumPy .npz", "npz", (b"PK\x03\x04", b"PK\x05\x06"), (".npz",)),
-    Format("NetCDF", "netcdf", (b"CDF\x01", b"CDF\x02", b"CDF\x05", b"\x89HDF"), (".nc", ".nc4", ".cdf")),
+    Format("NetCDF", "netcdf", (b"CDF\x01", b"CDF\x02", b"CDF\x05"), (".nc", ".nc4", ".cdf")),
+    Format("HDF5 or NetCDF", "hdf5", (b"\x89HDF",), (".h5", ".hdf5", ".hdf")),
+    Format("TIFF", "tiff", (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"), (".tif", ".tiff"), frames=True),
+    Format(
+        "VTK", "vtk", (b"# vtk", b"<VTKFile"), (".vtk", ".vti", ".vtr", ".vts", ".vtu", ".vtp"), frames=True
+    ),
+    Format("ParaView collection", "pvd", (), (".pvd",)),
+    ZARR,
+    EXCEL,
+    TEXT,
 )
+_ZARR_MARKS = ("zarr.json", ".zgroup", ".zarray")
 
 
-def read_file(path: Path) -> Contents:
-    kind = _format_of(path)
-    reader = import_module(f"{__name__}.{kind.module}")
+def read_files(names: Sequence[str | PathLike[str]]) -> Iterator[tuple[str, Contents]]:
+    """The name and contents of each data set among files, folders and patterns."""
+    paths = [path for name in names for match in matching(name) for path in _files_in(match)]
+    seen: set[Path] = set()
+    for path in paths:
+        if path.resolve() in seen:
+            raise InputError(f"{path} is given twice")
+        seen.add(path.resolve())
+    sets = []
+    for kind, alike in groupby(paths, _format_of):
+        if not kind.frames:
+            sets += [(str(path), _read(kind, [path])) for path in alike]
+            continue
+        for _, in_folder in groupby(alike, lambda path: path.parent):
+            frames = in_natural_order(in_folder)
+            stacks = kind.module == "tiff" and frames[1:] and _reader(kind).is_stack(frames[0])
+            for series in [[path] for path in frames] if stacks else [frames]:
+                sets.append((_series_name(series), _read(kind, series)))
+    yield from _with_coordinate_files(sets)
+
+
+def read_file(name: str | PathLike[str]) -> Contents:
+    path = permitted(name)
+    return _read(_format_of(path), [path])
+
+
+def _reader(kind: Format) -> Any:
+    return import_module(f"{__name__}.{kind.module}")
+
+
+def _read(kind: Format, paths: Sequence[Path]) -> Contents:
+    name = _series_name(paths)
     try:
         with warnings.catch_warnings(action="ignore"):
-            contents: Contents = reader.read(path)
+            contents: Contents = _reader(kind).read(paths if kind.frames else paths[0])
     except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+        raise InputError(f"{name}: {error}") from None
+    except (PdesmithError, ImportError):
+        raise
     except Exception:  # on damaged bytes the parsers raise errors of every type, and none that helps
-        raise InputError(f"{path} is cut short or damaged, or is not a {kind.name} file") from None
+        raise InputError(f"{name} is cut short or damaged, or is not a {kind.name} file") from None
     return contents
 
 
+def _series_name(paths: Sequence[Path]) -> str:
+    return f"{paths[0]} to {paths[-1].name}" if paths[1:] else str(paths[0])
+
+
+def _with_coordinate_files(sets: list[tuple[str, Contents]]) -> list[tuple[str, Contents]]:
+    """Among several files, one that holds only a vector such as ``x`` or ``run_t`` is a coordinate of the rest."""
+    vectors: dict[str, Contents] = {}
+    for file, contents in sets:
+        for name, item in arrays_in(contents).items() if len(contents) == 1 else ():
+            if (letter := letter_of(name.rpartition("_")[2])) and item.values.ndim == 1:
+                vectors[file] = {letter: item}
+    shared = {letter: item for contents in vectors.values() for letter, item in contents.items()}
+    if len(shared) < len(vectors) or len(vectors) == len(sets):
+        return sets
+    return [(file, shared | contents) for file, contents in sets if file not in vectors]
+
+
+def _files_in(path: Path) -> list[Path]:
+    """A folder stands for its one collection, or for its frames."""
+    if not os.path.isdir(path) or _is_zarr(path):  # noqa: PTH112 (Path.is_dir raises on a long name)
+        return [path]
+    try:
+        files = in_natural_order(file for file in path.iterdir() if not file.name.startswith("."))
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    collections = [file for file in files if file.suffix.lower() == ".pvd"]
+    suffixes = [suffix for kind in FORMATS if kind.frames for suffix in kind.suffixes]
+    frames = collections or [file for file in files if file.suffix.lower() in suffixes]
+    if not frames:
+        raise InputError(
+            f"{path} is a folder with no VTK or TIFF files; name the files in it, as in {path / '*.csv'}"
+        )
+    return [permitted(file) for file in frames]
+
+
+def _is_zarr(path: Path) -> bool:
+    return any(os.path.lexists(path / mark) for mark in _ZARR_MARKS)
+
+
 def _format_of(path: Path) -> Format:
-    """The first bytes decide, so that a wrong suffix does no harm. MATLAB 4 has only its suffix."""
+    """The first bytes decide, so that a wrong suffix does no harm. Text and MATLAB 4 have only a suffix."""
+    if _is_zarr(path):
+        return ZARR
     try:
         if path.exists() and not path.is_file():
             raise InputError(f"{path} is {'a folder' if path.is_dir() else 'a device or pipe'}, not a file")
         with path.open("rb") as file:
-            start = file.read(64)
+            start = file.read(512)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     if not start:
         raise InputError(f"{path} is empty")
     if start.startswith(b"version https://git-lfs"):
         raise InputError(f"{path} is a Git LFS pointer, not the data; run git lfs pull")
+    if start.startswith(b"PK") and _is_workbook(path):
+        return EXCEL
+    by_suffix = [kind for kind in FORMATS if path.suffix.lower() in kind.suffixes]
+    is_text = start.startswith((b"\xff\xfe", b"\xfe\xff")) or not re.search(rb"^%PDF|[\0-\x08]", start)
+    if path.suffix.lower() == ".pvd" or (is_text and by_suffix == [TEXT]):
+        return by_suffix[0]
     matches = [kind for kind in FORMATS if start.startswith(kind.signatures)]
-    matches += [kind for kind in FORMATS if path.suffix.lower() in kind.suffixes]
+    matches += [TEXT] * (is_text and by_suffix in ([], [EXCEL])) + by_suffix
     if not matches:
         names = ", ".join(kind.name for kind in FORMATS)
         raise InputError(f"{path} is not in a format that can be read: {names}")
     return matches[0]
+
+
+def _is_workbook(path: Path) -> bool:
+    try:
+        with ZipFile(path) as archive:
+            return any(name.startswith(("xl/", "content.xml")) for name in archive.namelist())
+    except (BadZipFile, OSError, ValueError, NotImplementedError):
+        return path.suffix.lower() in EXCEL.suffixes

@@ -12,6 +12,6 @@ def read(path: Path) -> Contents:
     with ZipFile(path) as archive:
         names = [name for name in archive.namelist() if name.endswith(".npy")]
         if not names:
-            raise InputError("it holds no NumPy arrays; spreadsheets and other zip archives cannot be read")
+            raise InputError("it holds no NumPy arrays, and is no spreadsheet; unpack it first")
         check_size(npy.stored_shape(archive.open(name)) for name in names)
         return {name.removesuffix(".npy"): npy.load(archive.open(name)) for name in names}

@@ -1,0 +1,202 @@
+"""Which columns of a table, or vectors of one length, are the coordinates."""
+
+import math
+import re
+from collections.abc import Collection, Mapping, Sequence
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pdesmith.data.axes import MAX_AXES, axis_letter
+from pdesmith.data.contents import ROW, Array, Contents, arrays_in
+from pdesmith.data.coordinates import Coordinate, is_space, letter_meant
+from pdesmith.data.sources import name_in
+from pdesmith.data.stored import loaded
+from pdesmith.errors import InputError
+
+LEAST_FILL = 0.3
+"""Samples that fill less of the grid of their coordinates are scattered points."""
+MOST_CANDIDATES = 8
+UNNAMED = re.compile(r"column\d+")
+_COUNTER = re.compile(
+    r"(?i)index|idx|row|rows?_?(no|number)|no\.?|nr\.?|#|id|n|i|sample|point|node|level_0|column1"
+)
+
+
+def vectors_in(contents: Contents, length: int | None = None) -> dict[str, Array]:
+    """The vectors of a length. By default that is the greatest, if the data holds nothing but vectors."""
+    arrays = arrays_in(contents)
+    if length is None:
+        if any(array.values.ndim > 1 for array in arrays.values()):
+            return {}
+        length = max((array.values.size for array in arrays.values()), default=0)
+    return {name: array for name, array in arrays.items() if array.values.shape == (length,)}
+
+
+def is_counter(name: str, column: Array) -> bool:
+    """Such as the index that pandas writes, also after the rows were shuffled, repeated or thinned."""
+    values = loaded(column.values)
+    if column.dims != ROW or not _COUNTER.fullmatch(name) or not (values == np.round(values.real)).all():
+        return False
+    return len(np.unique(values)) > 0.45 * len(values) and 0 <= values.min() <= values.max() < 1000 * len(
+        values
+    )
+
+
+def levels(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    """The distinct values, where 0.3 and 0.1 + 0.2 are one, and the place of each value among them."""
+    distinct, places = np.unique(values, return_inverse=True)
+    is_new = np.diff(distinct.astype(float), prepend=-np.inf) > 1e-11 * (
+        float(distinct[-1]) - float(distinct[0])
+    )
+    return distinct[is_new], (np.cumsum(is_new) - 1)[places]
+
+
+def row_keys(places: Sequence[NDArray[np.intp]]) -> NDArray[np.intp]:
+    """One number a row, from 0 and in the rows' sorted order, which equal rows share."""
+    keys = np.zeros(len(places[0]), np.intp)
+    for column in places:
+        keys = np.unique(keys * (column.max() + 1) + column, return_inverse=True)[1]
+    return keys
+
+
+def coordinate_columns(
+    vectors: Mapping[str, Array], axes: Sequence[str] | None, given: Collection[str], spare_one: bool
+) -> dict[str, str]:
+    """Column names by letter, besides the letters `given`. With `spare_one`, a column is left for the field."""
+    if axes is not None:
+        return _stated(vectors, axes, given)
+    usable = {
+        name: array
+        for name, array in vectors.items()
+        if array.values.dtype.kind != "c" and not is_counter(name, array) and _varies(loaded(array.values))
+    }
+    if not given and (names := _gridded(usable, spare_one)):
+        return _lettered(names, vectors, given, stated=False)
+    return _scattered(usable, given, spare_one)
+
+
+def _varies(values: NDArray[Any]) -> bool:
+    finite = values[np.isfinite(values)]
+    return len(finite) > len(values) / 2 and finite.min() < finite.max()
+
+
+def _stated(vectors: Mapping[str, Array], axes: Sequence[str], given: Collection[str]) -> dict[str, str]:
+    """A label is a column, or the letter of one. Without a header, letters name the first columns."""
+    unnamed = [
+        name for name, array in vectors.items() if UNNAMED.fullmatch(name) and not is_counter(name, array)
+    ]
+    names, chosen = [], {}
+    for label in axes:
+        letter = axis_letter(label)
+        meant = [name for name, array in vectors.items() if letter and letter_meant(name, array) == letter]
+        if letter in given:
+            continue
+        if name := name_in(label, vectors) or (meant[0] if len(meant) == 1 else None):
+            names.append(name)
+        elif letter and unnamed:
+            chosen[letter] = unnamed.pop(0)
+        elif len(axes) > 1 or not letter:
+            raise InputError(
+                f"--axes: there is no column {label!r} among {', '.join(list(vectors)[:12])}; "
+                "name the columns that hold coordinates, or say which is which, as in --coord t=COLUMN"
+            )
+    return chosen | _lettered(names, vectors, [*given, *chosen], stated=True)
+
+
+def _gridded(vectors: Mapping[str, Array], spare_one: bool) -> Sequence[str]:
+    """The columns, two or more, whose values form a grid. Customary names win among equals."""
+    if not vectors:
+        return []
+    rows = len(next(iter(vectors.values())).values)
+    places = {
+        name: levels(np.nan_to_num(loaded(a.values), nan=np.nanmin(loaded(a.values))))[1]
+        for name, a in vectors.items()
+    }
+    counts = {name: int(column.max()) + 1 for name, column in places.items()}
+    known = [name for name in vectors if letter_meant(name, vectors[name]) or is_space(name, vectors[name])]
+    few = sorted((n for n in vectors if counts[n] <= 0.6 * rows), key=lambda n: (n not in known, counts[n]))
+    best: tuple[tuple[float, ...], Sequence[str]] = ((0,), [])
+    for size in range(2, min(MAX_AXES, len(vectors) - spare_one) + 1):
+        for names in combinations(few[:MOST_CANDIDATES], size):
+            nodes = math.prod(counts[name] for name in names)
+            if nodes * LEAST_FILL > rows:
+                continue
+            filled = int(row_keys([places[name] for name in names]).max()) + 1
+            fewer = max(
+                int(row_keys([places[n] for n in rest]).max()) + 1 for rest in combinations(names, size - 1)
+            )
+            score = (filled, sum(name in known for name in names) - size, -nodes)
+            if filled >= max(LEAST_FILL * nodes, 1.5 * fewer) and score > best[0]:
+                best = (score, [name for name in vectors if name in names])
+    # A sensor with few distinct readings makes a small grid, which a named coordinate tells apart.
+    finer = [n for n in known if n not in best[1] and counts[n] > best[0][0]]
+    return [] if finer and not set(best[1]) <= set(known) else best[1]
+
+
+def _scattered(vectors: Mapping[str, Array], given: Collection[str], spare_one: bool) -> dict[str, str]:
+    """Without a grid, only names can tell. Along one line, the other columns are readings, even x and y."""
+    named: dict[str, str] = {}
+    for name in sorted(vectors, key=lambda name: name == "T"):
+        letter = letter_meant(name, vectors[name])
+        if letter and letter not in given and (letter not in named or name == letter):
+            named[letter] = name
+    if "T" in named.values() and len(named) > 1 and (spare_one and len(named) == len(vectors)):
+        del named["t"]
+    if {"x", "y"} <= {*named, *given}:
+        named.pop("r", None)
+    others = [name for name in vectors if name not in named.values()]
+    if (
+        "t" in named
+        and len(named) > 1
+        and _is_trajectory([loaded(vectors[n].values) for n in named.values()], list(named).index("t"))
+    ):
+        return {"t": named["t"]}
+    if spare_one and not others and named:
+        del named[max(named)]
+    if not named and not given and (spaces := [n for n in vectors if is_space(n, vectors[n])]):
+        return _lettered(spaces[: len(vectors) - spare_one], vectors, given, stated=False)
+    return named
+
+
+def _is_trajectory(columns: Sequence[NDArray[Any]], time: int) -> bool:
+    """Whether each time has one position, and the positions follow one another closely."""
+    rows = np.column_stack([columns[time], *columns[:time], *columns[time + 1 :]])
+    rows = np.unique(rows[np.isfinite(rows).all(1)], axis=0)
+    if len(np.unique(rows[:, 0])) < 0.95 * len(rows):
+        return False
+    return bool((np.mean(np.diff(rows[:, 1:], axis=0) ** 2, 0) < rows[:, 1:].var(0)).all())
+
+
+def _lettered(
+    names: Sequence[str], vectors: Mapping[str, Array], given: Collection[str], stated: bool
+) -> dict[str, str]:
+    letters = {
+        name: letter_meant(name, vectors[name])
+        or (axis_letter(name) if stated or not name.isascii() else None)
+        for name in names
+    }
+    taken = [letter for letter in letters.values() if letter] + list(given)
+    unknown = [name for name in names if not letters[name] and not is_space(name, vectors[name])]
+    if len(set(taken)) < len(taken) or (unknown and not stated and "t" not in taken):
+        example = " ".join(f"--coord {letter}={name}" for letter, name in zip("txyz", names, strict=False))
+        raise InputError(
+            f"the columns {', '.join(names)} are coordinates, but it is not clear which is time, if any; "
+            f"say which is which, as in {example}"
+        )
+    if len(names) + len(given) - ("t" in taken) > 3:
+        raise InputError(f"the columns {', '.join(names)} are more than the limit of three in space")
+    free = (letter for letter in "xyz" if letter not in taken)
+    return {letters[name] or next(free): name for name in names}
+
+
+def is_reading(column: Array, time: Coordinate) -> bool:
+    """Whether a column with the name of a position is what one sensor read over `time`."""
+    values = loaded(column.values)
+    return (
+        time.fits(values.shape, 0)
+        and _is_trajectory([time.values(len(values)), values], 0)
+        and (time.nodes is not None or len(np.unique(values)) > len(values) / 20)
+    )

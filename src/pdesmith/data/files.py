@@ -1,0 +1,80 @@
+"""The files that a name stands for, and the folder to which reading may be confined."""
+
+import glob
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from itertools import islice
+from os import PathLike
+from pathlib import Path
+
+from pdesmith.errors import InputError
+
+MAX_FILES = 10_000
+_root: ContextVar[Path | None] = ContextVar("root", default=None)
+
+
+@contextmanager
+def confined_to(folder: Path) -> Iterator[None]:
+    """Within the block, data is read only under `folder`, and relative names start there."""
+    token = _root.set(folder.resolve())
+    try:
+        yield
+    finally:
+        _root.reset(token)
+
+
+def permitted(name: str | PathLike[str]) -> Path:
+    """Every path passes here before it is opened, whether a user or another file named it."""
+    root = _root.get()
+    if root is None:
+        return Path(name)
+    try:
+        is_inside = (root / name).resolve().is_relative_to(root)
+    except (OSError, RuntimeError, ValueError):
+        raise InputError(f"{str(name)!r:.80} is not a usable path") from None
+    if not is_inside:
+        raise InputError(f"{name} is outside the server's root; give a path inside {root}")
+    return root / name
+
+
+def permitted_tree(folder: Path) -> None:
+    """For a folder whose files a library opens by itself."""
+    if _root.get() is not None:
+        for place, folders, files in os.walk(folder):
+            for path in (Path(place, name) for name in folders + files):
+                if path.is_symlink() and permitted(path).is_dir():
+                    raise InputError(f"{path} is a link to a folder, which is not followed")
+
+
+def matching(name: str | PathLike[str]) -> list[Path]:
+    """A path itself, or the files that a pattern such as ``run/u_*.vtk`` matches."""
+    path = permitted(name)
+    if os.path.lexists(path) or not re.search(r"[*?[]", str(name)):
+        return [path]
+    paths = [_root.get() or Path()]
+    for part in Path(name).parts:  # a level at a time, so that no folder outside the root is ever listed
+        found = (
+            permitted(folder / match)
+            for folder in paths
+            for match in (glob.iglob(part, root_dir=folder) if re.search(r"[*?[]", part) else [part])  # noqa: PTH207
+        )
+        paths = in_natural_order(path for path in found if os.path.lexists(path))
+    if not paths:
+        raise InputError(f"no file matches {name}")
+    return paths
+
+
+def in_natural_order(paths: Iterable[Path]) -> list[Path]:
+    """With frame_2 before frame_10, and t0.25 before t0.5."""
+    listed = list(islice(paths, MAX_FILES + 1))
+    if len(listed) > MAX_FILES:
+        raise InputError(f"{listed[0].parent} holds more than the limit of {MAX_FILES:,} files")
+
+    def key(path: Path) -> list[str | float]:
+        parts = re.split(r"(\d+(?:\.\d+(?:e[-+]\d+)?)?)", str(path))
+        return [float(part) if place % 2 else part for place, part in enumerate(parts)]
+
+    return sorted(listed, key=key)

@@ -1,0 +1,1 @@
+from pdesmith.data.formats.netcdf import read as read

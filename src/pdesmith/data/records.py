@@ -1,0 +1,165 @@
+"""The Dataset of one record: fields on a grid, or at scattered points."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from pdesmith.data import coordinates, units
+from pdesmith.data.axes import Grid, dims_of
+from pdesmith.data.cleaning import cleaned, markers_in
+from pdesmith.data.contents import LAZY_ABOVE, Array
+from pdesmith.data.cropping import Ranges, by_letter, kept
+from pdesmith.data.lazy import lazily_indexed
+from pdesmith.data.stored import Stored, Values, glimpse, loaded
+from pdesmith.errors import InputError
+
+
+@dataclass(frozen=True)
+class Role:
+    """What a chosen array is for: a field, an input, or the uncertainty `of` a field."""
+
+    name: str
+    source: str
+    kind: str
+    of: str = ""
+
+    @property
+    def label(self) -> str:
+        return self.source or "the array"
+
+
+def on_grid(arrays: Mapping[Role, Array], grid: Grid, crop: Ranges, notes: list[str]) -> xr.Dataset:
+    """The first of `arrays` is the one whose axes `grid` describes."""
+    first = next(iter(arrays.values()))
+    sizes = dict(zip(grid, first.values.shape, strict=True))
+    dims = _in_order(list(grid))
+    crop = by_letter(crop, {letter: grid[letter].origin for letter in dims})
+    nodes, picks, remarks = {}, {}, []
+    for letter in dims:
+        values, order = coordinates.in_order(letter, grid[letter].values(sizes[letter]))
+        inside = kept(letter, values, crop[letter]) if letter in crop else slice(None)
+        nodes[letter], picks[letter] = values[inside], order[inside]
+        done = ["sorted"] * bool((np.diff(order) < 0).any()) + ["cropped"] * (letter in crop)
+        remarks.append(_extent(letter, grid[letter].origin, nodes[letter], done))
+    shape = tuple(len(nodes[letter]) for letter in dims)
+    is_lazy = math.prod(shape) * len(arrays) > LAZY_ABOVE and any(
+        isinstance(array.values, Stored) for array in arrays.values()
+    )
+
+    variables = {}
+    for role, array in arrays.items():
+        own = dims_of(role.source, array, first, sizes)
+        notes += [*array.notes, f"the {role.kind} {role.name} is {role.label}, with the axes {','.join(own)}"]
+        taken = _taken(array.values, own, picks)
+        present = [letter in own for letter in dims]
+        if is_lazy:
+            data = lazily_indexed(taken, present, shape, _lazy_type(role, taken))
+        else:
+            absent = [axis for axis, letter in enumerate(dims) if letter not in own]
+            data = np.expand_dims(cleaned(role.label, loaded(taken), notes), absent)
+            data = np.broadcast_to(data, shape).copy() if absent else np.ascontiguousarray(data)
+        variables[role.name] = (dims, data, _attributes(role, array))
+    notes += remarks
+    coords = {letter: (letter, nodes[letter], _units(grid[letter].units)) for letter in dims}
+    if is_lazy:
+        notes.append(f"the {math.prod(shape):,} values of each variable are read a block at a time")
+        return xr.Dataset(variables, coords, {"assumptions": notes, "lazy": True})
+    return _with_checked_uncertainties(xr.Dataset(variables, coords, {"assumptions": notes}))
+
+
+def at_points(arrays: Mapping[Role, Array], places: Grid, crop: Ranges, notes: list[str]) -> xr.Dataset:
+    """`arrays` and the coordinates in `places` have one value a point."""
+    letters = _in_order(list(places))
+    nodes = {letter: places[letter].values(0).astype(float) for letter in letters}
+    crop = by_letter(crop, {letter: places[letter].origin for letter in letters})
+    inside = np.ones(len(nodes[letters[0]]), bool)
+    for letter, ends in crop.items():
+        inside &= kept(letter, nodes[letter], ends)
+    if not inside.any():
+        raise InputError("--crop leaves no point")
+    variables = {}
+    for role, array in arrays.items():
+        notes += [
+            *array.notes,
+            f"the {role.kind} {role.name} is {role.label}, at {inside.sum():,} scattered points",
+        ]
+        values = cleaned(role.label, loaded(array.values)[inside], notes)
+        variables[role.name] = ("point", values, _attributes(role, array))
+    notes += [_extent(c, places[c].origin, nodes[c][inside], ["cropped"] * (c in crop)) for c in letters]
+    coords = {letter: ("point", nodes[letter][inside], _units(places[letter].units)) for letter in letters}
+    return _with_checked_uncertainties(xr.Dataset(variables, coords, {"assumptions": notes}))
+
+
+def _in_order(letters: Sequence[str]) -> list[str]:
+    ordered = sorted(letters, key=lambda letter: (letter != "t", letter))
+    if len(set(letters) - {"t"}) > 3:
+        raise InputError(f"the axes {', '.join(ordered)} are more than the limit of three in space")
+    return ordered
+
+
+def _taken(values: Values, own: Sequence[str], picks: Mapping[str, NDArray[np.intp]]) -> Values:
+    """With the nodes and the order of axes that `picks` has."""
+    for axis, letter in enumerate(own):
+        order = picks[letter]
+        part = slice(order[0], order[-1] + 1) if (np.diff(order) == 1).all() else order
+        values = values[(slice(None),) * axis + (part,)]
+    return values.transpose([own.index(letter) for letter in picks if letter in own])
+
+
+def _lazy_type(role: Role, values: Values) -> type:
+    """Also checks what can be checked without reading everything."""
+    seen = glimpse(values)
+    if seen.dtype.kind == "c":
+        return complex
+    if markers := markers_in(seen):
+        raise InputError(
+            f"{role.label} seems to mark missing values with {markers[0]:g}; in a file this large, "
+            "store them as NaN or declare the marker as _FillValue"
+        )
+    _check_positive(role.kind, role.source, seen)
+    return float
+
+
+def _with_checked_uncertainties(record: xr.Dataset) -> xr.Dataset:
+    for spread in record.filter_by_attrs(role="uncertainty").values():
+        field = record[spread.attrs["of"]]
+        measured = np.isfinite(field.values)
+        _check_positive("uncertainty", spread.attrs["source"], spread.values[measured])
+        if len({item.attrs["units"] for item in (field, spread) if "units" in item.attrs}) > 1:
+            raise InputError(
+                f"the uncertainty {spread.attrs['source']} is in {spread.attrs['units']}, "
+                f"but its field is in {field.attrs['units']}; give both in one unit"
+            )
+        if (unknown := measured & np.isnan(spread.values)).any():
+            field.values[unknown] = np.nan
+            record.attrs["assumptions"].append(
+                f"{unknown.sum():,} values of {field.name} have no uncertainty, and count as missing"
+            )
+    return record
+
+
+def _check_positive(kind: str, source: str, values: NDArray[Any]) -> None:
+    if kind == "uncertainty" and (values.dtype.kind == "c" or (values <= 0).any()):
+        raise InputError(
+            f"the uncertainty {source} must hold standard deviations above zero, but it holds {np.nanmin(values):g}"
+        )
+
+
+def _attributes(role: Role, array: Array) -> dict[str, Any]:
+    attributes = {"role": role.kind, "source": role.source, "precision": coordinates.precision(array.values)}
+    return attributes | _units(array.units) | ({"of": role.of} if role.of else {})
+
+
+def _units(text: str) -> dict[str, str]:
+    return {"units": units.plain(text)} if text.strip() else {}
+
+
+def _extent(letter: str, origin: str, nodes: NDArray[Any], done: Sequence[str]) -> str:
+    named = letter if origin == letter else f"{letter} is {origin}"
+    once = f", once {' and '.join(done)}" if done else ""
+    return f"{named}: {len(nodes)} values from {nodes.min():g} to {nodes.max():g}{once}"

@@ -1,0 +1,108 @@
+"""The top of a table: title rows, the header, a row of units, and where the values begin."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pdesmith.data.tables.cells import WITH_UNIT
+from pdesmith.data.tables.numbers import is_no_value, is_number, tidy
+from pdesmith.data.tables.times import is_time
+from pdesmith.errors import InputError
+
+HEAD_ROWS = 300
+"""The values must begin within so many rows."""
+Row = Sequence[Any]
+_UNIT = re.compile(
+    r"[\[(].*[\])]|[^\s]{0,7}|\S{1,4}( \S{1,4})+|seconds|minutes|met(er|re)s|degrees?\S*|micro\w+"
+)
+
+
+@dataclass(frozen=True)
+class Head:
+    start: int
+    """The index of the first row of values."""
+    header: Row = ()
+    units: Row = ()
+    skipped: int = 0
+
+
+def head_of(rows: Sequence[Row]) -> Head:
+    widths = [width(row) for row in rows]
+    of_values = [index for index, row in enumerate(rows) if holds_values(row)]
+    if not of_values:
+        raise InputError("it holds no rows of numbers")
+    counts = Counter(widths[index] for index in of_values[len(of_values) // 3 :])
+    usual = max(counts, key=lambda size: (counts[size], size))
+    start = next(index for index in of_values if _begins(rows, index, usual))
+    above = [index for index in range(start) if widths[index] and not _is_rule(rows[index])]
+    margin = min(_margin(rows[index]) for index in of_values if index >= start)
+    full = []
+    for index in reversed(above):
+        if _filled(rows[index]) < (usual - margin) / 2 or widths[index] < usual - 1 - (not full):
+            break
+        full.append(index)
+    if not full:
+        return Head(start, skipped=len(above))
+    if len(full) > 1 and _are_units(rows[full[0]], rows[full[1]]):
+        return Head(start, rows[full[1]], rows[full[0]], len(above) - 2)
+    return Head(start, rows[full[0]], skipped=len(above) - 1)
+
+
+def is_blank(cell: Any) -> bool:
+    return not cell.strip() if isinstance(cell, str) else cell is None or cell != cell
+
+
+def width(row: Row) -> int:
+    return next((len(row) - place for place, cell in enumerate(reversed(row)) if not is_blank(cell)), 0)
+
+
+def holds_values(row: Row) -> bool:
+    cells = [cell for cell in row[:60] if not is_no_value(cell)]
+    values = sum(map(_is_value, cells))
+    return values > 0 and (2 * values >= len(cells) or values > 1)
+
+
+def _is_value(cell: Any) -> bool:
+    return (
+        is_number(cell) or is_time(cell) or (isinstance(cell, str) and bool(WITH_UNIT.fullmatch(tidy(cell))))
+    )
+
+
+def _begins(rows: Sequence[Row], index: int, usual: int) -> bool:
+    """Not so for ``Rate; 100`` above the header, nor for ``t; 0.1; 0.2``, which is one."""
+    row = rows[index]
+    below = [other for other in rows[index + 1 : index + 40] if width(other)]
+    for other in below:
+        if not holds_values(other) and _filled(other) >= max(usual - 1, 2) and other not in rows[:index]:
+            if width(row) < usual or not _is_value(row[_margin(row)]):
+                return False
+    if not below:
+        return True
+    first = min(_margin(other) for other in below)
+    is_labelled = sum(_is_value(other[first]) for other in below) > len(below) / 2
+    return _is_value(row[first]) if is_labelled and first < len(row) else width(row) >= usual
+
+
+def _are_units(row: Row, above: Row) -> bool:
+    texts = [str(cell).strip() for cell in row if not is_blank(cell)]
+    if texts and all(text[0] in "[(" for text in texts):
+        return True
+    is_named = any(text.lower() in ("t", "time", "x") for text in texts)
+    is_short = all(_UNIT.fullmatch(text) for text in texts) and not any(
+        is_number(text) and text != "1" for text in texts
+    )
+    return is_short and not is_named and _filled(above) >= len(texts)
+
+
+def _is_rule(row: Row) -> bool:
+    return bool(re.fullmatch(r"[-=_*+|: ]*[-=_*]{3}[-=_*+|: ]*", " ".join(map(str, row))[:200]))
+
+
+def _filled(row: Row) -> int:
+    return sum(not is_blank(cell) for cell in row)
+
+
+def _margin(row: Row) -> int:
+    return next((place for place, cell in enumerate(row) if not is_blank(cell)), 0)

@@ -1,0 +1,156 @@
+"""Tables with a column for each position, and bare matrices."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pdesmith.data.contents import Array, Contents, Labels, Unusable, Variable
+from pdesmith.data.coordinates import is_even, is_monotonic, is_space, letter_meant, letter_of
+from pdesmith.data.fields import MOST_SENSORS
+from pdesmith.data.headers import name_and_units
+from pdesmith.data.stored import loaded
+from pdesmith.data.tables.cells import column
+from pdesmith.data.tables.numbers import tidy
+from pdesmith.errors import InputError
+
+VALUES = "values"
+_NUMBER = r"[-+]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?"
+_LABELLED = re.compile(rf"(?:(.*?)[\s(@_]+)??([^\W\d_]+) ?(?:=|: ?|@) ?({_NUMBER} ?[^\s()]*)\)?")
+_NUMBERED = re.compile(rf"(.*?[^\W\d_])[ _(@]*({_NUMBER})\)?")
+
+
+def top_row(cells: Sequence[Any], mark: str) -> tuple[str, Array | None] | None:
+    """The name and the nodes of the coordinate across the top, or None if the cells are names of columns.
+
+    ``0.5``, ``0.5 mm`` and ``x=0.5`` are positions. Many columns such as ``u17`` are too, but at no known place.
+    """
+    texts = [tidy(cell) if isinstance(cell, str) else cell for cell in cells]
+    if len(texts) < 2:
+        return None
+    name = ""
+    labelled = [_LABELLED.fullmatch(str(text)[:80]) for text in texts]
+    numbered = [_NUMBERED.fullmatch(str(text)[:80]) for text in texts]
+    if all(labelled) and len({found[2] for found in labelled if found}) == 1:
+        name, texts = next(found[2] for found in labelled if found), [found[3] for found in labelled if found]
+    elif all(numbered) and len(stems := {found[1] for found in numbered if found}) == 1:
+        texts = [found[2] for found in numbered if found]
+        if all(text.isdigit() for text in texts) or not letter_of(name := stems.pop()):
+            return ("", None) if len(texts) > MOST_SENSORS else None
+    nodes = column("the top row", pd.Series(texts, dtype=object), "", mark)
+    if isinstance(nodes, Array) and np.isfinite(loaded(nodes.values)).all():
+        return name, nodes
+    if isinstance(nodes, Unusable) and nodes.damaged and len(texts) > MOST_SENSORS:
+        raise InputError(f"the top row {nodes.reason.replace(' in row ', ' in place ')}")
+    return None
+
+
+def wide(
+    corner: str, side: Variable | None, top: tuple[str, Array | None], body: Sequence[Variable]
+) -> Contents:
+    """`side` is the first column, and `corner` the cell above it, such as ``t`` or ``t\\x``."""
+    across, nodes = top
+    parts = re.split(r"\s*\\\s*|\s*[/|]\s*(?=[txyzTXYZ]\b|[Tt]ime|[Pp]os)", corner, maxsplit=1)
+    (down, down_units), (named, top_units) = (name_and_units(part) for part in [*parts, ""][:2])
+    if isinstance(side, Unusable | Labels):
+        raise InputError(f"the first column {side.reason}")
+    side = replace(side, units=side.units or down_units) if isinstance(side, Array) else None
+    nodes = nodes and replace(nodes, units=nodes.units or top_units)
+    if side and not corner and _counts(side):  # the index of a pandas frame, which places nothing
+        side, nodes = None, None if nodes is None or _counts(nodes) else nodes
+    matrix = stacked(body)
+    if side:
+        side, matrix = _without_repeats(side, matrix, 0)
+    if nodes:
+        nodes, matrix = _without_repeats(nodes, matrix, 1)
+
+    rows = side and (letter_meant(down, side) or ("x" if is_space(down, side) else None))
+    columns = nodes and letter_meant(across, nodes)
+    if rows == "x" and not columns:
+        other = letter_of(named) or "t"
+        doubt = (
+            f"a row of numbers across the top is x, but the first column is headed {corner!r}; pass --axes x,{other} "
+            f"if x runs down the rows, or --axes {other},x if it runs across"
+        )
+        edges = {"first column": side, "top row": nodes}
+        return {VALUES: replace(matrix, dims=tuple(edges), doubt=doubt)} | {
+            n: replace(a, dims=(n,)) for n, a in edges.items() if a
+        }
+    columns = columns or letter_of(named) or "x"
+    rows = rows or ("x" if columns == "t" else "t")
+    if rows == columns:
+        raise InputError(
+            f"both the first column and the top row are {rows}; head the first column with its own name"
+        )
+    edges = {rows: side, columns: nodes}
+    note = f"the table is wide, with {rows} down the rows and {columns} across the top"
+    matrix = replace(matrix, notes=(note, *matrix.notes))
+    if not (side or nodes):
+        return {VALUES: replace(matrix, dims=None, notes=matrix.notes[1:])}
+    return {VALUES: replace(matrix, dims=(rows, columns))} | {
+        n: replace(a, dims=(n,)) for n, a in edges.items() if a
+    }
+
+
+def bare(columns: Sequence[Variable]) -> Contents:
+    """Numbers with no header. An even first row or column, unlike the next, is a coordinate."""
+    matrix = stacked(columns)
+    values = loaded(matrix.values)
+    has_top, has_side = (_is_edge(lines[0, 1:], lines[1, 1:]) for lines in (values, values.T))
+    if has_top and has_side:
+        return wide(
+            "t", Array(values[1:, 0]), ("", Array(values[0, 1:])), [Array(c) for c in values[1:, 1:].T]
+        )
+    if has_top and _is_edge(values[0], values[1]):
+        return wide("", None, ("", Array(values[0])), [Array(c) for c in values[1:].T])
+    if has_side and _is_edge(values[:, 0], values[:, 1]):
+        return wide("t", Array(values[:, 0]), ("", None), [Array(c) for c in values[:, 1:].T])
+    return {VALUES: matrix}
+
+
+def stacked(columns: Sequence[Variable]) -> Array:
+    arrays = [item for item in columns if isinstance(item, Array)]
+    for number, item in enumerate(columns, 1):
+        if isinstance(item, Labels) or (isinstance(item, Unusable) and item.damaged):
+            raise InputError(f"column {number} of the values {item.reason}")
+    if not arrays:
+        raise InputError("it holds no values")
+    empty = np.full(len(arrays[0].values), np.nan)
+    values = np.column_stack([loaded(item.values) if isinstance(item, Array) else empty for item in columns])
+    if len({array.units for array in arrays}) > 1:
+        raise InputError("its columns are in different units; give all values in one")
+    return Array(values, None, arrays[0].units, next((array.notes for array in arrays if array.notes), ()))
+
+
+def _is_edge(line: Any, neighbour: Any) -> bool:
+    def is_axis(values: Any) -> bool:
+        return len(values) > 3 and values.dtype.kind != "c" and is_monotonic(values) and is_even(values)
+
+    return is_axis(line) and not is_axis(neighbour)
+
+
+def _counts(edge: Array) -> bool:
+    return not edge.units and np.array_equal(
+        np.unique(loaded(edge.values)), np.arange(len(np.unique(loaded(edge.values))))
+    )
+
+
+def _without_repeats(edge: Array, matrix: Array, axis: int) -> tuple[Array, Array]:
+    """Also without the rows that have no coordinate, such as a row of means."""
+    nodes, lines = loaded(edge.values), np.moveaxis(loaded(matrix.values), axis, 0)
+    placed = np.isfinite(nodes)
+    notes = [f"{(~placed).sum()} rows with no number in the first column are left out"] * (not placed.all())
+    nodes, lines = nodes[placed], lines[placed]
+    distinct, first, places = np.unique(nodes, return_index=True, return_inverse=True)
+    if len(distinct) < len(nodes):
+        kind = ("rows", "columns")[axis]
+        differs = ~np.isclose(lines, lines[first][places], rtol=1e-6, atol=0, equal_nan=True).all(1)
+        if differs.any():
+            raise InputError(f"two {kind} are headed {nodes[differs][0]:g} and disagree; remove one")
+        notes.append(f"{len(nodes) - len(distinct)} repeated {kind} are left out")
+        nodes, lines = nodes[np.sort(first)], lines[np.sort(first)]
+    values = np.moveaxis(lines, 0, axis)
+    return replace(edge, values=nodes), replace(matrix, values=values, notes=(*matrix.notes, *notes))
