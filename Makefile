@@ -1,6 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
-EXTRAS ?= llm,mcp,develop,fem,test,lint
+EXTRAS ?= llm,mcp,develop,fem,dask,test,lint
 BIN := $(abspath $(VENV))/bin
 
 # One stamp for each set of extras, so that asking for more installs more.

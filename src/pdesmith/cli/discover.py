@@ -1,37 +1,43 @@
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 import pdesmith
+from pdesmith.cli.cluster_flags import Scheduler
 from pdesmith.cli.model_flags import model_flags
+from pdesmith.cli.reading_flags import (
+    Axes,
+    Coords,
+    Crops,
+    Fields,
+    Files,
+    Inputs,
+    Texts,
+    Uncertainties,
+    repeatable,
+)
 from pdesmith.cli.running import Force, Json, NoReport, Out, Seed, assignments, run_job
-from pdesmith.errors import InputError
 from pdesmith.llm import Model
-
-Texts = list[str] | None
-
-
-def _repeatable(flag: str, metavar: str, text: str) -> Any:
-    return Option(flag, metavar=metavar, help=f"{text}; repeatable.")
 
 
 @model_flags
 def command(
-    files: Annotated[list[Path], Argument(metavar="FILE", help="Gridded data: .mat, .npz, .npy or NetCDF.")],
-    fields: Annotated[
-        Texts, _repeatable("--field", "[NAME=]SOURCE", "An array to find an equation for")
-    ] = None,
-    inputs: Annotated[Texts, _repeatable("--input", "[NAME=]SOURCE", "A measured forcing")] = None,
-    axes: Annotated[str | None, Option(metavar="t,x", help="The order of the array's axes.")] = None,
-    coords: Annotated[
-        Texts, _repeatable("--coord", "x=1:2", "A range, a variable or a file for an axis")
-    ] = None,
-    hypotheses: Annotated[
-        Texts, _repeatable("--hypothesis", "EQUATION", "An equation to try as well")
-    ] = None,
-    require: Annotated[Texts, _repeatable("--require", "TERM", "A term that the equation must hold")] = None,
-    forbid: Annotated[Texts, _repeatable("--forbid", "TERM", "A term that it must not hold")] = None,
+    files: Files,
+    fields: Fields = None,
+    inputs: Inputs = None,
+    axes: Axes = None,
+    coords: Coords = None,
+    crops: Crops = None,
+    uncertainties: Uncertainties = None,
+    own_coefficients: Annotated[
+        bool, Option("--own-coefficients", help="Give each data set its own coefficients.")
+    ] = False,
+    unknown_fields: Annotated[
+        bool, Option("--unknown-fields", help="Let coefficients be unknown functions of space.")
+    ] = False,
+    hypotheses: Annotated[Texts, repeatable("--hypothesis", "EQUATION", "An equation to try as well")] = None,
+    require: Annotated[Texts, repeatable("--require", "TERM", "A term that the equation must hold")] = None,
+    forbid: Annotated[Texts, repeatable("--forbid", "TERM", "A term that it must not hold")] = None,
     threshold: Annotated[float, Option(metavar="PERCENT", help="The least confidence to accept.")] = 80,
     rounds: Annotated[int, Option(metavar="N", help="The most rounds of proposals.")] = 3,
     simulation_seconds: Annotated[
@@ -39,29 +45,32 @@ def command(
     ] = 6,
     no_vision: Annotated[bool, Option("--no-vision", help="Propose without qualitative evidence.")] = False,
     without_panels: Annotated[
-        Texts, _repeatable("--without-panel", "NAME", "Hide a panel from the model")
+        Texts, repeatable("--without-panel", "NAME", "Hide a panel from the model")
     ] = None,
     finite_differences: Annotated[
         bool, Option("--finite-differences", help="Fit with finite differences, not in weak form.")
     ] = False,
     model: Model | None = None,
+    scheduler: Scheduler = None,
     out: Out = None,
     force: Force = False,
     as_json: Json = False,
     no_report: NoReport = False,
     seed: Seed = 0,  # every job takes it; nothing in discover is left to chance
 ) -> None:
-    """Find the equation that governs gridded data."""
-    if len(files) > 1:
-        raise InputError("discover takes one file at a time; put the fields of a system in one file")
+    """Find the equation that governs measured or simulated data."""
     run_job(
         "discover",
         lambda folder: pdesmith.discover(
-            files[0],
+            files,
             fields=fields or (),
             inputs=inputs or (),
             axes=axes,
             coords=assignments("--coord", coords),
+            crop=assignments("--crop", crops),
+            uncertainty=uncertainties or (),
+            own_coefficients=own_coefficients,
+            unknown_fields=unknown_fields,
             hypotheses=hypotheses or (),
             require=require or (),
             forbid=forbid or (),
@@ -72,6 +81,7 @@ def command(
             without_panels=without_panels or (),
             finite_differences=finite_differences,
             model=model,
+            scheduler=scheduler,
             out=folder,
             force=force,
             report=not no_report,

@@ -1,65 +1,30 @@
 """The Equation Arbiter: fits every candidate, and decides whether the best one stands."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import partial
+from math import log
 
 import sympy as sp
 
 from pdesmith.discovery.explorer import CORE, FUNCTIONS, Explorer
-from pdesmith.discovery.frame import Fit, Frame
+from pdesmith.discovery.frame import TOLERATED, Fit, Frame
 from pdesmith.discovery.grammar import Grammar
 from pdesmith.discovery.holdout import Holdout, Score
+from pdesmith.discovery.ruling import Ruling
 from pdesmith.discovery.search import Standing, ranked
 from pdesmith.discovery.settings import Settings
-from pdesmith.discovery.simulation import NotSimulatedError
+from pdesmith.discovery.simulation import NotSimulatedError, Simulator
 from pdesmith.discovery.symmetry import Symmetry, symmetry
-from pdesmith.discovery.terms import Candidate, order_of
+from pdesmith.discovery.terms import Candidate, cost, order_of
 from pdesmith.discovery.trajectory import Trajectories
 from pdesmith.runs import emit
 
 NOISY_MARGIN, CLEAN_MARGIN, EXTENSION_MARGIN = 7.0, 14.0, 2.0
 """The lead in loss that sets a rival aside; 7 is odds of 33 to 1. An extension has failed a test already."""
 FINALIST = 14.0
+ORDER_COST = 10.0
 MOST_RIVALS = 5
-
-
-@dataclass(frozen=True)
-class Ruling:
-    """On the equation of one field."""
-
-    status: str
-    reason: str
-    standing: Standing
-    """The proposals, best first."""
-    challengers: Standing
-    """The best that the built-in search can set against them, in the same frame."""
-    rivals: Sequence[Fit]
-    holdout: Holdout
-    score: Score
-    symmetry: Symmetry | None = None
-    is_simulated: bool = False
-    simulation: str = "not simulated"
-
-    @cached_property
-    def best(self) -> Fit:
-        return self.standing.frame.sharpened(self.standing.best)
-
-    @property
-    def message(self) -> str:
-        """The reason, and what data would settle a doubt."""
-        advice = (
-            self.symmetry.advice if self.symmetry else "less noise, or a wider range of amplitudes and scales"
-        )
-        return self.reason + f"; data with {advice} would decide" * (self.status == "ambiguous")
-
-    @property
-    def remarks(self) -> list[str]:
-        share, target = self.standing.frame.artefact(self.best), self.best.candidate.target
-        return [
-            f"{share:.1g} of {target} has the form and size of a finite-difference error on this grid, "
-            "and is kept out of the equation."
-        ] * bool(share)
 
 
 class Arbiter:
@@ -128,14 +93,22 @@ class Arbiter:
 
     def _holdout(self, leader: Fit) -> Holdout:
         if (form := leader.candidate.form) not in self._holdouts:
-            self._holdouts[form] = Holdout(self.samples, leader, self.settings.finite_differences)
+            self._holdouts[form] = Holdout(self.explorer.system(leader.candidate.target).blocks(leader))
         return self._holdouts[form]
 
     def _preference(self, standing: Standing) -> tuple[float, ...]:
         """A law of first order in time implies one of second order, so the lower order goes first."""
-        if standing.is_explained and standing.best.candidate.terms:
-            return 0, order_of(standing.best.candidate.target, "t", self.jets), standing.best.loss
-        return 1, 0, standing.best.loss
+        frame, best = standing.frame, standing.best
+        if not (standing.is_explained and best.candidate.terms):
+            return 1, 0, best.loss
+        order = order_of(best.candidate.target, "t", self.jets)
+        if self.samples.space:
+            return 0, order, best.loss
+        # A time series may keep a misfit, so both orders can pass: weigh what each leaves and what it costs.
+        share = best.squares / (frame.target @ frame.target) + TOLERATED**2
+        return 0, ORDER_COST * (order + 2 * log(share)) + sum(
+            cost(t, self.jets) for t in best.candidate.terms
+        )
 
     def _rule(self, standing: Standing, challengers: Standing, is_weak: bool = True) -> Ruling:
         changes = self.samples.changes(standing.best.candidate.field)
@@ -147,6 +120,7 @@ class Arbiter:
         score = holdout.score(best.candidate)
         field = self._entrants(standing, challengers) if is_weak else _merged(standing, challengers)
         rivals = self._rivals(field, best) if standing.is_explained else self._better(best.candidate)
+        rivals = rivals if changes else []
         status, reason = self._verdict(standing, score, rivals)
         if shape and status != "exhausted":
             status, reason = "ambiguous", f"the data is {shape.name}, which many equations share"
@@ -165,13 +139,18 @@ class Arbiter:
         if not best.candidate.terms:
             return "exhausted", f"no term explains {best.candidate.target} better than noise would"
         if not standing.is_explained:
-            return "exhausted", "the residual is larger than the noise and the grid spacing can explain"
+            limit = "the grid spacing" if self.samples.space else "the errors of measuring"
+            return "exhausted", f"the residual is larger than the noise and {limit} can explain"
+        if not all(part.admits(best) for part in standing.frame.parts):
+            return "exhausted", "the data sets do not share these coefficients"
         if (rivals and rivals[0].loss < best.loss - NOISY_MARGIN) or self._has_lower_order(best.candidate):
             return "exhausted", "an equation that was not proposed fits the data better"
         if score.confidence < threshold:
             return "exhausted", f"the confidence, {score.confidence:.4g}%, is under {threshold:g}%"
         if variable := self._missing_function(standing):
             return "exhausted", f"the residual follows a function of {variable} that the equation lacks"
+        if variable := self._patched_variable(standing):
+            return "ambiguous", f"several functions of {variable} may stand for one that was not tried"
         if rivals:
             return "ambiguous", "other equations fit the data about as well"
         return "accepted", "every term earns its place, and no rival comes close"
@@ -184,6 +163,15 @@ class Arbiter:
         series = grammar.series(best.candidate.terms)
         return next((variable for variable, terms in series if frame.is_improved(best, terms)), None)
 
+    def _patched_variable(self, standing: Standing) -> str | None:
+        """Two unusual functions can follow almost any curve to within noise or a misfit."""
+        frame, best = standing.frame, standing.best
+        if not (frame.freedom or frame.misfit(best)) or best.candidate.origin == "hypothesis":
+            return None
+        unusual = {t.expression for t in best.candidate.terms if t.inner or t.expression.has(sp.log)}
+        sources = [e for e in unusual if not order_of(e, "".join(self.jets.coordinates), self.jets)]
+        return next((u for u in self.samples.fields if sum(e.has(sp.Symbol(u)) for e in sources) > 1), None)
+
     def _has_lower_order(self, candidate: Candidate) -> bool:
         first = self.explorer.target(candidate.field, 1)
         if self.adopts or order_of(candidate.target, "t", self.jets) <= 1:
@@ -195,7 +183,7 @@ class Arbiter:
         # A fitted constant lets a function pass for its neighbours, so such a term needs the wider lead too.
         is_plain = not any(term.inner for term in best.candidate.terms)
         margin = NOISY_MARGIN if field.frame.is_noise(best) and is_plain else CLEAN_MARGIN
-        close = [fit for fit in field.fits if fit.loss < best.loss + margin]
+        close = [fit for fit in field.fits if field.frame.is_close(fit, best, margin)]
         return [
             fit
             for structure, fit in self._by_structure(close).items()
@@ -231,6 +219,9 @@ class Arbiter:
 
     def _simulated(self, ruling: Ruling, rulings: Sequence[Ruling]) -> Ruling:
         weak, best = ruling.standing.frame, ruling.best
+        Simulator.check(self.samples)
+        if weak.parts or not self.samples.is_complete:
+            raise NotSimulatedError("simulations are fitted only to one data set on a full grid")
         if not weak.freedom:
             raise NotSimulatedError("the data is clean, so the weak form is the more accurate")
         if ruling.symmetry or not all(r.standing.is_explained and r.best.candidate.terms for r in rulings):

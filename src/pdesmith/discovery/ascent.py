@@ -7,8 +7,8 @@ import numpy as np
 
 from pdesmith.discovery.frame import Fit, Frame
 from pdesmith.discovery.search import Standing
+from pdesmith.discovery.systems import System
 from pdesmith.discovery.terms import Candidate
-from pdesmith.discovery.weak import WeakSystem
 
 Compare = Callable[[Frame], Standing]
 STEPS = 5
@@ -24,7 +24,7 @@ class Ascent:
     """A frame favours its anchor, because terms that cancel on the true solution do not quite cancel on
     its estimate. So the best rival of each length gets a frame of its own, where it can show its worth."""
 
-    def __init__(self, system: WeakSystem, nothing: Candidate) -> None:
+    def __init__(self, system: System, nothing: Candidate) -> None:
         self.system, self.neutral = system, system.neutral_frame(nothing)
         self.own_fits: dict[object, Fit] = {}
 

@@ -5,6 +5,7 @@ from fractions import Fraction
 
 import sympy as sp
 
+from pdesmith.data.units import unit_text
 from pdesmith.discovery.samples import Samples
 from pdesmith.language import Jets
 
@@ -16,12 +17,7 @@ def coefficient_unit(target: sp.Expr, term: sp.Expr, samples: Samples) -> str | 
     powers = _powers(target / term, samples.jets)
     if powers is None or not samples.units or any(p and n not in samples.units for n, p in powers.items()):
         return None
-    by_unit: Powers = defaultdict(Fraction)
-    for name in filter(powers.get, powers):
-        by_unit[samples.units[name]] += powers[name]
-    from pdesmith.data.units import unit_text
-
-    return unit_text(by_unit)
+    return unit_text([(samples.units[name], power) for name, power in powers.items() if power])
 
 
 def _powers(expression: sp.Expr, jets: Jets) -> Powers | None:

@@ -12,8 +12,8 @@ from pdesmith.discovery.grammar import Grammar
 from pdesmith.discovery.hypotheses import Rules
 from pdesmith.discovery.samples import Samples
 from pdesmith.discovery.search import Standing, search
+from pdesmith.discovery.systems import System, system_of
 from pdesmith.discovery.terms import Candidate, Term, order_of, products
-from pdesmith.discovery.weak import WeakSystem
 from pdesmith.runs import emit
 
 CORE, FACTORS, FUNCTIONS, WAVES, BOLD = range(5)
@@ -35,9 +35,11 @@ class Exploration:
 class Explorer:
     """The built-in Synthesizer proposes from it, and the Arbiter draws from it the rivals of any proposal."""
 
-    def __init__(self, samples: Samples, rules: Rules, differences: bool) -> None:
-        self.samples, self.rules, self.differences = samples, rules, differences
-        self._systems: dict[int, WeakSystem] = {}
+    def __init__(self, records: Sequence[Samples], rules: Rules, differences: bool) -> None:
+        self.records, self.rules, self.differences = records, rules, differences
+        self.samples = max(records, key=lambda samples: samples.values[samples.fields[0]].std())
+        """The data set that sets the scales of the grammar."""
+        self._systems: dict[object, System] = {}
         self._ascents: dict[sp.Symbol, Ascent] = {}
         self._explored: dict[sp.Symbol, Exploration] = {}
 
@@ -47,10 +49,11 @@ class Explorer:
             field, 2 * self.samples.space[0] if self.samples.steady else order * "t"
         )
 
-    def system(self, target: sp.Symbol) -> WeakSystem:
-        if (order := order_of(target, "t", self.samples.jets)) not in self._systems:
-            self._systems[order] = WeakSystem(self.samples, target, self.differences)
-        return self._systems[order]
+    def system(self, target: sp.Symbol) -> System:
+        key = order_of(target, "t", self.samples.jets) if self.samples.space else target
+        if key not in self._systems:
+            self._systems[key] = system_of(self.records, target, self.differences)
+        return self._systems[key]
 
     def ascent(self, field: str, target: sp.Symbol) -> Ascent:
         if target not in self._ascents:

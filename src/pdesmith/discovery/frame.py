@@ -65,6 +65,8 @@ class Frame:
         self.slack = FINEST**2 * float(target @ target)
         self.allowance = self.noise + float(np.sum(self.second**2) + TOLERATED**2 * target @ target) or 1.0
         self.first_order_cost = FIRST_ORDER_COST
+        self.parts: Sequence[Frame] = ()
+        """The rows of each data set, if there are several."""
         self._settle()
 
     def column(self, term: Term) -> Array:
@@ -162,6 +164,24 @@ class Frame:
     def is_explained(self, fit: Fit) -> bool:
         """Whether noise and the data's own discretisation can account for the residual."""
         return bool(fit.squares <= self.allowance + 0.1 * self.noise)
+
+    def is_close(self, rival: Fit, best: Fit, margin: float) -> bool:
+        return rival.loss < best.loss + margin
+
+    def misfit(self, fit: Fit) -> float:
+        """The share of the target that is accepted as unexplained, though it is no error of the data."""
+        return 0.0
+
+    def squares(self, fit: Fit) -> float:
+        """What coefficients that were fitted elsewhere leave here."""
+        residual = self.target - self.columns(fit.candidate.terms) @ fit.coefficients
+        return float(np.sum(self.without_truncation(residual, fit.first_order) ** 2))
+
+    def admits(self, fit: Fit) -> bool:
+        """Whether coefficients that were fitted elsewhere do about as well here as this frame's own."""
+        own, squares = self._fit(fit.candidate, fit.first_order), self.squares(fit)
+        chance = bool(self.freedom) * (SIGNIFICANT + 2 * len(fit.coefficients))
+        return self.is_explained(own) and squares - own.squares <= chance + self.allowance - self.noise
 
     @cached_property
     def _least(self) -> float:

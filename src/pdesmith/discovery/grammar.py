@@ -49,6 +49,11 @@ class Grammar:
         expressions += [self._d(rates[0], axis) for axis in self.axes if rates]
         for rate in rates[:-1]:
             expressions += [rate * self.own, rate * self.own**2, rate**3]
+            if not self.axes:  # drag, and a drive through the mounting
+                expressions += [
+                    rate * sp.Abs(rate),
+                    *[self._d(sp.Symbol(f), "t") for f in self.samples.inputs],
+                ]
         return self._terms(Term(expression) for expression in expressions)
 
     def functions(self) -> list[Term]:
@@ -67,6 +72,8 @@ class Grammar:
                 np.array([2, 3.5, 5, 7, 9, 12, 15, 19, 23]) / reach,
                 np.array([-4, -1.5, 1.5, 4]) / reach,
             )
+            if not self.axes and abs(values.mean()) > reach / 2:  # an angle that swings about half a turn
+                waves = np.append(waves, np.array([0.5, 1, 2]) * np.pi / abs(values.mean()))
             bends = np.array([0.5, 2, 8, 30])
             terms += [
                 *_family(sp.sin(A * u), waves),
@@ -123,6 +130,12 @@ class Grammar:
                     for s in shapes
                 )
                 yield u.name, self._terms(carried)
+        if not self.axes:
+            for f in self.samples.inputs:
+                yield f, waves(sp.Symbol(f), np.ptp(self.samples.smooth[f]))
+            if order_of(self.target, "t", self.jets) > 1:
+                rate, values = self._d(self.own, "t"), self.samples.smooth[self.field]
+                yield rate.name, waves(rate, np.ptp(self.samples.grid.differentiate(values, "t", 2)))
         carriers = dict.fromkeys([sp.S.One, *[term.filled() for term in terms]])
         for axis, carrier in product(self.samples.grid.axes, carriers):
             shapes = waves(sp.Symbol(axis.name), axis.length)
@@ -156,6 +169,7 @@ class Grammar:
         yield from _family(sp.exp(A * x), np.array([-3, -1, 1, 3]) / length)
         if waves:
             numbers = np.pi * np.array([0.5, 1, 1.5, 2, 3, 4, 5, 6, 7, 8]) / length
+            numbers = np.append(numbers, [] if self.axes else _tones(self.samples.values[self.field], nodes))
             yield from (*_family(sp.sin(A * x), numbers), *_family(sp.cos(A * x), numbers))
 
     def _monomials(self) -> Iterator[sp.Expr]:
@@ -235,6 +249,14 @@ class Grammar:
     def _terms(self, terms: Iterable[Term]) -> list[Term]:
         units = (False, True) if np.iscomplexobj(self.samples.values[self.field]) else (False,)
         return list(dict.fromkeys(Term(t.expression, t.inner, unit) for t in terms for unit in units))
+
+
+def _tones(values: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """The angular frequencies of the three strongest spectral lines: a drive leaves one."""
+    count = 8 * len(values)
+    power = np.abs(np.fft.rfft((values - values.mean()) * np.hanning(len(values)), count))
+    peaks = 1 + np.flatnonzero((power[1:-1] > power[:-2]) & (power[1:-1] > power[2:]))
+    return np.asarray(2 * np.pi * peaks[np.argsort(-power[peaks])[:3]] / (count * (times[1] - times[0])))
 
 
 def _family(expression: sp.Expr, values: Iterable[float]) -> list[Term]:

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pdesmith.discovery.frame import Fit
+from pdesmith.discovery.frame import Frame
 from pdesmith.discovery.samples import Samples
 from pdesmith.discovery.simulation import Fitted, NotSimulatedError, Simulator, predict
 from pdesmith.discovery.terms import Candidate
-from pdesmith.discovery.weak import WeakSystem
 from pdesmith.weakform import Array, Axis, Grid, least_squares
 
 LARGEST_STATE = 260
@@ -41,13 +40,8 @@ class Score:
 class Holdout:
     """Blocks that share no samples and no windows. Each in turn is predicted from the others."""
 
-    def __init__(self, samples: Samples, leader: Fit, differences: bool) -> None:
-        self.frames = [
-            WeakSystem(block, leader.candidate.target, differences, share=0.25).frame(
-                leader.candidate, leader.coefficients
-            )
-            for block in samples.blocks
-        ]
+    def __init__(self, frames: Sequence[Frame]) -> None:
+        self.frames = frames
 
     def coefficients(self, candidate: Candidate, without: int) -> Array:
         others = [frame for frame in self.frames if frame is not self.frames[without]]

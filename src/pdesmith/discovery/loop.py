@@ -6,15 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from pdesmith.discovery.arbiter import Arbiter, Ruling
+from pdesmith.discovery.arbiter import Arbiter
 from pdesmith.discovery.explorer import Explorer
-from pdesmith.discovery.findings import STATUSES, Findings
+from pdesmith.discovery.findings import STATUSES, DataSet, Findings
 from pdesmith.discovery.holdout import Prediction, prediction
 from pdesmith.discovery.hypotheses import Rules, read_candidate, starts
 from pdesmith.discovery.laws import Law, compact
 from pdesmith.discovery.memory import Entry, Memory
 from pdesmith.discovery.observer import Observation
 from pdesmith.discovery.phenomenology import Extractor, Measurements, Vision
+from pdesmith.discovery.ruling import Ruling
 from pdesmith.discovery.samples import Samples
 from pdesmith.discovery.settings import Settings
 from pdesmith.discovery.simulation import NotSimulatedError
@@ -26,10 +27,11 @@ from pdesmith.runs import emit
 from pdesmith.weakform import Array
 
 
-def investigate(records: Sequence[Samples], settings: Settings, session: Session | None = None) -> Findings:
-    (samples,) = records
+def search(records: Sequence[Samples], settings: Settings, session: Session | None = None) -> Findings:
+    """One equation for each field, with the same coefficients in every data set."""
+    samples = records[0]
     hypotheses = [read_candidate(text, samples, "hypothesis") for text in settings.equations]
-    run = _Run(samples, settings, adopts=session is None)
+    run = _Run(records, settings, adopts=session is None)
     extractor: Extractor = Vision(session, settings.panels) if session else Measurements()
     synthesizer: Synthesizer = Language(session, run.explorer, settings) if session else Search(run.explorer)
     memory = run.memory
@@ -51,9 +53,9 @@ def investigate(records: Sequence[Samples], settings: Settings, session: Session
     return run.result(provenance(session))
 
 
-def score(samples: Samples, settings: Settings) -> Findings:
+def score(records: Sequence[Samples], settings: Settings) -> Findings:
     """Judge the hypotheses alone. One that cannot be read scores nothing, and the result says why."""
-    run, candidates = _Run(samples, settings, adopts=False), []
+    run, samples, candidates = _Run(records, settings, adopts=False), records[0], []
     run.memory.round = 1
     for text in settings.equations:
         try:
@@ -65,10 +67,11 @@ def score(samples: Samples, settings: Settings) -> Findings:
 
 
 class _Run:
-    def __init__(self, samples: Samples, settings: Settings, adopts: bool) -> None:
-        self.samples, self.settings = samples, settings
+    def __init__(self, records: Sequence[Samples], settings: Settings, adopts: bool) -> None:
+        self.records, self.settings = records, settings
+        self.samples = samples = records[0]
         self.rules = Rules(samples, settings.require, settings.forbid)
-        self.explorer = Explorer(samples, self.rules, settings.finite_differences)
+        self.explorer = Explorer(records, self.rules, settings.finite_differences)
         self.arbiter, self.memory = Arbiter(self.explorer, settings, adopts), Memory(Observation(samples))
 
     def unsettled(self) -> list[str]:
@@ -76,7 +79,12 @@ class _Run:
         return [
             field
             for field in self.samples.fields
-            if field not in rulings or (rulings[field].status == "exhausted" and self.samples.changes(field))
+            if field not in rulings
+            or (
+                rulings[field].status == "exhausted"
+                and self.samples.changes(field)
+                and not _differs(rulings[field])
+            )
         ]
 
     def judge(self, fields: Sequence[str], proposals: Sequence[Candidate]) -> None:
@@ -114,9 +122,24 @@ class _Run:
             source,
             alternatives=[Law.of(fit, jets) for ruling in rulings for fit in ruling.rivals],
             prediction=self._prediction(),
-            remarks=[remark for ruling in rulings for remark in ruling.remarks],
+            remarks=[*self._preparation(), *[remark for ruling in rulings for remark in ruling.remarks]],
             notes=[f"Finalists for {r.best.candidate.field}: {r.simulation}." for r in rulings],
+            misfit=max(r.standing.frame.misfit(r.best) for r in rulings) or None,
+            data_sets=self._data_sets(rulings),
         )
+
+    def _preparation(self) -> list[str]:
+        several = len(self.records) > 1
+        return [f"{one.name}: " * several + note for one in self.records for note in one.notes]
+
+    def _data_sets(self, rulings: Sequence[Ruling]) -> list[DataSet]:
+        def data_set(index: int) -> DataSet:
+            pairs = [(ruling.standing.frame.parts[index], ruling.best) for ruling in rulings]
+            own = [(part, part.fit(best.candidate)) for part, best in pairs]
+            laws = [Law.of(part.sharpened(fit), part.jets, part.covariance(fit)) for part, fit in own]
+            return DataSet(self.records[index].name, laws, all(part.admits(best) for part, best in pairs))
+
+        return [data_set(index) for index in range(min(len(r.standing.frame.parts) for r in rulings))]
 
     def _is_allowed(self, candidate: Candidate) -> bool:
         if objection := self.rules.objection(candidate):
@@ -149,3 +172,9 @@ class _Run:
             return prediction(self.samples, laws)
         except NotSimulatedError as error:
             return f"not simulated: {error}"
+
+
+def _differs(ruling: Ruling) -> bool:
+    """Whether each of several data sets is explained by the leader's terms, with coefficients of its own."""
+    parts = ruling.standing.frame.parts
+    return bool(parts) and all(part.is_explained(part.fit(ruling.best.candidate)) for part in parts)

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from pdesmith.discovery.arbiter import Ruling
 from pdesmith.discovery.holdout import Score
 from pdesmith.discovery.observer import Observation
 from pdesmith.discovery.phenomenology import Evidence
+from pdesmith.discovery.ruling import Ruling
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,8 @@ class Settings:
     vision: bool = True
     without_panels: Sequence[str] = ()
     finite_differences: bool = False
+    own_coefficients: bool = False
+    unknown_fields: bool = False
 
     def __post_init__(self) -> None:
         if not 0 <= self.threshold <= 100:

@@ -25,7 +25,7 @@ def symmetry(explorer: Explorer, field: str, frame: Frame, best: Fit) -> Symmetr
     samples = explorer.samples
     if samples.steady or not samples.space:
         return None
-    if samples.has_one_shape(field):
+    if len(explorer.records) == 1 and samples.has_one_shape(field):
         return Symmetry("one mode", "a start that holds several wavelengths, at more than one amplitude")
     units = (False, True) if np.iscomplexobj(samples.values[field]) else (False,)
     u, rate = sp.Symbol(field), explorer.target(field, 1)

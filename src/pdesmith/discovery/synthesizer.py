@@ -4,7 +4,7 @@ from typing import Annotated, Any, Protocol
 
 from pydantic import BaseModel, Field
 
-from pdesmith.discovery.explorer import BOLD, CORE, FACTORS, FUNCTIONS, WAVES, Explorer
+from pdesmith.discovery.explorer import BOLD, CORE, FACTORS, FUNCTIONS, WAVES, Exploration, Explorer
 from pdesmith.discovery.hypotheses import read_candidate
 from pdesmith.discovery.memory import Memory
 from pdesmith.discovery.phenomenology import Evidence
@@ -30,18 +30,25 @@ class Search:
 
     def propose(self, memory: Memory, field: str) -> list[Candidate]:
         explorer, evidence = self.explorer, memory.evidence or Evidence()
-        first_depth = FACTORS if evidence.conserves_mass else FUNCTIONS  # most functions are sources
+        has_space = bool(explorer.samples.space)
+        first_depth = FACTORS if has_space and evidence.conserves_mass else FUNCTIONS  # most are sources
         depth = (first_depth, WAVES, BOLD)[min(memory.round, 3) - 1]
-        orders = (1, 2) if memory.round > 1 or evidence.travelling == "both ways" else (1,)
+        orders = (1, 2) if memory.round > 1 or evidence.travelling == "both ways" or not has_space else (1,)
         targets = list(dict.fromkeys(explorer.target(field, order) for order in orders))
-        explained = next((t for t in targets if explorer.explore(field, t, CORE).is_explained), None)
+        explained = next((t for t in targets if _is_final(explorer.explore(field, t, CORE))), None)
         standings = []
         for target in [explained] if explained else targets:
             found = explorer.explore(field, target, depth)
             standings.append(found.standing)
-            if found.is_explained:
+            if _is_final(found):
                 break
         return [fit.candidate for s in standings for fit in s.fits[: CANDIDATES // len(standings)]]
+
+
+def _is_final(found: Exploration) -> bool:
+    """Whether another order in time has nothing to add."""
+    standing = found.standing
+    return found.is_explained and not standing.frame.misfit(standing.best)
 
 
 class Proposals(BaseModel):

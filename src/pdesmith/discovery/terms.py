@@ -127,7 +127,9 @@ def _cost(expression: sp.Expr, jets: Jets) -> float:
         return max(_cost(part, jets) for part in expression.args)
     integrands = [integrand for _, integrand in by_parts(expression, jets)]
     is_flux = not any(subscript for _, subscript in jets.found_in(*integrands).values())
-    return PLAIN_COST + (_size(expression, jets) or 3.0) + 2.0 * (not is_flux)
+    # A function of time can stand for anything that one time series does.
+    is_clock = jets.coordinates == ("t",) and sp.Symbol("t") in jets.expand(expression).free_symbols
+    return PLAIN_COST * (1 + is_clock) + (_size(expression, jets) or 3.0) + 2.0 * (not is_flux)
 
 
 def _size(part: sp.Expr, jets: Jets) -> float:

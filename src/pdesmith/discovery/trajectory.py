@@ -37,7 +37,6 @@ class Trajectories:
     """The contest for one field's equation, within a budget. The other fields keep the terms of `laws`."""
 
     def __init__(self, samples: Samples, laws: Sequence[Fitted], field: str, seconds: float) -> None:
-        Simulator.check(samples)
         if any(np.ndim(size) for _, size in samples.noise):
             raise NotSimulatedError("the noise is not of one size throughout")
         self.samples, self.laws, self.field, self.seconds = samples, laws, field, seconds

@@ -1,21 +1,17 @@
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from threadpoolctl import threadpool_limits
 
 from pdesmith import discovery
 from pdesmith.data.fields import Choices
-from pdesmith.data.reading import Coords, Data, read_records
-from pdesmith.discovery import Discovery, Observation, Samples, Settings
+from pdesmith.data.reading import Coords, Crop, Data, read_records
+from pdesmith.discovery import Discovery, Observation, Settings
 from pdesmith.discovery.posing import FILES
-from pdesmith.errors import InputError
 from pdesmith.jobs.recording import StrPath, recorded
 from pdesmith.llm import Model, connect
-
-Axes = str | Sequence[str] | None
-ONE_DATA_SET = (
-    "discover takes one data set at a time; run it on each, or put the fields of a system in one file"
-)
+from pdesmith.runs import scheduled
 
 
 def discover(
@@ -23,8 +19,12 @@ def discover(
     *,
     fields: Choices = (),
     inputs: Choices = (),
-    axes: Axes = None,
+    axes: str | Sequence[str] | None = None,
     coords: Coords | None = None,
+    crop: Crop | None = None,
+    uncertainty: Choices = (),
+    own_coefficients: bool = False,
+    unknown_fields: bool = False,
     hypotheses: Sequence[str] = (),
     require: Sequence[str] = (),
     forbid: Sequence[str] = (),
@@ -35,17 +35,22 @@ def discover(
     without_panels: Sequence[str] = (),
     finite_differences: bool = False,
     model: str | Model | None = None,
+    scheduler: str | None = None,
     out: StrPath | None = None,
     force: bool = False,
     report: bool = True,
 ) -> Discovery:
-    """Find the equation that governs gridded data: a file, an array, arrays by name, or an xarray object.
+    """Find the equation that governs data: a file, an array, arrays by name, a DataFrame or an xarray
+    object, or a list of these for several experiments.
 
-    `fields`, `inputs`, `axes` and `coords` are needed only where the data leaves a doubt. `hypotheses` are
-    equations to try beside the proposer's, such as ``"u_t = a*u_xx + b*sin(c*u)"``; `require` and `forbid`
-    are terms. An equation is accepted only at a held-out confidence of `threshold` or more, within `rounds`.
-    `vision`, `without_panels` and `finite_differences` switch parts of the method off. Without `model`
-    the built-in search proposes. Files are written only if `out` names a run folder.
+    `fields`, `inputs`, `axes` and `coords` are needed only where the data leaves a doubt. `crop` keeps a
+    range of some coordinates, and `uncertainty` names standard deviations to weight by. Data sets share their
+    coefficients unless `own_coefficients`; with `unknown_fields` coefficients may vary in space.
+    `hypotheses` are equations to try beside the proposer's, such as ``"u_t = a*u_xx + b*sin(c*u)"``;
+    `require` and `forbid` are terms. An equation is accepted only at a held-out confidence of `threshold` or
+    more, within `rounds`. `vision`, `without_panels` and `finite_differences` switch parts of the method off.
+    Without `model` the built-in search proposes. `scheduler` is the address of a Dask cluster, or
+    ``"local"``. Files are written only if `out` names a run folder.
     """
     settings = Settings(
         hypotheses=_listed(hypotheses),
@@ -57,12 +62,14 @@ def discover(
         vision=vision,
         without_panels=_listed(without_panels),
         finite_differences=finite_differences,
+        own_coefficients=own_coefficients,
+        unknown_fields=unknown_fields,
     )
 
     def run(folder: Path | None) -> Discovery:
-        samples = _samples(data, fields, inputs, axes, coords)
-        with threadpool_limits(1):  # the matrices are too small for threads to pay
-            result = Discovery(discovery.investigate([samples], settings, connect(model)))
+        datasets = read_records(data, fields, inputs, axes, coords, crop, uncertainty)
+        with scheduled(scheduler), threadpool_limits(1):  # the matrices are too small for threads to pay
+            result = Discovery(discovery.investigate(discovery.prepared(datasets), settings, connect(model)))
         if folder:
             result.save_problem(folder)
         return result
@@ -70,32 +77,16 @@ def discover(
     return recorded("discover", run, out=out, files=FILES, force=force, report=report)
 
 
-def observe_data(
-    data: Data, fields: Choices = (), inputs: Choices = (), axes: Axes = None, coords: Coords | None = None
-) -> Observation:
-    """The Observer alone."""
-    return Observation(_samples(data, fields, inputs, axes, coords))
+def observe_data(data: Data, **layout: Any) -> Observation:
+    """The Observer alone, on the first data set. `layout` holds the reading arguments of `discover`."""
+    return Observation(discovery.prepared(read_records(data, **layout)[:1])[0])
 
 
-def score_equations(
-    data: Data,
-    equations: Sequence[str],
-    fields: Choices = (),
-    inputs: Choices = (),
-    axes: Axes = None,
-    coords: Coords | None = None,
-) -> Discovery:
+def score_equations(data: Data, equations: Sequence[str], **layout: Any) -> Discovery:
     """The Arbiter alone, on equations that the caller proposes."""
     settings = Settings(hypotheses=_listed(equations))
     with threadpool_limits(1):
-        return Discovery(discovery.score(_samples(data, fields, inputs, axes, coords), settings))
-
-
-def _samples(data: Data, fields: Choices, inputs: Choices, axes: Axes, coords: Coords | None) -> Samples:
-    record, *others = read_records(data, fields, inputs, axes, coords)
-    if others:
-        raise InputError(ONE_DATA_SET)
-    return Samples.from_dataset(record)
+        return Discovery(discovery.score(discovery.prepared(read_records(data, **layout)), settings))
 
 
 def _listed(texts: Sequence[str]) -> Sequence[str]:

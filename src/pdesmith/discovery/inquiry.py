@@ -1,0 +1,76 @@
+"""Which search the data calls for."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from pdesmith.discovery.comparison import compare
+from pdesmith.discovery.findings import Findings
+from pdesmith.discovery.loop import search
+from pdesmith.discovery.samples import Samples
+from pdesmith.discovery.settings import Settings
+from pdesmith.errors import InputError
+from pdesmith.llm import Session
+from pdesmith.runs import mapped
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+MOST_DATA_SETS = 50
+
+
+def prepared(datasets: Sequence[xr.Dataset]) -> list[Samples]:
+    if len(datasets) > MOST_DATA_SETS:
+        raise InputError(f"{len(datasets)} data sets are past the limit of {MOST_DATA_SETS}")
+    records = mapped(_prepared, datasets, "Preparing the data")
+    for number, samples in enumerate(records, 1):
+        samples.name = samples.name or f"data set {number}"
+        _check_alike(records[0], samples)
+    return records
+
+
+def investigate(records: Sequence[Samples], settings: Settings, session: Session | None = None) -> Findings:
+    if len(records) > 1 and settings.own_coefficients:
+        return compare(records, settings, session)
+    findings = search(records, settings, session)
+    if len(records) > 1 and findings.status == "exhausted":
+        return _taken_apart(records, settings, session)
+    return findings
+
+
+def _taken_apart(records: Sequence[Samples], settings: Settings, session: Session | None) -> Findings:
+    """Who disagrees? If nobody does, the joint search has only missed what each data set shows alone."""
+    apart = compare(records, settings, session)
+    if not all(one.agrees for one in apart.data_sets):
+        return apart
+    return search(
+        records, replace(settings, hypotheses=[law.equation for law in apart.laws], rounds=1), session
+    )
+
+
+def _prepared(dataset: xr.Dataset) -> Samples:
+    samples = Samples.from_dataset(dataset)
+    if samples.space:
+        return samples
+    from pdesmith.discovery.sensors import Series  # SciPy's signal tools are slow to load
+
+    return Series.of(samples)
+
+
+def _check_alike(first: Samples, other: Samples) -> None:
+    def described(samples: Samples) -> str:
+        kind = "complex " * samples.jets.is_complex
+        return f"{kind}{', '.join(samples.values)} over {', '.join(samples.grid.names)}"
+
+    if described(first) != described(other):
+        raise InputError(
+            f"{first.name} holds {described(first)}, but {other.name} holds {described(other)}; "
+            "data sets need the same fields and axes"
+        )
+    for name, unit in other.units.items():
+        if first.units.get(name, unit) != unit:
+            raise InputError(
+                f"{name} is in {first.units[name]} in {first.name}, but in {unit} in {other.name}"
+            )

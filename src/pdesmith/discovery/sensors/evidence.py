@@ -1,0 +1,104 @@
+"""How equations are weighed when no equation may come down to the noise."""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from pdesmith.discovery.frame import SMOOTH_FREEDOM, Fit, Frame
+from pdesmith.discovery.terms import PLAIN_COST, Candidate, Term, cost
+from pdesmith.language import Jets
+from pdesmith.weakform import Array, least_squares
+
+OVERLAP = 2.5
+"""So many neighbouring windows hold about one independent error."""
+MOST_WHITE, MOST_MEASURED = 2000.0, 100.0
+"""The independent errors that are believed in, however long the record: of white noise, and of a misfit."""
+SMALLEST = 5e-3
+"""A sensor's offset or nonlinearity can mimic a term that explains less than this share of the target."""
+CLEANEST = 1e-4
+"""The share of the target that the integrator of a simulated record may have got wrong."""
+MISFIT_COST = 45.0
+LARGEST_MISFIT = 0.1
+MATERIAL = 35.0
+NEARLY = 1.25
+JACKKNIFE_BLOCKS = 12
+
+
+class MeasuredFrame(Frame):
+    """Rows of equal weight. If the record has white noise, they are in units of it."""
+
+    def __init__(
+        self,
+        anchor: Candidate,
+        coefficients: Array,
+        jets: Jets,
+        target: Array,
+        column: Callable[[Term], Array],
+        is_noisy: bool,
+    ) -> None:
+        self.independent, self.energy = len(target) / OVERLAP, float(target @ target) or 1.0
+        none = np.zeros((len(target), 0))
+        super().__init__(anchor, coefficients, jets, target, column, (none, none), len(target) * is_noisy)
+
+    def loss(self, squares: Array) -> Array:
+        """The better of two accounts of the residual: the white noise that was seen, or a misfit."""
+        if self.freedom:
+            white = min(self.independent, MOST_WHITE) * np.log(np.maximum(squares / self.noise, 1e-3))
+        else:
+            white = SMOOTH_FREEDOM * np.log1p(squares / (CLEANEST**2 * self.energy))
+        floor = self.noise + SMALLEST**2 * self.energy * MOST_MEASURED / (PLAIN_COST + 3)
+        misfit = min(self.independent, MOST_MEASURED) * np.log1p(np.maximum(squares - self.noise, 0) / floor)
+        return np.asarray(np.minimum(white, MISFIT_COST + misfit))
+
+    def is_noise(self, fit: Fit) -> bool:
+        return bool(self.freedom and fit.squares <= self.noise)
+
+    def is_explained(self, fit: Fit) -> bool:
+        return self.misfit(fit) <= LARGEST_MISFIT
+
+    def is_close(self, rival: Fit, best: Fit, margin: float) -> bool:
+        """The loss forgives small misfits alike, so a costlier rival must also fit nearly as well."""
+        if self.misfit(best):
+            price = sum(cost(t, self.jets) for t in rival.candidate.terms) - sum(
+                cost(t, self.jets) for t in best.candidate.terms
+            )
+            if price > 0 and (
+                rival.squares > NEARLY * best.squares or (price > PLAIN_COST and rival.loss > best.loss)
+            ):
+                return False
+        return super().is_close(rival, best, margin)
+
+    def misfit(self, fit: Fit) -> float:
+        if fit.squares <= self.noise + CLEANEST**2 * self.energy:
+            return 0.0
+        return float(np.sqrt((fit.squares - self.freedom) / self.energy))
+
+    def admits(self, fit: Fit) -> bool:
+        own = self.plain_fit(fit.candidate).squares
+        return self._gain(self.squares(fit), own) < MATERIAL + MISFIT_COST
+
+    def is_improved(self, fit: Fit, extra: Sequence[Term]) -> bool:
+        design = np.hstack([self._tangents(fit.candidate.terms, fit.coefficients), self.columns(extra)])
+        left = np.sum((self.target - design @ least_squares(design, self.target)[0]) ** 2)
+        return self._gain(fit.squares, left) > MATERIAL and 4 * len(extra) < len(self.target)
+
+    def covariance(self, fit: Fit) -> Array:
+        """By leaving out each of several stretches in turn, which holds whatever the errors are like."""
+        design, count = self._tangents(fit.candidate.terms, fit.coefficients), len(fit.coefficients)
+        cuts = np.linspace(0, len(design), JACKKNIFE_BLOCKS + 1).astype(int)
+        others = (np.r_[:start, end : len(design)] for start, end in pairwise(cuts))
+        estimates = np.array([least_squares(design[rows], self.target[rows])[0][:count] for rows in others])
+        estimates -= estimates.mean(0)
+        return np.asarray(estimates.T @ estimates * (1 - 1 / JACKKNIFE_BLOCKS))
+
+    def _gain(self, before: float, after: float) -> float:
+        return float(self.loss(np.array(before)) - self.loss(np.array(after)))
+
+    def _variance(self, squares: float) -> float:
+        return (squares + self.slack) / min(self.independent, MOST_WHITE)
+
+    def _settle(self) -> None:
+        """There is no grid whose truncation error could be allowed for."""
+        self.noise = self.freedom * (1.05 + 4 * np.sqrt(2 / self.independent))
+        self._filters, self.truncation = [(self.second, np.zeros(0))] * 2, 0.0

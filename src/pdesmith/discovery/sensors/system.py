@@ -1,0 +1,167 @@
+"""Time series seen through a window that slides along them."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+import sympy as sp
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.polynomial import Polynomial
+
+from pdesmith.discovery.frame import Fit, Frame, finite
+from pdesmith.discovery.sensors.evidence import CLEANEST, MeasuredFrame
+from pdesmith.discovery.sensors.series import Series
+from pdesmith.discovery.terms import Candidate, Term, order_of
+from pdesmith.errors import InputError
+from pdesmith.weakform import Array, WeakForm
+
+BUMP = Polynomial([1, 0, -1]) ** 12
+NARROWEST = 7
+"""The half-width, in samples, from which the plain sum integrates the bump and its derivatives."""
+WIDTHS = (2.0, 3.0, 4.5)
+"""Half-widths in radians at the edge of the band. The first lets a third harmonic through."""
+STRIDES = 3.5
+"""Windows to a half-width."""
+NOISY_SHARE = 0.05
+MOST_ROWS, FEWEST_ROWS = 20_000, 20
+BLOCKS = 4
+
+
+class Slider:
+    """Copies of one bump along an even clock, wherever the record covers them."""
+
+    def __init__(self, series: Series, half: int, stride: int) -> None:
+        self.half, self.stride, self.step = half, stride, series.grid["t"].step
+        self.size = len(series.grid["t"])
+        inside = np.ones(self.size, bool) if series.inside is None else series.inside
+        self.kept = np.asarray(self._views(inside).all(1))
+
+    def __len__(self) -> int:
+        return int(self.kept.sum())
+
+    def integrate(self, values: Array, subscript: str) -> Array:
+        places, order = np.linspace(-1, 1, 2 * self.half + 1), len(subscript)
+        weights = BUMP.deriv(order)(places) / BUMP(places).sum() * (-1 / (self.half * self.step)) ** order
+        return np.asarray(np.einsum("ij,j->i", self._views(values), weights)[self.kept])
+
+    def _views(self, values: Array) -> Array:
+        return sliding_window_view(np.broadcast_to(values, self.size), 2 * self.half + 1)[:: self.stride]
+
+
+class SeriesSystem:
+    """The windows of all records, one after another."""
+
+    def __init__(self, records: Sequence[Series], target: sp.Symbol) -> None:
+        self.records, self.target, self.jets = records, target, records[0].jets
+        for width in WIDTHS:  # the narrowest at which noise does not swamp the target
+            self.sliders = [self._slider(series, width) for series in records]
+            self.forms = [self._form(s, w, s.values) for s, w in zip(records, self.sliders, strict=True)]
+            self.shaken = self._shaken()
+            plain, shaken = (self._integrals(forms, Term(target)) for forms in (self.forms, self.shaken))
+            if np.linalg.norm(shaken - plain) < NOISY_SHARE * np.linalg.norm(plain):
+                break
+        self.cuts = np.cumsum([0, *map(len, self.sliders)])
+        self._columns: dict[Term, Array] = {}
+
+    def column(self, term: Term) -> Array:
+        if term not in self._columns:
+            self._columns[term] = self.weights * finite(self._integrals(self.forms, term))
+        return self._columns[term]
+
+    def frame(self, anchor: Candidate, coefficients: Array) -> Frame:
+        noise = self._noise(anchor, coefficients)
+        frame = self._frame(anchor, coefficients, noise, slice(None))
+        if len(self.records) > 1:
+            frame.parts = [self._frame(anchor, coefficients, noise, slice(*e)) for e in pairwise(self.cuts)]
+        return frame
+
+    def neutral_frame(self, nothing: Candidate) -> Frame:
+        return self._frame(nothing, np.zeros(0), np.zeros(self.cuts[-1]), slice(None))
+
+    def blocks(self, leader: Fit) -> list[Frame]:
+        """Whole records if there are enough; else stretches with a window's length left out between them."""
+        noise, stretches = self._noise(leader.candidate, leader.coefficients), []
+        for slider, (first, last) in zip(self.sliders, pairwise(self.cuts), strict=True):
+            cuts = np.linspace(first, last, -(-BLOCKS // len(self.records)) + 1).astype(int)
+            shared = 2 * slider.half // slider.stride
+            stretches += [slice(start + shared * (start > first), end) for start, end in pairwise(cuts)]
+        return [
+            self._frame(leader.candidate, leader.coefficients, noise, rows, is_own_scale=False)
+            for rows in stretches
+            if rows.stop > rows.start
+        ]
+
+    def picture(self, values: Array) -> Array:
+        kept = self.sliders[0].kept
+        picture = np.full(len(kept), np.nan)
+        picture[kept] = values[: self.cuts[1]]
+        return picture
+
+    @cached_property
+    def weights(self) -> Array:
+        """From the stated uncertainties of the target's field."""
+        field = self.jets.found_in(self.target)[self.target][0]
+        if not all(field in series.uncertainties for series in self.records):
+            return np.ones(self.cuts[-1])
+        pairs = zip(self.records, self.sliders, strict=True)
+        return np.asarray(
+            np.concatenate([w.integrate(s.uncertainties[field] ** 2, "") for s, w in pairs]) ** -0.5
+        )
+
+    def _slider(self, series: Series, width: float) -> Slider:
+        count = len(series.grid["t"])
+        half = max(
+            int(min(width / series.band, count / 16)), NARROWEST + order_of(self.target, "t", self.jets) - 1
+        )
+        slider = Slider(series, half, max(int(half / STRIDES), count * len(self.records) // MOST_ROWS, 1))
+        if len(slider) < FEWEST_ROWS:
+            raise InputError(
+                f"{series.name or 'the record'} has too many gaps: few stretches are long enough"
+            )
+        return slider
+
+    @staticmethod
+    def _form(series: Series, slider: Slider, values: dict[str, Array]) -> WeakForm:
+        noise = series.noise if series.noisy else ()
+        return WeakForm(
+            values, series.grid, slider, noise, None if series.smooth is series.values else series.smooth
+        )
+
+    def _shaken(self) -> list[WeakForm]:
+        """The records with a second helping of their own noise."""
+        random, forms = np.random.default_rng(0), []
+        for series, slider in zip(self.records, self.sliders, strict=True):
+            values = {
+                name: values
+                + series.uncertainties.get(name, series.deviation(name)) * random.normal(size=len(values))
+                for name, values in series.values.items()
+            }
+            forms.append(self._form(series, slider, values))
+        return forms
+
+    @staticmethod
+    def _integrals(forms: Sequence[WeakForm], term: Term) -> Array:
+        return np.concatenate([form.column(term.expression, term.constants) for form in forms])
+
+    def _noise(self, anchor: Candidate, coefficients: Array) -> Array:
+        """What that second helping adds to the anchor's residual."""
+        weighted = [(1.0, Term(anchor.target)), *zip(-coefficients, anchor.terms, strict=True)]
+        changes = (w * (self.weights * self._integrals(self.shaken, t) - self.column(t)) for w, t in weighted)
+        return np.asarray(np.sum([finite(change) for change in changes], 0))
+
+    def _frame(
+        self, anchor: Candidate, coefficients: Array, noise: Array, rows: slice, is_own_scale: bool = True
+    ) -> Frame:
+        target, scaled = self.column(Term(anchor.target)), rows if is_own_scale else slice(None)
+        level, size = (float(np.sqrt(np.mean(values[scaled] ** 2))) for values in (noise, target))
+        is_noisy = level > CLEANEST * size
+        unit = level if is_noisy else size or 1.0
+        return MeasuredFrame(
+            anchor,
+            coefficients,
+            self.jets,
+            target[rows] / unit,
+            lambda t: self.column(t)[rows] / unit,
+            is_noisy,
+        )

@@ -1,0 +1,88 @@
+"""The data of a run, however many sets and of whatever kind, as a source of frames."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+import sympy as sp
+from scipy.linalg import block_diag
+
+from pdesmith.discovery.frame import Fit, Frame
+from pdesmith.discovery.samples import Samples
+from pdesmith.discovery.terms import Candidate, Term
+from pdesmith.discovery.weak import WeakSystem
+from pdesmith.weakform import Array
+
+AT_FULL_DETAIL = 4
+"""More data sets than this share the windows that so many would get."""
+
+
+class System(Protocol):
+    def column(self, term: Term) -> Array:
+        """A term's mean in each window of the raw data."""
+
+    def frame(self, anchor: Candidate, coefficients: Array) -> Frame: ...
+
+    def neutral_frame(self, nothing: Candidate) -> Frame: ...
+
+    def blocks(self, leader: Fit) -> list[Frame]:
+        """Frames that share no samples."""
+
+    def picture(self, values: Array) -> Array:
+        """One value a window, laid out on the axes of the first data set."""
+
+
+def system_of(records: Sequence[Samples], target: sp.Symbol, differences: bool) -> System:
+    if records[0].space:
+        return GridSystem(records, target, differences)
+    from pdesmith.discovery.sensors import Series, SeriesSystem  # SciPy's signal tools are slow to load
+
+    return SeriesSystem([series for series in records if isinstance(series, Series)], target)
+
+
+class GridSystem:
+    """Each data set has its own windows and noise; their rows are stacked."""
+
+    def __init__(self, records: Sequence[Samples], target: sp.Symbol, differences: bool) -> None:
+        self.records, self.target, self.differences = records, target, differences
+        share = min(1.0, max(AT_FULL_DETAIL / len(records), 0.4))
+        self.systems = [WeakSystem(samples, target, differences, share) for samples in records]
+
+    def column(self, term: Term) -> Array:
+        return np.concatenate([system.column(term) for system in self.systems])
+
+    def frame(self, anchor: Candidate, coefficients: Array) -> Frame:
+        return _stacked([system.frame(anchor, coefficients) for system in self.systems])
+
+    def neutral_frame(self, nothing: Candidate) -> Frame:
+        return _stacked([system.neutral_frame(nothing) for system in self.systems])
+
+    def blocks(self, leader: Fit) -> list[Frame]:
+        """The last is the end of the first data set, which is the one that gets predicted."""
+        return [
+            WeakSystem(block, self.target, self.differences, share=0.25).frame(
+                leader.candidate, leader.coefficients
+            )
+            for samples in reversed(self.records)
+            for block in samples.blocks
+        ]
+
+    def picture(self, values: Array) -> Array:
+        return self.systems[0].picture(values[: len(self.systems[0].windows)])
+
+
+def _stacked(parts: Sequence[Frame]) -> Frame:
+    first, *others = parts
+    if not others:
+        return first
+    frame = Frame(
+        first.anchor,
+        first.coefficients,
+        first.jets,
+        np.concatenate([part.target for part in parts]),
+        lambda term: np.concatenate([part.column(term) for part in parts]),
+        (block_diag(*[part.second for part in parts]), block_diag(*[part.first for part in parts])),
+        sum(part.freedom for part in parts),
+    )
+    frame.parts = parts
+    return frame
