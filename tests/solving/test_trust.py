@@ -8,6 +8,7 @@ from scipy.special import erf, erfc
 
 import pdesmith
 from pdesmith import InputError, Problem
+from pdesmith.solving.system import System
 
 LINE, SQUARE, SHORT = {"x": [0, 1]}, {"x": [0, 1], "y": [0, 1]}, {"t": [0, 0.1]}
 ZERO, FLAT, PERIODIC = {"all": "u = 0"}, {"all": "u_n = 0"}, {"all": "periodic"}
@@ -248,6 +249,14 @@ def test_a_corner_jump_is_located_and_the_mean_error_converges(meets):
 def test_a_problem_without_an_answer_is_named(equation, domain, boundary, initial, message):
     solution = pdesmith.solve(Problem(equation, domain=domain, boundary=boundary, initial=initial), rtol=1e-3)
     assert solution.status == "not_converged" and message in solution.message
+
+
+@pytest.mark.parametrize(
+    ("equation", "may"),
+    [("u_t + u*u_x = 1e-5*u_xx", False), ("u_t = u_xx + 3*u", False), ("u_t + u*u_x = u_xx + u^2", True)],
+)
+def test_only_a_nonlinear_source_is_blamed_for_a_blow_up(equation, may):
+    assert System(Problem(equation, domain=LINE | SHORT, boundary=ZERO, initial={"u": 0})).may_blow_up == may
 
 
 def test_growth_that_saturates_is_no_blow_up():

@@ -166,7 +166,8 @@ class Refinement:
         while (run := self._run(grid, previous, faster)).failure:
             failed.append(run)
             blow_ups = [f.blow_up - start for f in failed[-2:] if f.blow_up is not None]
-            if len(blow_ups) == 2 and np.ptp(blow_ups) < 3e-3 * blow_ups[-1]:
+            is_real = len(blow_ups) == 2 and np.ptp(blow_ups) < 3e-3 * blow_ups[-1]
+            if is_real and self.task.system.may_blow_up:
                 self.outcome.method, self.outcome.run, self.outcome.errors = self.method, run, None
                 raise Diagnosis(f"the solution blows up at t = {run.blow_up:.4g}")
             if faster > 1 or refinements > (1 if self.task.times is None else 3) or self.pace > _FASTEST_PACE:

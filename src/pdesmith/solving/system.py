@@ -86,6 +86,16 @@ class System:
             for jet, slope in zip(self.jets(residual).values(), self.slopes(residual), strict=True)
         )
 
+    @cached_property
+    def may_blow_up(self) -> bool:
+        """Whether a nonlinear source can feed a field. Without one, runaway growth on a grid is far more
+        likely a front that the grid cannot hold."""
+        flat = [
+            residual.xreplace({symbol: 0 for symbol, jet in self.jets(residual).items() if any(jet.orders)})
+            for residual in self.residuals
+        ]
+        return not all(map(self.is_linear, flat))
+
     def driven(self, magnitudes: Array) -> Array:
         """How large the other fields, at these magnitudes, could make each field through its equation."""
         return np.asarray(self._coupling @ magnitudes)
