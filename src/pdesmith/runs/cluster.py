@@ -24,6 +24,8 @@ LOCAL = "local"
 CONNECT_SECONDS = 5
 WORKERLESS_SECONDS = 60
 """How long work waits on a cluster that has no worker: time enough for a dead one to be restarted."""
+_DEAF_TO_CTRL_C = "import signal; signal.signal(signal.SIGINT, lambda *_: None)"
+"""The terminal sends it to local workers too, but it is for their caller, who then stops them."""
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
@@ -186,6 +188,7 @@ def _local_cluster() -> Iterator[str]:
             # Even without a dashboard the scheduler serves its health over HTTP, by default on a fixed port.
             scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
             silence_logs=logging.CRITICAL,
+            preload=[_DEAF_TO_CTRL_C],
         ) as cluster,
     ):
         yield cluster.scheduler_address

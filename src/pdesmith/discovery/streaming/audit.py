@@ -1,0 +1,166 @@
+"""Does an equation that was found in a few tiles hold in all of them?"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from math import prod
+
+import numpy as np
+
+from pdesmith.discovery.arbiter import Ruling
+from pdesmith.discovery.frame import TOLERATED, Fit
+from pdesmith.discovery.laws import Law, compact
+from pdesmith.discovery.samples import Samples
+from pdesmith.discovery.streaming.blocks import BLOCK, shape_of
+from pdesmith.discovery.streaming.pooling import FEWEST_TILES, Pool
+from pdesmith.discovery.streaming.screening import Screen
+from pdesmith.discovery.streaming.tiling import Tile, Tiling
+from pdesmith.discovery.weak import WeakSystem
+from pdesmith.errors import InputError
+from pdesmith.runs import as_finished, mapped, muted
+from pdesmith.weakform import Array
+
+FEWEST_JUDGED, MOST_JUDGED = 6, 48
+"""For each field and each way of standing out."""
+STANDS_OUT, NEGLIGIBLE = 2.0, 0.05
+"""A tile's squared residual, over what noise and a solver's error could leave."""
+STANDARD_ERRORS = 7.0
+
+
+@dataclass(frozen=True)
+class Objection:
+    tile: int
+    message: str
+
+
+@dataclass(frozen=True)
+class _Claim:
+    fit: Fit
+    covariance: Array
+
+
+class Audit:
+    """Streams the terms of the rulings' winners and rivals over every tile."""
+
+    def __init__(self, tiling: Tiling, rulings: Sequence[Ruling], samples: Samples) -> None:
+        self.tiling, self.rulings, self.jets = tiling, rulings, samples.jets
+        self.claims = [_Claim(r.best, r.standing.frame.covariance(r.best)) for r in rulings]
+        candidates = [fit.candidate for ruling in rulings for fit in (ruling.best, *ruling.rivals)]
+        first = tiling.tile(tiling.liveliest)
+        self.screen = Screen.suited(candidates, samples, first.read())
+        together = max(BLOCK // prod(shape_of(first.source)), 1)
+        tiles = [tiling.tile(index) for index in range(len(tiling))]
+        batches = [tiles[start : start + together] for start in range(0, len(tiles), together)]
+        self.sums = np.concatenate(mapped(self.screen.stream, batches, "Integrating over all the data"))
+        self.judged = 0
+        self.unjudged: list[int] = []
+        """Tiles in which gaps leave no room for windows."""
+
+    @cached_property
+    def objection(self) -> Objection | None:
+        return self._in_one_tile() or self._in_a_range()
+
+    def witnesses(self) -> list[int]:
+        """For each rival, the tile that speaks most clearly between it and the winner."""
+        found = []
+        for ruling in self.rulings:
+            own = self._pool(ruling.best).misfits(ruling.best.coefficients)
+            for rival in ruling.rivals:
+                gaps = np.nan_to_num(np.abs(self._pool(rival).misfits(rival.coefficients) - own))
+                found += [int(gaps.argmax())] * bool(gaps.max() > STANDS_OUT)
+        return list(dict.fromkeys(found))
+
+    def pooled_law(self, ruling: Ruling) -> Law | None:
+        """With coefficients from all tiles, where those are the better ones.
+
+        The plain weak form cannot refit inner constants, or keep a scheme's error out of the equation.
+        """
+        best, pool = ruling.best, self._pool(ruling.best)
+        if len(pool.telling) < FEWEST_TILES or ruling.remarks or any(t.inner for t in best.candidate.terms):
+            return None
+        if np.prod(pool.covariance.diagonal() / ruling.standing.frame.covariance(best).diagonal()) >= 1:
+            return None
+        return Law.of(replace(best, coefficients=pool.coefficients), self.jets, pool.covariance)
+
+    def _pool(self, fit: Fit) -> Pool:
+        return Pool(*self.screen.own(self.sums, fit.candidate).swapaxes(0, 1))
+
+    def _in_one_tile(self) -> Objection | None:
+        suspects = self._suspects()
+        tiles = [self.tiling.tile(index) for index in suspects]
+        verdicts: dict[int, str | None] = {}
+        for rank, verdict in as_finished(
+            partial(_judge, claims=self.claims), tiles, "Judging the least likely tiles"
+        ):
+            verdicts[rank] = verdict
+            for known in range(len(suspects)):  # the first in order, however they finish
+                if known not in verdicts:
+                    break
+                if fault := verdicts[known]:
+                    return Objection(suspects[known], f"at {self.tiling.where([suspects[known]])} {fault}")
+        self.unjudged = [suspects[rank] for rank, verdict in verdicts.items() if verdict is None]
+        self.judged = len(suspects) - len(self.unjudged)
+        return None
+
+    def _suspects(self) -> list[int]:
+        """The tiles that stand out most, and all that could not be screened."""
+        unscreened = np.flatnonzero(~np.isfinite(self.sums).all(axis=(1, 2, 3))).tolist()
+        if len(unscreened) > MOST_JUDGED:
+            raise InputError(
+                f"in {len(unscreened):,} of {len(self.tiling):,} tiles, gaps are scattered too densely to "
+                f"bridge, or a term has no value; the limit is {MOST_JUDGED}: fill the gaps, or use --crop"
+            )
+        suspects: list[int] = []
+        for claim in self.claims:
+            pool = self._pool(claim.fit)
+            misfits = np.nan_to_num(pool.misfits(claim.fit.coefficients))
+            pulls = np.nan_to_num(
+                pool.pulls(pool.coefficients if len(pool.telling) else claim.fit.coefficients)
+            )
+            for scores in (misfits, pulls):
+                count = np.clip(np.sum(scores > STANDS_OUT), FEWEST_JUDGED, MOST_JUDGED)
+                suspects += [
+                    tile for tile in np.argsort(-scores)[:count].tolist() if misfits[tile] > NEGLIGIBLE
+                ]
+        return list(dict.fromkeys([*suspects, *unscreened]))
+
+    def _in_a_range(self) -> Objection | None:
+        for claim in self.claims:
+            fit = claim.fit
+            if drifts := list(self._pool(fit).drifts(self.tiling.boxes)):
+                tiles, own = max(drifts, key=lambda drift: np.abs(drift[1] / fit.coefficients - 1).max())
+                equation = compact(replace(fit, coefficients=own))
+                where = self.tiling.where(tiles.tolist())
+                return Objection(
+                    int(tiles[len(tiles) // 2]), f"at {where} the coefficients are others: {equation}"
+                )
+        return None
+
+
+def _judge(tile: Tile, claims: Sequence[_Claim]) -> str | None:
+    """What is wrong in this tile, if anything, in the Arbiter's own frame. None if it has no window."""
+    with muted():
+        data = tile.read()
+        try:
+            samples = Samples.from_dataset(data)
+            systems = [WeakSystem(samples, claim.fit.candidate.target, differences=False) for claim in claims]
+        except InputError:
+            if not any(np.isnan(variable.values).any() for variable in data.values()):
+                raise
+            return None
+    for claim, system in zip(claims, systems, strict=True):
+        candidate = claim.fit.candidate
+        frame = system.frame(candidate, claim.fit.coefficients)
+        fit = frame.fit(candidate)
+        change = fit.coefficients - claim.fit.coefficients
+        doubt = STANDARD_ERRORS**2 * (frame.covariance(fit) + claim.covariance).diagonal()
+        effect = np.linalg.norm(frame.columns(candidate.terms) @ change)
+        differs = (change**2 > doubt).any() and effect > TOLERATED * np.linalg.norm(frame.target)
+        if differs:  # the frame rests on the coefficients, so it is made again with the tile's own
+            frame = system.frame(candidate, fit.coefficients)
+            fit = frame.fit(candidate)
+        if not frame.is_explained(fit):
+            return f"its terms do not explain {candidate.target}"
+        if differs:
+            return f"the coefficients are others: {compact(fit)}"
+    return ""

@@ -1,0 +1,125 @@
+"""Search a little of the data, and hold the answer against all of it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import xarray as xr
+
+from pdesmith.discovery.findings import Findings
+from pdesmith.discovery.inquiry import investigate, prepared
+from pdesmith.discovery.loop import score, search
+from pdesmith.discovery.samples import Samples
+from pdesmith.discovery.settings import Settings
+from pdesmith.discovery.streaming.audit import Audit
+from pdesmith.discovery.streaming.tiling import Tiling
+from pdesmith.errors import InputError
+from pdesmith.llm import Session, provenance
+from pdesmith.runs import emit
+
+MOST_WITNESSES = 2
+
+
+def investigate_large(
+    records: Sequence[xr.Dataset], settings: Settings, session: Session | None = None
+) -> Findings:
+    """`investigate`, for records of which some are still on disk."""
+    tilings = {index: _tiling(record, settings) for index, record in enumerate(records) if _is_lazy(record)}
+    shown = [_liveliest(tilings[index]) if index in tilings else one for index, one in enumerate(records)]
+    samples = prepared(shown)
+    findings = investigate(samples, settings, session)
+    for index, tiling in tilings.items():
+        if len(tiling) == 1:
+            findings = _remarked(findings, tiling, "were searched whole.")
+        elif findings.status == "exhausted" or (len(records) > 1 and findings.status == "ambiguous"):
+            findings = _remarked(
+                findings, tiling, f"were searched only at {tiling.where([tiling.liveliest])}."
+            )
+        elif len(records) == 1:
+            findings = _pursued(findings, tiling, settings, session)
+        else:
+            findings = _confirmed(findings, tiling, samples[index])
+    return findings
+
+
+def preview(record: xr.Dataset) -> xr.Dataset:
+    """The part of a record on disk that the search starts from."""
+    return _liveliest(Tiling.of(record))
+
+
+def _is_lazy(record: xr.Dataset) -> bool:
+    return bool(record.attrs.get("lazy"))
+
+
+def _tiling(record: xr.Dataset, settings: Settings) -> Tiling:
+    if any(variable.attrs.get("role") == "uncertainty" for variable in record.values()):
+        emit("warning", "uncertainties are not used in data that is read a block at a time")
+    tiling = Tiling.of(record)
+    if settings.unknown_fields and len(tiling) > 1:
+        raise InputError(
+            f"--unknown-fields needs all the data at once, and {tiling.account} are too many; use --crop"
+        )
+    return tiling
+
+
+def _liveliest(tiling: Tiling) -> xr.Dataset:
+    return tiling.tile(tiling.liveliest).read()
+
+
+def _pursued(findings: Findings, tiling: Tiling, settings: Settings, session: Session | None) -> Findings:
+    """Search once more, with the tiles that contradict the equation or tell it from its rivals."""
+    audit, searched = _audit(findings, tiling), [tiling.liveliest]
+    witnesses = [audit.objection.tile] if audit.objection else audit.witnesses()
+    if further := [tile for tile in witnesses if tile not in searched][:MOST_WITNESSES]:
+        tiles = [findings.samples, *prepared([tiling.tile(index).read() for index in further])]
+        again = search(tiles, settings, session)
+        if again.status != "exhausted" and not (second := _audit(again, tiling)).objection:
+            findings, audit, searched = again, second, searched + further
+        findings = replace(findings, source=provenance(session))
+    where = "; ".join(tiling.where([tile]) for tile in searched)
+    findings = _remarked(findings, tiling, f"were searched at {where}, and {_checks(audit)}.")
+    if audit.objection:
+        return _refuted(
+            findings, f"the equation holds at {tiling.where(searched)}, but {audit.objection.message}"
+        )
+    pooled = [audit.pooled_law(ruling) for ruling in audit.rulings]
+    sources = [
+        f"The coefficients for {law.field} are from {'all tiles' if better else 'those searched'}."
+        for law, better in zip(findings.laws, pooled, strict=True)
+    ]
+    laws = [better or law for law, better in zip(findings.laws, pooled, strict=True)]
+    return replace(findings, laws=laws, notes=[*findings.notes, *sources])
+
+
+def _confirmed(findings: Findings, tiling: Tiling, samples: Samples) -> Findings:
+    """One of several data sets must agree with itself; the search has compared it with the others."""
+    alone = score([samples], Settings([str(law) for law in findings.laws], simulation_seconds=0))
+    audit = _audit(alone, tiling)
+    where = tiling.where([tiling.liveliest])
+    findings = _remarked(findings, tiling, f"were searched at {where}, and {_checks(audit)}.")
+    if audit.objection:
+        return _refuted(
+            findings, f"in {samples.name} the equation holds at {where}, but {audit.objection.message}"
+        )
+    return findings
+
+
+def _audit(findings: Findings, tiling: Tiling) -> Audit:
+    rulings = [findings.memory.rulings[field] for field in findings.samples.fields]
+    return Audit(tiling, rulings, findings.samples)
+
+
+def _checks(audit: Audit) -> str:
+    checks = f"screened in {len(audit.tiling):,} tiles"
+    if audit.objection:
+        return checks
+    checks += f", of which the {audit.judged} that fit worst were judged in full" * bool(audit.judged)
+    return checks + f"; gaps left no room to check {len(audit.unjudged)}" * bool(audit.unjudged)
+
+
+def _refuted(findings: Findings, message: str) -> Findings:
+    return replace(findings, status="exhausted", message=f"{message}; --crop takes one part at a time")
+
+
+def _remarked(findings: Findings, tiling: Tiling, predicate: str) -> Findings:
+    subject = " of ".join(filter(None, [f"The {tiling.account}", tiling.record.attrs.get("name")]))
+    return replace(findings, remarks=[*findings.remarks, f"{subject} {predicate}"])
