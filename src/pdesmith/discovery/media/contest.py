@@ -1,0 +1,87 @@
+"""Structures fitted in one frame, and the moves that need no grammar."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from pdesmith.discovery.media.fitting import Fit
+from pdesmith.discovery.media.frame import Frame
+from pdesmith.discovery.media.structure import Structure
+
+MOST_MOVES = 40
+RUNG_COST = 1.0
+PATIENCE = {False: 300.0, True: 40.0}
+"""Beyond this much unexplained χ², what a term must gain rises in step: fast once the misfit is small
+enough to be tolerated, so that no term is added merely to mop it up."""
+
+
+class Contest:
+    """The structures that have been fitted in one frame."""
+
+    def __init__(self, frame: Frame, allows: Callable[[Structure], bool]) -> None:
+        self.frame, self.jets, self.allows = frame, frame.jets, allows
+        self.fits: dict[frozenset[object], Fit] = {}
+
+    def fit(self, structure: Structure, against: Fit | None = None) -> Fit:
+        key = frozenset[object]((part, part.name, part.power) for part in structure.parts)
+        if key not in self.fits:
+            hopeless = against.joint.deviance + 200 * self.strictness(against) if against else np.inf
+            self.fits[key] = Fit(self.frame, structure).tuned(hopeless)
+        return self.fits[key]
+
+    def strictness(self, fit: Fit) -> float:
+        return max(1.0, fit.excess / PATIENCE[fit.is_explained])
+
+    def lead(self, first: Fit, second: Fit) -> float:
+        """By how much the first transfers better than the second, beyond what it costs more."""
+        costs = [
+            fit.structure.cost(self.jets) + RUNG_COST * sum(part.rung for part in fit.structure.fields)
+            for fit in (first, second)
+        ]
+        strictness = min(self.strictness(first), self.strictness(second))
+        return (second.transfer - first.transfer) / strictness + costs[1] - costs[0]
+
+    def improved(self, fit: Fit, *kinds: Callable[[Fit], Iterable[Structure]]) -> Fit:
+        """Take the best move of the first kind that has a good one, until none has."""
+        seen = {frozenset(fit.structure.parts)}
+        for _ in range(MOST_MOVES):
+            for kind in kinds:
+                moves = [s for s in kind(fit) if frozenset(s.parts) not in seen and self.allows(s)]
+                trials = [self.fit(move, fit) for move in moves]
+                best = min(trials, key=lambda trial: self.lead(fit, trial), default=fit)
+                if self.lead(best, fit) > 0:
+                    break
+            else:
+                break
+            fit = best
+            seen.add(frozenset(fit.structure.parts))
+        return fit
+
+    def finest(self, structure: Structure) -> Fit:
+        """With more modes for as long as they make the data likelier."""
+        fit = self.fit(structure)
+        while finer := [
+            f for f in map(self.fit, self.refined(fit)) if f.joint.deviance < fit.joint.deviance - 1
+        ]:
+            fit = min(finer, key=lambda f: f.joint.deviance)
+        return fit
+
+    def refined(self, fit: Fit) -> Iterator[Structure]:
+        """With more modes for one field."""
+        for part in fit.structure.fields:
+            if part.rung + 1 < len(self.frame.modes.sizes(part.axes)):
+                yield fit.structure.swapped(part, [replace(part, rung=part.rung + 1)])
+
+    def simplified(self, fit: Fit) -> Iterator[Structure]:
+        """Without one part, or with a field that has lost a shape, a coordinate or all of them."""
+        structure = fit.structure
+        for part in structure.parts:
+            yield structure.changed([part])
+            for axes in dict.fromkeys(
+                [*[part.axes.replace(a, "") for a in part.axes], ""] if part.axes else []
+            ):
+                yield structure.swapped(part, part.over(axes, self.jets))
+            for index in range(len(part.shapes)) if len(part.shapes) > 1 else ():
+                shapes, ratios = (each[:index] + each[index + 1 :] for each in (part.shapes, part.ratios))
+                yield structure.swapped(part, [replace(part, shapes=shapes, ratios=ratios)])

@@ -1,0 +1,123 @@
+"""One linearisation of all the records, in which structures are fitted and compared."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import sympy as sp
+
+from pdesmith.discovery.media.stretch import Linearisation, Stretch, Summand
+from pdesmith.discovery.media.structure import MEDIUM, Part
+from pdesmith.weakform import Array
+
+STIFFNESS = 2.0
+SHARPEST = 1e8
+"""The most χ² that a target may hold. Cleaner data would show nothing but the errors of the splines."""
+CHANCE = 4.0
+"""In standard deviations, how far noise is allowed to stray."""
+TOLERATED = 0.005
+"""The share of the target that may stay unexplained beyond the noise."""
+
+Among = slice | list[int]
+ALL = slice(None)
+
+
+class Block(NamedTuple):
+    """The columns of one shape."""
+
+    shape: sp.Expr
+    axes: str
+    size: int
+
+
+class Frame:
+    """Sums of products of the whitened columns, with one entry for each stretch along their first axis.
+
+    They are in units of the anchor's own scatter, so a poor anchor admits only what is large and smooth.
+    """
+
+    def __init__(self, stretches: Sequence[Stretch], target: sp.Symbol, anchor: Sequence[Summand]) -> None:
+        self.stretches, self.modes, self.jets = stretches, stretches[0].modes, stretches[0].samples.jets
+        self.views = [
+            Linearisation(stretch, target, anchor, [] if anchor else _stiff(stretch, target))
+            for stretch in stretches
+        ]
+        self.rows = np.array([len(view.target) for view in self.views])
+        energies = np.array([view.target @ view.target for view in self.views])
+        misfit = sum(view.residual @ view.residual for view in self.views)
+        self.unit = max(1.0, energies.sum() / SHARPEST, misfit / self.rows.sum() / 3)
+        self.energies, self.anchor_misfit = energies / self.unit, float(misfit / self.unit)
+        self.noise = self.rows * np.array([stretch.samples.noisy for stretch in stretches]) / self.unit
+        """The χ² that noise must leave."""
+        self._columns: dict[tuple[sp.Expr, str], list[Array]] = {}
+        self._products: dict[tuple[sp.Expr, str, sp.Expr, str], Array] = {}
+
+    def excess(self, misfit: float, among: Among = ALL) -> float:
+        """What noise cannot explain of a χ²."""
+        return max(misfit - float(self.noise[among].sum()) - CHANCE * self._chance(among), 0.0)
+
+    def explains(self, misfit: float, among: Among = ALL) -> bool:
+        return bool(self.excess(misfit, among) <= TOLERATED**2 * self.energies[among].sum())
+
+    def r2(self, misfit: float, among: Among = ALL) -> float:
+        """The share of the target's signal that is predicted, less what could hide in the noise."""
+        noise = self.noise[among].sum()
+        missed, total = max(misfit - noise, 0) + self._chance(among), self.energies[among].sum() - noise
+        return float(1 - missed / total) if total > 0 else 0.0
+
+    def _chance(self, among: Among) -> float:
+        """The standard deviation of the noise's χ², given that its level is an estimate too."""
+        doubts = np.array([stretch.doubt for stretch in self.stretches])
+        return float(np.sqrt(np.sum((self.noise**2 * (2 / self.rows + doubts**2))[among])))
+
+    def blocks(self, part: Part) -> list[Block]:
+        sizes = self.modes.sizes(part.axes)
+        return [Block(shape, part.axes, sizes[min(part.rung, len(sizes) - 1)]) for shape in part.shapes]
+
+    def prepare(self, blocks: Iterable[Block]) -> None:
+        """Whiten all that is missing at once, which is several times faster than one at a time."""
+        wanted = {block[:2]: block.size for block in sorted(blocks, key=lambda block: block.size)}
+        missing = [
+            Block(*key, n)
+            for key, n in wanted.items()
+            if key not in self._columns or self._columns[key][0].shape[1] < n
+        ]
+        if missing:
+            cuts = np.cumsum([block.size for block in missing])[:-1]
+            whitened = [
+                np.hsplit(view.whiten(np.hstack([view.columns(*block) for block in missing])), cuts)
+                for view in self.views
+            ]
+            self._columns |= {block[:2]: [each[i] for each in whitened] for i, block in enumerate(missing)}
+
+    def columns(self, block: Block) -> list[Array]:
+        self.prepare([block])
+        return [columns[:, : block.size] for columns in self._columns[block[:2]]]
+
+    def moments(self, block: Block) -> Array:
+        pairs = zip(self.views, self.columns(block), strict=True)
+        return np.array([view.target @ columns for view, columns in pairs]) / self.unit
+
+    def products(self, first: Block, second: Block) -> Array:
+        key, mirror = (*first[:2], *second[:2]), (*second[:2], *first[:2])
+        known = self._products.get(key)
+        if known is None or known.shape[1] < first.size or known.shape[2] < second.size:
+            pairs = zip(self.columns(first), self.columns(second), strict=True)
+            known = self._products[key] = np.array([a.T @ b for a, b in pairs]) / self.unit
+            self._products[mirror] = known.transpose(0, 2, 1)
+        return known[:, : first.size, : second.size]
+
+
+def _stiff(stretch: Stretch, target: sp.Symbol) -> list[Summand]:
+    """Second derivatives as large as the target. They mute the scales at which noise swamps any term."""
+    samples = stretch.samples
+    field, subscript = samples.jets.found_in(target)[target]
+    size = np.linalg.norm(stretch.raw.column(target)) * STIFFNESS
+    sign = 1 if len(subscript) % 2 else -1  # so that the two never cancel
+    stiff: list[Summand] = [(MEDIUM * sp.Symbol(field), "", np.zeros(1))]
+    for axis in samples.space:
+        symbol = samples.jets.symbol(field, 2 * axis)
+        least = samples.values[field].std() * np.sqrt(len(stretch.windows)) / samples.grid[axis].length ** 2
+        weight = sign * size / (max(np.linalg.norm(stretch.raw.column(symbol)), 10 * least) or 1)
+        stiff.append((MEDIUM * symbol, "", np.array([weight / len(samples.space)])))
+    return stiff

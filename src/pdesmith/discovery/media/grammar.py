@@ -1,0 +1,67 @@
+"""The terms that the built-in search draws on. Each may be absent, have a constant, or have a field."""
+
+from collections.abc import Iterator
+from itertools import combinations, combinations_with_replacement
+
+import sympy as sp
+
+from pdesmith.discovery.media.structure import MEDIUM
+from pdesmith.discovery.samples import Samples
+from pdesmith.language import Partial
+
+HIGHEST_ORDER = 4
+
+
+def shapes(samples: Samples, field: str, target: sp.Symbol) -> tuple[list[sp.Expr], list[sp.Expr]]:
+    """Those that may have a field, and those that only have constants."""
+    jets, u = samples.jets, sp.Symbol(field)
+    names = [sp.Symbol(name) for name in samples.values]
+    powers = [sp.Mul(*factors) for n in range(4) for factors in combinations_with_replacement(names, n)]
+    simple = [p for p in powers if p.free_symbols <= {u} or sp.total_degree(p) <= 2]
+    rates = [jets.symbol(field, "t")] * (target != jets.symbol(field, "t"))
+    varying = [MEDIUM * term for term in (*simple, sp.sin(u), *rates)] + list(_transport(samples, field))
+    rare = [
+        *(p for p in powers if p not in simple),
+        u**4,
+        u**5,
+        sp.cos(u),
+        *_rare_derivatives(samples, field),
+    ]
+    return list(dict.fromkeys(varying)), [MEDIUM * term for term in dict.fromkeys(rare)]
+
+
+def _transport(samples: Samples, field: str) -> Iterator[sp.Expr]:
+    """Along each axis, and alike along all, with the coefficient outside the derivatives or inside."""
+    u, axes = sp.Symbol(field), [sp.Symbol(name) for name in samples.space]
+
+    def d(letters: str) -> sp.Symbol:
+        return samples.jets.symbol(field, letters)
+
+    def spreading(axis: sp.Symbol) -> list[sp.Expr]:
+        return [MEDIUM * d(2 * axis.name), Partial(MEDIUM * d(axis.name), axis)]
+
+    for axis in axes:
+        yield from (MEDIUM * d(axis.name), Partial(MEDIUM * u, axis), MEDIUM * u * d(axis.name))
+        yield from (Partial(MEDIUM * u**2, axis), *spreading(axis))
+    yield from (MEDIUM * d(a.name + b.name) for a, b in combinations(axes, 2))
+    if axes:
+        yield MEDIUM * sp.Add(*[d(2 * axis.name) for axis in axes])
+        yield sp.Add(*[Partial(MEDIUM * d(axis.name), axis) for axis in axes])
+        yield sp.Add(*[Partial(Partial(MEDIUM * u, axis), axis) for axis in axes])
+        yield sp.Add(*[Partial(MEDIUM * u * d(axis.name), axis) for axis in axes])
+    if len(axes) == 1:
+        yield from (MEDIUM * d(order * axes[0].name) for order in (3, 4))
+
+
+def _rare_derivatives(samples: Samples, field: str) -> Iterator[sp.Expr]:
+    u, d, space = sp.Symbol(field), samples.jets.symbol, samples.space
+    others = [name for name in samples.values if name != field]
+    for axis in space:
+        yield from (d(field, 3 * axis), d(field, 4 * axis), u**2 * d(field, axis))
+        for other in others:
+            yield from (d(other, axis), sp.Symbol(other) * d(field, axis), u * d(other, axis))
+    if space:
+        yield sp.Add(*[d(field, 2 * a + 2 * b) for a in space for b in space])
+        yield sp.Add(*[d(field, axis) ** 2 for axis in space])
+        yield sp.Add(*[Partial(u**2 * d(field, axis), sp.Symbol(axis)) for axis in space])
+        yield from (sp.Add(*[d(other, 2 * axis) for axis in space]) for other in others)

@@ -1,0 +1,191 @@
+"""Hypotheses that declare fields, as in ``u_t = div(k(x, y)*grad(u))``."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import product
+from math import prod
+
+import sympy as sp
+
+from pdesmith.discovery.hypotheses import CONSTANT, LARGEST_TERM, MOST_TERMS
+from pdesmith.discovery.media.grammar import HIGHEST_ORDER
+from pdesmith.discovery.media.structure import MEDIUM, MOST_FIELDS, Part, Structure, split, with_medium
+from pdesmith.discovery.samples import Samples
+from pdesmith.discovery.terms import order_of
+from pdesmith.errors import InputError
+from pdesmith.language import Jets, Partial, to_text
+from pdesmith.language.calculus import size
+from pdesmith.language.functions import FUNCTIONS, OTHER_SPELLINGS
+from pdesmith.language.meaning import Scope, is_operator
+from pdesmith.language.syntax import Node, Source
+
+
+def declares_fields(text: str, samples: Samples) -> bool:
+    """Whether an unknown name is called with coordinates. Text that cannot be parsed declares nothing."""
+    try:
+        sides = [side for part in text.split(";") if part.strip() for side in Source("", part).equation()]
+    except InputError:
+        return False
+    return any(_is_declaration(node, samples.jets) for side in sides for node in side.walk())
+
+
+def read_structure(text: str, samples: Samples, origin: str) -> Structure:
+    """Each field keeps the name, the sign and the power that it is written with."""
+    source, jets = Source(origin, text), samples.jets
+    sides = source.equation()
+    declared = _declarations(source, sides, jets)
+    wider = replace(jets, names=(*jets.names, *declared))
+    unknowns = [name for name in CONSTANT.findall(text) if name not in (*wider.names, *jets.coordinates)]
+    left, right = (Scope(wider, unknowns=unknowns).scalar(source, _bare(side, jets)) for side in sides)
+    addends = [*_opened(-left, wider), *_opened(right, wider)]
+    if len(addends) > MOST_TERMS:
+        raise InputError(f"{text!r:.60} has more than the limit of {MOST_TERMS} terms")
+    if any(size(addend) > LARGEST_TERM / 10 or addend.has(sp.I) for addend in addends):
+        raise InputError(
+            f"{text!r:.60} has a term that is complex, or past the limit of {LARGEST_TERM // 10} operations"
+        )
+    target, addends = _solved(text, addends, samples, wider)
+    by_field: dict[str, list[sp.Expr]] = defaultdict(list)
+    for addend in addends:
+        _check(text, addend, target, wider)
+        names = {name for name, _ in wider.found_in(addend).values() if name in declared}
+        if len(names) > 1:
+            raise InputError(
+                f"{text!r:.60}: {' and '.join(sorted(names))} stand in one term; declare their product as one field"
+            )
+        by_field[min(names, default="")].append(addend)
+    constants = [Part((MEDIUM * _separated(addend, wider)[1],)) for addend in by_field.pop("", [])]
+    fields = [_field(text, name, declared[name], own, jets) for name, own in by_field.items()]
+    return Structure(
+        jets.found_in(target)[target][0], target, tuple(dict.fromkeys([*fields, *constants])), origin
+    )
+
+
+def _is_declaration(node: Node, jets: Jets) -> bool:
+    name, known = node.text, (*FUNCTIONS, *OTHER_SPELLINGS, "dot")
+    if node.kind != "call" or name.lower() in known or is_operator(name, jets.coordinates):
+        return False
+    is_taken = name in jets.coordinates or jets.split(sp.Symbol(name))
+    letters = [
+        c.kind == "name" and c.text in {*"txyz", *jets.coordinates} - {*jets.names} for c in node.children
+    ]
+    return not is_taken and all(letters)
+
+
+def _declarations(source: Source, sides: Sequence[Node], jets: Jets) -> dict[str, str]:
+    """The coordinates of each field. Once k is declared, ``k_x(x, y)`` is its derivative."""
+    declared: dict[str, str] = {}
+    for node in (node for side in sides for node in side.walk() if _is_declaration(node, jets)):
+        given = [child.text for child in node.children]
+        if foreign := [name for name in given if name not in jets.coordinates]:
+            raise source.error(
+                f"the data has no coordinate {foreign[0]}, only {', '.join(jets.coordinates)}", node.start
+            )
+        axes = "".join(name for name in jets.coordinates if name in given)
+        if declared.setdefault(node.text, axes) != axes:
+            raise source.error(f"{node.text} was declared with other coordinates before", node.start)
+        if len(axes) > 3:
+            raise source.error("a field is limited to 3 coordinates", node.start)
+    names = {
+        n: axes
+        for n, axes in declared.items()
+        if not Jets(tuple(declared.keys() - {n}), jets.coordinates).split(sp.Symbol(n))
+    }
+    if len(names) > MOST_FIELDS:
+        raise source.error(f"{len(names)} fields are past the limit of {MOST_FIELDS}", 0)
+    return names
+
+
+def _bare(node: Node, jets: Jets) -> Node:
+    """With ``k`` in place of ``k(x, y)``."""
+    if _is_declaration(node, jets):
+        return Node("name", node.start, node.text)
+    return replace(node, children=tuple(_bare(child, jets) for child in node.children))
+
+
+def _separated(addend: sp.Expr, jets: Jets) -> tuple[sp.Expr, sp.Expr]:
+    """Its constant factor, and the rest."""
+    variables = [s for s in addend.free_symbols if jets.split(s) or s.name in jets.coordinates]
+    return addend.as_independent(*variables, as_Add=False) if variables else (addend, sp.S.One)
+
+
+def _opened(expression: sp.Expr, jets: Jets) -> Iterator[sp.Expr]:
+    """The addends, with brackets opened and constants taken out of derivatives."""
+    if _separated(expression, jets)[1] == 1:
+        yield from [expression] * (expression != 0)
+    elif expression.is_Add:
+        yield from (part for addend in expression.args for part in _opened(addend, jets))
+    elif isinstance(expression, Partial):
+        for factor, rest in (_separated(part, jets) for part in _opened(expression.args[0], jets)):
+            derivative = Partial(rest, expression.args[1])
+            yield from [factor * (jets.expand(derivative) if rest.is_Symbol else derivative)] * (rest != 1)
+    elif expression.is_Mul:
+        factors = [list(_opened(factor, jets)) for factor in expression.args]
+        if prod(map(len, factors)) > MOST_TERMS:
+            raise InputError(f"a product opens into more than the limit of {MOST_TERMS} terms")
+        yield from (sp.Mul(*parts) for parts in product(*factors))
+    else:
+        yield expression
+
+
+def _solved(
+    text: str, addends: list[sp.Expr], samples: Samples, wider: Jets
+) -> tuple[sp.Symbol, list[sp.Expr]]:
+    """The highest time derivative, and what it equals. A field beside it, as in rho*u_tt, is divided out."""
+    rates = [samples.jets.symbol(field, subscript) for subscript in ("tt", "t") for field in samples.fields]
+    for target, addend in product(rates, addends):
+        factor = addend / target
+        if addend.has(target) and not samples.jets.found_in(factor):
+            constant, rest = _separated(factor, wider)
+            divisor = -constant.as_coeff_Mul()[0] * rest
+            others = list(addends)
+            others.remove(addend)
+            return target, [other / divisor for other in others]
+    raise InputError(
+        f"{text!r:.60} needs {rates[-1]} or {rates[len(samples.fields) - 1]} as a term by itself"
+    )
+
+
+def _check(text: str, addend: sp.Expr, target: sp.Symbol, jets: Jets) -> None:
+    term, space = _separated(addend, jets)[1], "".join(jets.coordinates).replace("t", "")
+    if order_of(term, space, jets) > HIGHEST_ORDER:
+        raise InputError(
+            f"{text!r:.60} is past the limit of {HIGHEST_ORDER} derivatives in space with unknown fields"
+        )
+    if jets.expand(term).has(target) or order_of(term, "t", jets) > order_of(target, "t", jets):
+        raise InputError(f"{text!r:.60}: no other term may hold {target}, or more time derivatives")
+    if inner := [s for s in term.free_symbols if not jets.split(s) and s.name not in jets.coordinates]:
+        raise InputError(
+            f"{text!r:.60}: with unknown fields, write a number for {min(inner, key=str)} in {to_text(term)}"
+        )
+    jets.differentiate(jets.expand(term), "t")  # a term that has no derivative is refused here
+
+
+def _field(text: str, name: str, axes: str, addends: Sequence[sp.Expr], jets: Jets) -> Part:
+    """Whole numbers stay. Each other constant beside the first gives a ratio that is fitted."""
+    wider, symbol = with_medium(jets, name), sp.Symbol(name)
+    powers = {
+        p.exp for addend in addends for p in addend.atoms(sp.Pow) if p.base == symbol and p.exp.is_Rational
+    }
+    power = powers.pop() if len(powers) == 1 else sp.S.One
+    found = wider.found_in(*addends).items()
+    derivatives = {s: jets.symbol(MEDIUM.name, sub) for s, (own, sub) in found if own == name and power == 1}
+    shapes: dict[sp.Expr, sp.Expr] = defaultdict(lambda: sp.S.Zero)
+    for addend in addends:
+        factor, rest = _separated(addend, wider)
+        number, letters = factor.as_coeff_Mul()
+        key = letters * (abs(number) if number.is_Float else 1)
+        shapes[key] += number * rest.xreplace({symbol**power: MEDIUM, **derivatives})
+    ordered = tuple(shapes[key] for key in sorted(shapes, key=lambda key: key != 1))
+    factors = [factor for shape in ordered for factor in split(shape, jets).values()]
+    if any(wider.found_in(e).keys() - jets.found_in(e).keys() for e in ordered) or any(
+        with_medium(jets).found_in(e).keys() - jets.found_in(e).keys() for e in factors
+    ):
+        raise InputError(
+            f"{text!r:.60} must be linear in {name}, or in one power of it; declare that as the field"
+        )
+    part = Part(ordered, axes, ratios=(1.0,) * len(ordered), name=name, power=power)
+    if not list(part.written_out(jets)):
+        raise InputError(f"{text!r:.60}: {name} cancels out")
+    return part

@@ -1,0 +1,55 @@
+"""A language model as the proposer of equations with unknown fields."""
+
+from pdesmith.discovery.media.hypotheses import read_structure
+from pdesmith.discovery.media.structure import MOST_FIELDS, Structure
+from pdesmith.discovery.memory import Memory
+from pdesmith.discovery.settings import Settings
+from pdesmith.discovery.synthesizer import CANDIDATES, SHOWN, Proposals, _rounded
+from pdesmith.errors import InputError
+from pdesmith.llm import ReplyError, Session, template
+from pdesmith.runs import emit, json_text
+
+
+def proposals(
+    session: Session, memory: Memory, field: str, settings: Settings, records: int
+) -> list[Structure]:
+    """`memory` shows the model only the open part of the data. What cannot be read is refused there."""
+    try:
+        reply = session.ask(
+            "synthesizer", _prompt(memory, field, settings, records), reply=Proposals, max_tokens=1500
+        )
+    except ReplyError as error:
+        emit("warning", f"the model proposed nothing for {field} in round {memory.round}: {error}")
+        return []
+    structures = []
+    for text in reply.candidates:
+        try:
+            structure = read_structure(text, memory.observation.samples, "model")
+            if structure.field != field:
+                raise InputError(f"it is not an equation for {field}")
+            structures.append(structure)
+        except InputError as error:
+            memory.refuse(text, "model", str(error), field)
+    return structures
+
+
+def _prompt(memory: Memory, field: str, settings: Settings, records: int) -> str:
+    samples = memory.observation.samples
+    entries = sorted((e for e in memory.entries if e.field == field), key=lambda e: -e.score.r2)
+    fitted = [f"{e.equation}: residual {e.score.nrmse:.2g}" for e in entries if not e.refused]
+    refused = [f"{e.equation}: refused, {e.refused:.120}" for e in entries if e.refused]
+    return template(
+        __package__,
+        "proposer.txt",
+        count=CANDIDATES,
+        field=field,
+        records=records,
+        most_fields=MOST_FIELDS,
+        names=list(samples.values),
+        space=samples.space,
+        require=settings.require,
+        forbid=settings.forbid,
+        features=json_text(_rounded(memory.observation.features())),
+        evidence=memory.evidence and memory.evidence.model_dump_json(),
+        earlier=[*list(dict.fromkeys(fitted))[:SHOWN], *refused[-3:]],
+    )

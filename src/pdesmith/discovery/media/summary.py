@@ -1,0 +1,104 @@
+"""Rulings as the findings of a run."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from pdesmith.discovery.findings import STATUSES, Findings
+from pdesmith.discovery.media.estimates import Estimate, Named
+from pdesmith.discovery.media.judge import Ruling, refitted, transfer_score
+from pdesmith.discovery.media.records import Division
+from pdesmith.discovery.memory import Memory
+from pdesmith.discovery.samples import Samples
+from pdesmith.runs import emit
+
+
+def findings_of(
+    rulings: Sequence[Ruling], division: Division, memory: Memory, source: Mapping[str, Any]
+) -> Findings:
+    samples, laws, estimates = division.records[0], [], list[Estimate]()
+    for ruling in rulings:
+        named = Named(
+            refitted(ruling) if ruling.audit and ruling.audit.passed else ruling.fit,
+            [e.name for e in estimates],
+        )
+        laws.append(named.law())
+        estimates += named.estimates(samples)
+        details = {"field": laws[-1].field, "status": ruling.status, "reason": ruling.reason}
+        emit("ruling", str(laws[-1]), round=memory.round, **details, **transfer_score(ruling.fit).to_dict())
+    weakest = min(rulings, key=lambda ruling: STATUSES.index(ruling.status))
+    where = f"for {weakest.fit.structure.field}, " * (len(rulings) > 1 and weakest.status != "accepted")
+    misfit = max(np.sqrt(r.fit.excess / (r.fit.frame.energies.sum() or 1)) for r in rulings)
+    return Findings(
+        weakest.status,
+        where + weakest.reason,
+        laws,
+        min((transfer_score(ruling.fit) for ruling in rulings), key=lambda score: score.r2),
+        memory,
+        source,
+        alternatives=[Named(fit).law() for ruling in rulings for fit in ruling.rivals],
+        prediction="not simulated: with unknown fields, the audit takes its place",
+        remarks=[estimate.remark for estimate in estimates if estimate.remark],
+        notes=[note for record in division.records for note in record.notes],
+        misfit=float(misfit) or None,
+        media=_dataset(estimates, samples) if estimates else None,
+        details={
+            "media": [_described(estimate) for estimate in estimates],
+            "transfer": [entry for ruling in rulings for entry in _transfers(ruling, division)],
+            "audit": [_audit(ruling, division) for ruling in rulings if ruling.audit],
+        },
+    )
+
+
+def _dataset(estimates: Sequence[Estimate], samples: Samples) -> xr.Dataset:
+    """The standard errors are coordinates, so that the variables are just what the equations name."""
+    axes = {name: nodes for estimate in estimates for name, nodes in estimate.nodes.items()}
+    coordinates = {
+        **{
+            n: (n, nodes, {"units": samples.units[n]} if n in samples.units else {})
+            for n, nodes in axes.items()
+        },
+        **{f"{e.name}_error": (tuple(e.nodes), e.errors) for e in estimates},
+        **{f"{e.name}_determined": (tuple(e.nodes), ~e.undetermined) for e in estimates},
+    }
+    return xr.Dataset({e.name: (tuple(e.nodes), e.values) for e in estimates}, coordinates)
+
+
+def _described(estimate: Estimate) -> dict[str, Any]:
+    return {
+        "name": estimate.name,
+        "coordinates": list(estimate.nodes),
+        "min": float(estimate.values.min()),
+        "max": float(estimate.values.max()),
+        "standard_error": float(np.median(estimate.errors)),
+        "undetermined": float(estimate.undetermined.mean()),
+    }
+
+
+def _transfers(ruling: Ruling, division: Division) -> list[dict[str, Any]]:
+    return [
+        {
+            "field": ruling.fit.structure.field,
+            **_span(piece.samples),
+            "r2": transfer_score(ruling.fit, [index]).r2,
+        }
+        for index, piece in enumerate(division.open)
+    ]
+
+
+def _audit(ruling: Ruling, division: Division) -> dict[str, Any]:
+    assert ruling.audit
+    sealed = [_span(piece.samples) for piece in division.sealed]
+    return {
+        "field": ruling.fit.structure.field,
+        "passed": ruling.audit.passed,
+        "r2": ruling.audit.r2,
+        "sealed": sealed,
+    }
+
+
+def _span(samples: Samples) -> dict[str, Any]:
+    times = samples.grid["t"].nodes
+    return {"data_set": samples.name, "start": float(times[0]), "end": float(times[-1])}
