@@ -4,11 +4,9 @@ import sys
 
 import typer
 
-from pdesmith.cli import analyst, develop, discover, example, mcp, solve, trials, verify
-from pdesmith.cli.running import fail
+from pdesmith.cli import analyst, develop, discover, example, inspect, mcp, solve, trials, verify
+from pdesmith.cli.running import INTERRUPTED, fail
 from pdesmith.errors import PdesmithError
-
-INTERRUPTED = 130  # what Typer turns Ctrl-C into
 
 app = typer.Typer(
     help="Discover, solve, verify and develop partial differential equations.",
@@ -18,7 +16,7 @@ app = typer.Typer(
 )
 
 
-for _module in (discover, solve, verify, develop, analyst, trials, mcp, example):
+for _module in (discover, inspect, solve, verify, develop, analyst, trials, mcp, example):
     app.command(_module.__name__.rpartition(".")[2])(_module.command)
 
 

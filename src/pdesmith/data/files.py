@@ -56,15 +56,16 @@ def matching(name: str | PathLike[str]) -> list[Path]:
         return [path]
     paths = [_root.get() or Path()]
     for part in Path(name).parts:  # a level at a time, so that no folder outside the root is ever listed
-        found = (
-            permitted(folder / match)
-            for folder in paths
-            for match in (glob.iglob(part, root_dir=folder) if re.search(r"[*?[]", part) else [part])  # noqa: PTH207
-        )
-        paths = in_natural_order(path for path in found if os.path.lexists(path))
+        paths = in_natural_order(path for folder in paths for path in _matches(folder, part))
     if not paths:
         raise InputError(f"no file matches {name}")
-    return paths
+    return [permitted(path) for path in paths]
+
+
+def _matches(folder: Path, part: str) -> Iterable[Path]:
+    if os.path.lexists(folder / part):
+        return [folder / part]
+    return (folder / name for name in glob.iglob(part, root_dir=permitted(folder)))  # noqa: PTH207
 
 
 def in_natural_order(paths: Iterable[Path]) -> list[Path]:

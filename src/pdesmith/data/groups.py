@@ -1,4 +1,4 @@
-"""Several experiments in one file: sheets, groups or structs that are alike, or a column that names the run."""
+"""Several experiments in one file: sheets, groups or structs that are alike, or a column of runs."""
 
 import re
 from collections.abc import Sequence
@@ -19,12 +19,12 @@ _RUN = re.compile(
 )
 
 
-def experiments(contents: Contents, sources: Sequence[str]) -> dict[str, Contents]:
-    """The contents of each experiment, by name. `sources` are those that flags name, the fields first."""
+def experiments(contents: Contents, sources: Sequence[str], has_field: bool) -> dict[str, Contents]:
+    """The contents of each experiment, by name. `sources` are those that flags name, any field first."""
     names = [split(source)[0] for source in sources]
     parts = {
         f"{group} {run}".strip(): rows
-        for group, members in _groups(contents, names).items()
+        for group, members in _groups(contents, names, has_field).items()
         for run, rows in _runs(members, names).items()
     }
     if len(parts) > MAX_RECORDS:
@@ -32,34 +32,55 @@ def experiments(contents: Contents, sources: Sequence[str]) -> dict[str, Content
     return parts
 
 
-def _groups(contents: Contents, chosen: Sequence[str]) -> dict[str, Contents]:
+def _groups(contents: Contents, chosen: Sequence[str], has_field: bool) -> dict[str, Contents]:
+    """Within an experiment, its members go by their own names and hide those of other groups."""
     members: dict[str, Contents] = {}
     for name, item in contents.items():
-        group, _, member = name.rpartition(".") if not _is_column(contents, name) else ("", "", name)
-        members.setdefault(group, {})[member] = item
-    if chosen and (home := chosen[0].rpartition(".")[0]) in members and home:
-        own = members[home]
-        rivals = [n for n in contents if n.rpartition(".")[2] in own and n not in chosen]
-        return {"": {n: item for n, item in contents.items() if n not in rivals} | own}
+        members.setdefault(_group_of(name), {})[_member(name)] = item
+    named = {name: contents[name] for name in (name_in(source, contents) for source in chosen) if name}
+
+    def scoped(own: Contents, groups: Sequence[str]) -> Contents:
+        rest = {
+            n: item for n, item in contents.items() if _group_of(n) not in groups and _member(n) not in own
+        }
+        return (
+            rest
+            | {n: item for n, item in own.items() if all(item is not one for one in named.values())}
+            | named
+        )
+
+    if has_field and (field := name_in(chosen[0], contents)):
+        return {"": scoped(members[_group_of(field)], [_group_of(field)])}
     sizes = {g: max((a.values.size for a in arrays_in(m).values()), default=0) for g, m in members.items()}
     if not members or not (largest := max(sizes, key=sizes.__getitem__)):
         return {"": contents}
-    alike = [g for g in members if g and arrays_in(members[g]).keys() == arrays_in(members[largest]).keys()]
+    alike = [g for g in members if g and _names(members[g]) == _names(members[largest])]
     if len(alike) < 2:
-        return {"": contents}
-    shared = {name: item for name, item in contents.items() if name.rpartition(".")[0] not in alike}
+        rivals = [group for group in sizes if sizes[group] == sizes[largest]]
+        return {"": contents if rivals[1:] else scoped(members[largest], alike)}
     if frames := _stacked([members[group] for group in alike]):
-        return {"": shared | frames}
+        return {"": scoped(frames, alike)}
     if len(arrays_in(members[largest])) == 1 and len({re.sub(r"\d+", "", group) for group in alike}) > 1:
         return {"": contents}  # u/data and v/data are variables, not experiments
-    return {group: shared | members[group] for group in alike}
+    return {group: scoped(members[group], alike) for group in alike}
 
 
-def _is_column(contents: Contents, name: str) -> bool:
-    """Whether a dot belongs to a header, such as ``Temp.``, and does not follow the name of a sheet."""
-    prefix = name.rpartition(".")[0] + "."
-    is_alone = sum(other.startswith(prefix) for other in contents) == 1
-    return getattr(contents[name], "dims", None) == ROW and is_alone
+def _group_of(name: str) -> str:
+    """A dot that no letter follows, as in ``Temp.`` or ``u0.5``, is part of a name."""
+    found = re.fullmatch(r"(.+)\.[^\W\d].*", name)
+    return found[1] if found else ""
+
+
+def _member(name: str) -> str:
+    return name.removeprefix(f"{_group_of(name)}.")
+
+
+def _names(members: Contents) -> set[str]:
+    return {
+        name.lower()
+        for name, item in members.items()
+        if isinstance(item, Array) or getattr(item, "damaged", False)
+    }
 
 
 def _stacked(groups: Sequence[Contents]) -> Contents:

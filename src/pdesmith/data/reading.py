@@ -91,7 +91,7 @@ def understood(
     flags = Flags(choices[0], choices[1], choices[2], labels, coords or {}, parsed_crop(crop or {}))
     records, place = [], name
     try:
-        for part, members in experiments(contents, flags.sources).items():
+        for part, members in experiments(contents, flags.sources, bool(flags.fields)).items():
             place = ", ".join(filter(None, (name, part)))
             found = list(records_of(with_complex_pairs(members), flags))
             for index, record in enumerate(found):

@@ -54,7 +54,10 @@ def on_grid(arrays: Mapping[Role, Array], grid: Grid, crop: Ranges, notes: list[
     variables = {}
     for role, array in arrays.items():
         own = dims_of(role.source, array, first, sizes)
-        notes += [*array.notes, f"the {role.kind} {role.name} is {role.label}, with the axes {','.join(own)}"]
+        notes += [
+            *array.notes,
+            f"the {role.kind} {role.name} is {role.label}" + f", with the axes {','.join(own)}" * bool(own),
+        ]
         taken = _taken(array.values, own, picks)
         present = [letter in own for letter in dims]
         if is_lazy:
@@ -63,7 +66,8 @@ def on_grid(arrays: Mapping[Role, Array], grid: Grid, crop: Ranges, notes: list[
             absent = [axis for axis, letter in enumerate(dims) if letter not in own]
             data = np.expand_dims(cleaned(role.label, loaded(taken), notes), absent)
             data = np.broadcast_to(data, shape).copy() if absent else np.ascontiguousarray(data)
-        variables[role.name] = (dims, data, _attributes(role, array))
+        encoding = _storage(taken, [letter for letter in dims if letter in own]) if is_lazy else {}
+        variables[role.name] = xr.Variable(dims, data, _attributes(role, array), encoding)
     notes += remarks
     coords = {letter: (letter, nodes[letter], _units(grid[letter].units)) for letter in dims}
     if is_lazy:
@@ -109,6 +113,19 @@ def _taken(values: Values, own: Sequence[str], picks: Mapping[str, NDArray[np.in
         part = slice(order[0], order[-1] + 1) if (np.diff(order) == 1).all() else order
         values = values[(slice(None),) * axis + (part,)]
     return values.transpose([own.index(letter) for letter in picks if letter in own])
+
+
+def _storage(values: Values, dims: Sequence[str]) -> dict[str, Any]:
+    """How the file lays the values out, slowest axis first, for those who choose blocks to read."""
+    if not isinstance(values, Stored):
+        return {}
+    axes = dict(zip(dims, values.axes, strict=True))
+    chunks = (
+        {"preferred_chunks": {dim: values.chunks[axis] for dim, axis in axes.items()}}
+        if values.chunks
+        else {}
+    )
+    return {"stored_dims": tuple(sorted(dims, key=axes.__getitem__)), **chunks}
 
 
 def _lazy_type(role: Role, values: Values) -> type:

@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Collection
 from dataclasses import replace
-from pathlib import Path
 from types import EllipsisType
 
 from pdesmith.data.contents import (
@@ -18,6 +17,7 @@ from pdesmith.data.contents import (
     listing,
     shape_text,
 )
+from pdesmith.data.files import permitted
 from pdesmith.data.formats import read_file
 from pdesmith.data.headers import name_and_units
 from pdesmith.data.stored import loaded
@@ -48,7 +48,7 @@ def name_in(name: str, names: Collection[str]) -> str | None:
 
 def is_known(source: str, contents: Contents) -> bool:
     name, _ = split(source)
-    return name_in(name, contents) is not None or os.path.isfile(name)  # noqa: PTH113 (Path.is_file raises on a long name)
+    return name_in(name, contents) is not None or os.path.isfile(permitted(name))  # noqa: PTH113 (Path.is_file raises on a long name)
 
 
 def select(source: str, contents: Contents) -> list[Array]:
@@ -68,7 +68,7 @@ def _named(name: str, contents: Contents) -> Variable:
     if not is_known(name, contents):
         hint = suggestion(name, contents) or f"; the data holds {listing(contents)}"
         raise InputError(f"there is no variable or file {name!r}{hint}")
-    other = read_file(Path(name))
+    other = read_file(name)
     if len(other) != 1:
         raise InputError(f"{name} should hold one array, but it holds {listing(other)}")
     return next(iter(other.values()))

@@ -23,6 +23,8 @@ class Stored:
     """The positions taken along each of the file's axes."""
     axes: tuple[int, ...]
     """The file's axis behind each axis of the view. One position is taken along any other."""
+    chunks: tuple[int, ...] | None = None
+    """The shape of the file's chunks, in its own order of axes."""
 
     @classmethod
     def whole(cls, reader: Reader, shape: Sequence[int], dtype: np.dtype[Any]) -> "Stored":
@@ -53,8 +55,10 @@ class Stored:
         for axis, part in zip(self.axes, parts, strict=True):
             if isinstance(part, slice):
                 picks[axis] = picks[axis][part]
+            elif np.ndim(part):
+                picks[axis] = np.asarray(picks[axis])[part]
             else:
-                picks[axis] = np.atleast_1d(np.asarray(picks[axis])[part])
+                picks[axis] = np.array([picks[axis][part]])
             if isinstance(part, slice) or np.ndim(part):
                 axes.append(axis)
         return replace(self, picks=tuple(picks), axes=tuple(axes))
@@ -102,7 +106,7 @@ def _complex_block(real: Values, imaginary: Values, block: tuple[slice, ...]) ->
 
 def _span(picks: range | NDArray[np.intp]) -> tuple[slice, slice | NDArray[np.intp]]:
     """The rising slice that covers the positions, which every format can read, and their places in it."""
-    positions = np.asarray(picks)
+    positions = np.arange(picks.start, picks.stop, picks.step) if isinstance(picks, range) else picks
     low, high = int(positions.min()), int(positions.max())
     step = int(np.gcd.reduce(positions - low)) or 1
     places = (positions - low) // step

@@ -2,6 +2,7 @@
 
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, ElementTree, SubElement
@@ -21,14 +22,15 @@ def write_netcdf(
     """Each of `variables` is its dimensions and its real values."""
     import h5netcdf
 
-    # Through a Python file, a full disk is an ordinary OSError.
-    with path.open("w+b") as stream, h5netcdf.File(stream, "w") as file:
+    buffer = BytesIO()  # made in memory, because HDF5 crashes the process after a write that fails
+    with h5netcdf.File(buffer, "w") as file:
         file.dimensions = {name: len(values) for name, values in coordinates.items()}
         for name, values in coordinates.items():
             file.create_variable(name, (name,), float, data=values)
         for name, (dimensions, values) in variables.items():
             file.create_variable(name, tuple(dimensions), float, data=values)
         file.attrs.update(attributes or {})
+    path.write_bytes(buffer.getbuffer())
 
 
 def write_vtk_series(path: Path, times: Array, axes: Sequence[Array], fields: Mapping[str, Array]) -> None:

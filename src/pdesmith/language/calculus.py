@@ -77,6 +77,17 @@ class Jets:
             return self.differentiate(parts[0], parts[1].name)
         return expression.func(*parts)
 
+    def as_functions(self, expression: sp.Expr) -> sp.Expr:
+        """As SymPy itself writes it: ``u(t, x)`` for a field, and `Derivative` for each derivative."""
+        place = [sp.Symbol(letter) for letter in self.coordinates]
+        functions = {
+            symbol: sp.diff(sp.Function(name)(*place), *map(sp.Symbol, subscript))
+            if subscript
+            else sp.Function(name)(*place)
+            for symbol, (name, subscript) in self.found_in(expression).items()
+        }
+        return expression.xreplace(functions).replace(Partial, sp.Derivative)
+
     def substitute(self, expression: sp.Expr, formulas: dict[str, sp.Expr]) -> sp.Expr:
         """Put a formula in place of each named field, and its derivatives in place of the field's."""
         expanded = self.expand(expression)

@@ -21,6 +21,7 @@ from pdesmith.language.files import parse_toml, read_text
 from pdesmith.language.meaning import Scope
 from pdesmith.language.numeric import with_whole_exponents
 from pdesmith.language.syntax import Node, Source
+from pdesmith.language.typesetting import typeset, typeset_tables
 
 Table = Mapping[str, Any]
 _MEANING = (*document.LISTS, *document.TABLES, "data", "axes", "region", "mesh", "periodic")
@@ -35,8 +36,8 @@ class Problem:
     ('u',)
 
     Data files and meshes are relative to `folder`. Anything wrong raises `InputError` here, before
-    any numerics run. `fields`, `parameters`, `domain` and the methods `from_toml`, `to_toml` and
-    `with_parameters` are public; the other attributes serve the package itself.
+    any numerics run. `fields`, `parameters`, `domain` and the methods `from_toml`, `to_toml`,
+    `to_sympy` and `with_parameters` are public; the other attributes serve the package itself.
     """
 
     def __init__(
@@ -113,6 +114,11 @@ class Problem:
         """The text of a problem file that reads back as an equal problem."""
         return tomli_w.dumps(self.document)
 
+    def to_sympy(self) -> list[sp.Eq]:
+        """The equations in SymPy's functions and derivatives. Parameters stay symbols."""
+        sides = [(equation.left, equation.right) for equation in self.equations]
+        return [sp.Eq(*map(self.jets.as_functions, pair), evaluate=False) for pair in sides]
+
     def with_parameters(self, values: Mapping[str, complex | str]) -> "Problem":
         """A copy with other values of some parameters. Whatever was written in terms of them follows."""
         for name in values:
@@ -161,6 +167,10 @@ class Problem:
 
     def __repr__(self) -> str:
         return f"Problem({'; '.join(map(str, self.equations))})"
+
+    def _repr_html_(self) -> str:
+        equations = "".join(f"<p>{typeset(equation.text)}</p>" for equation in self.equations)
+        return equations + typeset_tables(self.document)
 
     def _entries(self, table: str) -> dict[str, tuple[Source, Node]]:
         """The expressions of a table, parsed. Its data references go to `self.data`."""

@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from pdesmith.data.files import confined_to
 from pdesmith.errors import InputError
 from pdesmith.language import Problem, load
 from pdesmith.mcp.calls import as_json
@@ -46,6 +47,11 @@ class Root:
             if path.parent.name == "tests":  # the sandbox lets a tester read the library above it
                 self.path(path.parents[1])
             yield path
+
+    def reading(self) -> AbstractContextManager[None]:
+        """Within this block data is read only under the root, however it is named: by a pattern, by a
+        folder, by a flag or by another file. Relative names start at the root."""
+        return confined_to(self.folder)
 
     def problem(self, given: str) -> Problem:
         """From a built-in name, a path, or the text of a problem file."""

@@ -32,7 +32,7 @@ TEXT = Format("text table", "text", (), (".csv", ".tsv", ".txt", ".dat", ".tab",
 EXCEL = Format("spreadsheet", "excel", (b"\xd0\xcf\x11\xe0",), (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"))
 ZARR = Format("Zarr", "zarr", (), (".zarr",))
 FORMATS = (
-    Format("MATLAB", "matlab", (b"MATLAB 5.0", b"MATLAB 7."), (".mat",)),
+    Format("MATLAB", "matlab", (b"MATLAB",), (".mat",)),
     Format("NumPy .npy", "npy", (b"\x93NUMPY",), (".npy",)),
     Format("NumPy .npz", "npz", (b"PK\x03\x04", b"PK\x05\x06"), (".npz",)),
     Format("NetCDF", "netcdf", (b"CDF\x01", b"CDF\x02", b"CDF\x05"), (".nc", ".nc4", ".cdf")),

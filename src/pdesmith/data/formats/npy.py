@@ -1,17 +1,40 @@
 """One NumPy array, named after its file."""
 
+import math
+from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
+import numpy as np
 from numpy.lib import format as npy
+from numpy.typing import NDArray
 
-from pdesmith.data.contents import Contents, Unusable, Variable, check_size, variable
+from pdesmith.data.contents import (
+    LAZY_ABOVE,
+    MAX_STORED_VALUES,
+    Contents,
+    Unusable,
+    Variable,
+    check_size,
+    variable,
+)
+from pdesmith.data.formats.blocks import Entry, contents_of, mapped_block
+from pdesmith.errors import InputError
 
 
 def read(path: Path) -> Contents:
     with path.open("rb") as file:
-        check_size([stored_shape(file)])
-        return {path.stem: load(file)}
+        shape, is_fortran, dtype = _header(file)
+        if math.prod(shape) <= LAZY_ABOVE or dtype.kind not in "fciu":
+            check_size([shape])
+            return {path.stem: load(file)}
+        check_size([shape], MAX_STORED_VALUES)
+        if path.stat().st_size < file.tell() + math.prod(shape) * dtype.itemsize:
+            raise InputError("it is cut short")
+    shape = shape[::-1] if is_fortran else shape
+    row_bytes = math.prod(shape[1:]) * dtype.itemsize
+    reader = partial(mapped_block, partial(_block, path.resolve(), is_fortran), row_bytes)
+    return contents_of({path.stem: Entry(shape, dtype, reader, lambda: reader, is_reversed=is_fortran)})
 
 
 def stored_shape(file: IO[bytes]) -> tuple[int, ...]:
@@ -19,7 +42,7 @@ def stored_shape(file: IO[bytes]) -> tuple[int, ...]:
 
 
 def load(file: IO[bytes]) -> Variable:
-    _, kind = _header(file)
+    kind = _header(file)[2].kind
     if kind == "O":
         return Unusable(
             "holds pickled Python objects, which are never loaded; save plain arrays with np.savez"
@@ -30,8 +53,12 @@ def load(file: IO[bytes]) -> Variable:
     return variable(npy.read_array(file, allow_pickle=False))
 
 
-def _header(file: IO[bytes]) -> tuple[tuple[int, ...], str]:
+def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
     file.seek(0)
     read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
-    shape, _, dtype = read_header(file)
-    return shape, dtype.kind
+    return read_header(file)
+
+
+def _block(path: Path, is_fortran: bool, block: tuple[slice, ...]) -> NDArray[Any]:
+    mapped = np.load(path, mmap_mode="r")
+    return np.array((mapped.T if is_fortran else mapped)[block])
