@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from xml.etree import ElementTree
 
 import numpy as np
@@ -54,7 +55,7 @@ def test_the_run_folder(cli, tmp_path):
     )
     assert (done.returncode, done.answer["status"], done.answer["method"]) == (0, "converged", "chebyshev")
     assert done.answer == json.loads((tmp_path / "run/result.json").read_text())
-    assert "data:image/png" in (tmp_path / "run/report.html").read_text()
+    assert "data:image/webp" in (tmp_path / "run/report.html").read_text()
 
     data = xr.load_dataset(tmp_path / "run/solution.nc")
     expected = plate(*np.ix_(np.linspace(0, 0.1, 3), np.linspace(0, 2, 9), np.linspace(0, 1, 9)), a=0.5)
@@ -158,7 +159,8 @@ def test_ctrl_c_writes_the_run(tmp_path):
         "--json",
         "--no-report",
     ]
-    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE) as process:
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a job in the background ignores Ctrl-C
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, preexec_fn=heed) as process:
         journal = tmp_path / "run/.unfinished/events.jsonl"
         while process.poll() is None and not (journal.exists() and '"experiment"' in journal.read_text()):
             time.sleep(0.05)

@@ -71,6 +71,7 @@ class Analysis:
     summary: str
     """The analyst's closing words. They have no bearing on the status."""
     provenance: dict[str, Any]
+    equations: Sequence[str] = ()
 
     @property
     def best(self) -> Trial | None:

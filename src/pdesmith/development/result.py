@@ -1,10 +1,24 @@
 """The result of a development."""
 
-from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
+from __future__ import annotations
 
+import tempfile
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from pdesmith.development.checker import read_vtk
+from pdesmith.errors import InputError
 from pdesmith.runs import FORMAT
+from pdesmith.runs.answer import Answer
 from pdesmith.verification import Verdict
+
+if TYPE_CHECKING:
+    import xarray as xr
+    from matplotlib.figure import Figure
+
+    from pdesmith.figures.fields import Field
+    from pdesmith.verification.child import Array
 
 _FAILURES = {"crash": "syntactic", "boundary": "wrong side", "spurious": "spurious"}
 FAILURE_CLASSES = ("syntactic", "wrong equation", "wrong side", "spurious", "undecided")
@@ -38,6 +52,7 @@ class Development:
     proposer: str = "built-in"
     usage: dict[str, int] = field(default_factory=dict)
     _vtk: str = field(default="", repr=False, compare=False)
+    _equations: tuple[str, ...] = field(default=(), repr=False, compare=False)
     _cures: dict[str, str] = field(default_factory=dict, repr=False, compare=False)
 
     @property
@@ -54,6 +69,19 @@ class Development:
         if self.verdict.status != "failed":
             return "undecided"
         return _FAILURES.get(next((finding.kind for finding in self.verdict.findings), ""), "wrong equation")
+
+    def plot(self) -> Figure:
+        """The last state of the task's test case; of a solid, the middle plane."""
+        from pdesmith.figures.panels import in_rows
+
+        return in_rows([field.overview() for field in self._drawn()])
+
+    def to_xarray(self) -> xr.Dataset:
+        """The last state of the task's test case."""
+        import xarray as xr
+
+        arrays, coordinates = self._test_case()
+        return xr.Dataset({name: (list(coordinates), values) for name, values in arrays.items()}, coordinates)
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -78,3 +106,33 @@ class Development:
         lines += [f"note: {note}" for note in self.notes]
         lines += [f"proposed guideline: {line}" for line in self.proposed_guidelines]
         return "\n".join([*lines, f"Proposed by: {self.proposer}"])
+
+    def _repr_html_(self) -> str:
+        return self._answer().html()
+
+    def _answer(self, with_files: bool = True) -> Answer:
+        order = self.verdict.order if self.verdict else None
+        facts = {
+            "Verdict": self.verdict.status if self.verdict else None,
+            "Observed order": None if order is None else f"{order:.2f}",
+            "Kind of failure": self.failure,
+            "Proposed by": self.proposer,
+        }
+        files = [f"Files: {', '.join(self.files)}"] * (with_files and bool(self.files))
+        equations = {"The task": self._equations}
+        return Answer("develop", self.status, self.ok, self.message, equations, facts, [*files, *self.notes])
+
+    def _drawn(self) -> list[Field]:
+        from pdesmith.figures.fields import fields_of
+
+        return fields_of(*self._test_case())
+
+    def _test_case(self) -> tuple[dict[str, Array], dict[str, Array]]:
+        """The fields, and the coordinates along which there is more than one node."""
+        if not self._vtk:
+            raise InputError("the test case did not run, so there is no state to show")
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "case.vtk").write_text(self._vtk, encoding="utf-8")
+            nodes, arrays = read_vtk(Path(folder, "case.vtk"))
+        coordinates = {axis: along for axis, along in zip("xyz", nodes, strict=True) if len(along) > 1}
+        return {name: values.squeeze() for name, values in arrays.items()}, coordinates

@@ -131,11 +131,16 @@ class Workbench:
             proposer="client" if checked.by_model else "built-in",
             usage=provenance(None)["usage"],
             _vtk=checked.vtk,
+            _equations=self._equations,
         )
+
+    @property
+    def _equations(self) -> tuple[str, ...]:
+        return tuple(map(str, self.task.block.problem.equations)) if self.task.block else ()
 
     def rejection(self, reason: str, checked: Checked | None) -> Development:
         if checked is None:
-            return Development("rejected", reason, str(self.library.root))
+            return Development("rejected", reason, str(self.library.root), _equations=self._equations)
         changes = packer.patch(checked.change)
         return Development(
             "rejected",
@@ -144,4 +149,5 @@ class Workbench:
             verdict=checked.verdict,
             patch=changes,
             _vtk=checked.vtk,
+            _equations=self._equations,
         )

@@ -1,67 +1,86 @@
-"""Pictures of a field on a grid, and of a refinement history."""
+"""The plots of a field on a grid."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
-from matplotlib import colormaps
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
+from pdesmith.figures.panels import Array, Curves, Image, Plot, Scale, range_of
 
 
-def field_figure(name: str, values: Array, coordinates: Mapping[str, Array]) -> Figure:
-    """`values` has one dimension for each coordinate, t first. A solid is cut through its middle."""
-    axes, times = [axis for axis in coordinates if axis != "t"], coordinates.get("t")
-    if np.iscomplexobj(values):
-        name, values = f"|{name}|", abs(values)
-    if len(axes) == 3:
-        middle = values.shape[-1] // 2
-        name, values = f"{name} at {axes[2]} = {coordinates[axes[2]][middle]:.3g}", values[..., middle]
-    figure = Figure(figsize=(9, 3.2), layout="constrained")
-    if values.ndim == 1:
-        panel, (along, points) = figure.subplots(), next(iter(coordinates.items()))
-        panel.plot(points, values)
-        panel.set(xlabel=along, ylabel=name)
-    elif times is None:
-        _image(figure.subplots(), name, values.T, coordinates, axes[0], axes[1])
-    elif len(axes) == 1:
-        image, profiles = figure.subplots(1, 2)
-        _image(image, name, values, coordinates, axes[0], "t")
-        for frame in _spread(len(times), 5):
-            colour = colormaps["viridis"](0.9 * frame / len(times))
-            profiles.plot(coordinates[axes[0]], values[frame], color=colour, label=f"t = {times[frame]:.3g}")
-        profiles.set(xlabel=axes[0], ylabel=name)
-        profiles.legend(frameon=False, fontsize="small")
-    else:
-        frames = _spread(len(times), 3)
-        for panel, frame in zip(figure.subplots(1, len(frames)), frames, strict=True):
-            _image(panel, f"{name}, t = {times[frame]:.3g}", values[frame].T, coordinates, axes[0], axes[1])
-    return figure
+@dataclass(frozen=True)
+class Field:
+    """Real values along at most time and two axes. `times` is the first dimension, if there is one."""
+
+    name: str
+    values: Array
+    times: Scale | None
+    space: tuple[Scale, ...]
+
+    @property
+    def moves(self) -> bool:
+        return bool(self.times and self.space)
+
+    def overview(self, limits: tuple[float, float] | None = None) -> Curves | Image:
+        """One plot: the whole field, or the last frame of a plane that moves."""
+        scales = [self.times, *self.space] if self.times else self.space
+        if len(scales) == 1:
+            return Curves(self.name, scales[0], {self.name: self.values})
+        if len(scales) == 3:
+            return self._stamped(-1, limits)
+        if self.times:
+            return Image(self.name, self.space[0], self.times, self.values, limits=limits)
+        return Image(self.name, self.space[0], self.space[1], self.values.T, limits=limits)
+
+    def plots(self) -> list[Plot]:
+        """As much as still pictures show."""
+        if not self.moves:
+            return [self.overview()]
+        if len(self.space) == 2:
+            return [self._stamped(index, range_of(self.values)) for index in (0, -1)]
+        profiles = {self.stamp(index): self.values[index] for index in spread(len(self.values), 5)}
+        return [self.overview(), Curves(self.name, self.space[0], profiles)]
+
+    def frame(self, index: int, limits: tuple[float, float] | None) -> Curves | Image:
+        if len(self.space) == 1:
+            return Curves(self.name, self.space[0], {self.name: self.values[index]}, limits)
+        return Image(self.name, self.space[0], self.space[1], self.values[index].T, limits=limits)
+
+    def stamp(self, index: int) -> str:
+        assert self.times
+        return f"t = {self.times[1][index]:.6g}"
+
+    def _stamped(self, index: int, limits: tuple[float, float] | None) -> Curves | Image:
+        return replace(self.frame(index, limits), title=f"{self.name} at {self.stamp(index)}")
 
 
-def history_figure(errors: Mapping[str, Sequence[float | None]]) -> Figure:
-    """Each kind of error estimate against the number of the experiment that gave it."""
-    figure = Figure(figsize=(9, 2.8), layout="constrained")
-    panel = figure.subplots()
-    for label, values in errors.items():
-        if known := [(number, value) for number, value in enumerate(values, 1) if value]:
-            panel.semilogy(*zip(*known, strict=True), "o-", label=label)
-    panel.set(xlabel="experiment", ylabel="estimated error")
-    panel.locator_params(axis="x", integer=True)
-    panel.legend(frameon=False)
-    return figure
+def fields_of(
+    arrays: Mapping[str, Array], coordinates: Mapping[str, Array], units: Mapping[str, str] | None = None
+) -> list[Field]:
+    """Each array has a dimension for each coordinate, t first. A solid is cut through its middle, and a
+    complex field gives its modulus and its real part. Frames that hold no value at the end are dropped."""
+
+    def label(name: str) -> str:
+        return f"{name} ({units[name]})" if units and name in units else name
+
+    space = [(label(axis), nodes) for axis, nodes in coordinates.items() if axis != "t"]
+    fields = []
+    for name, values in arrays.items():
+        if not space and "t" not in coordinates:
+            continue
+        cuts = [f", {axis} = {nodes[len(nodes) // 2]:.3g}" for axis, nodes in space[2:]]
+        for _ in cuts:
+            values = values[..., values.shape[-1] // 2]
+        if not (known := np.flatnonzero(np.isfinite(values).reshape(len(values), -1).any(1))).size:
+            continue
+        times = (label("t"), coordinates["t"][: known[-1] + 1]) if "t" in coordinates else None
+        values = values[: known[-1] + 1] if times else values
+        parts = {f"|{name}|": abs(values), f"Re {name}": values.real} if np.iscomplexobj(values) else {}
+        for title, part in (parts or {label(name): values}).items():
+            fields.append(Field(title + "".join(cuts), part, times, tuple(space[:2])))
+    return fields
 
 
-def _spread(count: int, most: int) -> Array:
-    return np.unique(np.linspace(0, count - 1, most).round().astype(int))
-
-
-def _image(
-    panel: Axes, title: str, values: Array, coordinates: Mapping[str, Array], across: str, up: str
-) -> None:
-    extent = (coordinates[across][0], coordinates[across][-1], coordinates[up][0], coordinates[up][-1])
-    panel.figure.colorbar(panel.imshow(values, origin="lower", aspect="auto", extent=extent))
-    panel.set(xlabel=across, ylabel=up, title=title)
+def spread(count: int, most: int) -> list[int]:
+    """At most so many indices, evenly apart and with both ends."""
+    return sorted({round(index) for index in np.linspace(0, count - 1, most).tolist()})

@@ -1,47 +1,74 @@
-"""The pictures of a verification: errors against the grid, and where the error lies."""
+"""Errors against effort, and where the error lies."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
-from matplotlib.figure import Figure
-from numpy.typing import NDArray
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from pdesmith.figures.panels import GREY, Array, Curves, Image, legend, power_of_ten
+
+Point = tuple[float, float]
 
 
-def convergence(errors: Mapping[str, Mapping[int, float]], slopes: Sequence[int] = (1, 2)) -> Figure:
-    """One line for each case, and guides of the given orders from the start of the first."""
-    figure = Figure(figsize=(6.4, 3.8))
-    figure.subplots_adjust(0.13, 0.13, 0.97, 0.97)
-    axes = figure.add_subplot(xlabel="n", ylabel="log₁₀ of the relative error")
-    for name, by_n in errors.items():
-        axes.plot(np.log2(list(by_n)), np.log10(np.maximum(list(by_n.values()), 1e-17)), "o-", label=name)
-    cells, heights = np.asarray(axes.lines[0].get_data())
-    for slope, style in zip(slopes, (":", "--"), strict=False):
-        guide = heights[0] - slope * np.log10(2) * (cells - cells[0])
-        axes.plot(cells, guide, style, color="0.6", label=f"order {slope}")
-    ticks = sorted({n for by_n in errors.values() for n in by_n})
-    axes.set_xticks(np.log2(ticks), [str(n) for n in ticks])
-    axes.legend(frameon=False, loc="lower left")
-    return figure
+@dataclass(frozen=True)
+class Errors:
+    """Errors on a logarithmic scale. `series` holds (effort, error), and `slopes` adds guides of order."""
+
+    title: str
+    effort: str
+    series: Mapping[str, Sequence[Point]]
+    logarithmic: bool = True
+    tolerance: float | None = None
+    slopes: Sequence[int] = ()
+    names: Sequence[str] = ()
+    """To write beside the points, which are then not joined."""
+
+    def draw(self, axes: Axes) -> None:
+        lines = {label: self._placed(points) for label, points in self.series.items() if points}
+        for label, (x, y) in lines.items():
+            axes.plot(x, y, "o" if self.names else "o-", label=label, markersize=4.5, linewidth=1.3)
+            for name, *place in zip(self.names, x, y, strict=False):
+                axes.annotate(
+                    name, (place[0], place[1]), xytext=(4, 4), textcoords="offset points", fontsize=9
+                )
+        x, y = next(iter(lines.values()))
+        for slope, style in zip(self.slopes, (":", "--"), strict=False):
+            axes.plot(x, y[0] - slope * (x - x[0]), style, color=GREY, linewidth=0.9, label=f"order {slope}")
+        if self.tolerance:
+            axes.axhline(np.log10(self.tolerance), color=GREY, ls="--", linewidth=0.9, label="tolerance")
+        low, high = axes.get_ylim()
+        axes.set(xlabel=self.effort, ylim=(np.floor(low), np.ceil(high)), xmargin=0.08)
+        axes.yaxis.set(major_locator=MaxNLocator(6, integer=True))
+        axes.yaxis.set_major_formatter(power_of_ten)
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+        if self.logarithmic:
+            self._mark_efforts(axes)
+        legend(axes)
+
+    def _placed(self, points: Sequence[Point]) -> tuple[Array, Array]:
+        efforts, errors = np.array(points, float).T
+        return np.log10(efforts) if self.logarithmic else efforts, np.log10(errors.clip(1e-17, 1e300))
+
+    def _mark_efforts(self, axes: Axes) -> None:
+        """At the efforts themselves, as far as there is room."""
+        efforts = sorted({effort for points in self.series.values() for effort, _ in points})
+        ticks, room = efforts[:1], (efforts[-1] / efforts[0]) ** (1 / 7)
+        for effort in efforts[1:]:
+            ticks += [effort] * (effort > room * ticks[-1])
+        axes.set_xticks(np.log10(ticks), [f"{effort:.6g}" for effort in ticks])
 
 
-def error_map(name: str, coordinates: Mapping[str, NDArray[Any]], values: NDArray[Any]) -> Figure:
+def error_map(name: str, coordinates: Mapping[str, Array], values: Array) -> Curves | Image:
     """With more than two coordinates, the plane of the last two that holds the largest error."""
-    figure = Figure(figsize=(6.4, 3.8))
-    figure.subplots_adjust(0.13, 0.13, 0.97, 0.91)
-    axes = figure.add_subplot()
     values = abs(values) if np.iscomplexobj(values) else values
-    names, rows = list(coordinates), list(coordinates.values())
+    scales = list(coordinates.items())
     cut = np.unravel_index(abs(values).argmax(), values.shape)[:-2]
-    places = [f"{axis} = {row[i]:.4g}" for axis, row, i in zip(names, rows, cut, strict=False)]
-    axes.set_title(", ".join([f"error in {name}", *places]), fontsize=10)
+    places = [f"{axis} = {nodes[i]:.4g}" for (axis, nodes), i in zip(scales, cut, strict=False)]
+    title = ", ".join([f"error in {name}", *places])
     if values.ndim == 1:
-        axes.plot(rows[0], values)
-        axes.set_xlabel(names[0])
-        return figure
-    across, up, plane = (-1, -2, values[cut]) if names[-2] == "t" else (-2, -1, values[cut].T)
-    reach = abs(plane).max() or 1
-    image = axes.pcolormesh(rows[across], rows[up], plane, cmap="RdBu_r", vmin=-reach, vmax=reach)
-    axes.set(xlabel=names[across], ylabel=names[up])
-    figure.colorbar(image)
-    return figure
+        return Curves(title, scales[0], {name: values})
+    across, up, plane = (-1, -2, values[cut]) if scales[-2][0] == "t" else (-2, -1, values[cut].T)
+    reach = float(abs(plane).max()) or 1.0
+    return Image(title, scales[across], scales[up], plane, limits=(-reach, reach))

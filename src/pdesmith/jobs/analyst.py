@@ -64,9 +64,10 @@ def _analysis(path: Path, tol: float, free: bool, on_meshes: bool, session: Sess
     from pdesmith.analyst.meshes import ON_MESHES, MarkingAnalyst
 
     name, experiments = path.stem, list[Trial]()
+    equations = list(map(str, load(path).equations))
 
     def analysis(summary: str) -> Analysis:
-        return Analysis(name, tol, free, experiments, summary, provenance(session))
+        return Analysis(name, tol, free, experiments, summary, provenance(session), equations)
 
     method = ON_MESHES if on_meshes else ON_GRIDS
     built_in = MarkingAnalyst(name, tol) if on_meshes else RuleAnalyst(name, tol, free)

@@ -55,6 +55,8 @@ def _entry(table: str, key: str, value: Any) -> str:
     if table == "boundary":
         texts = value if isinstance(value, list) else [value]
         return f"{escape(key)}: " + ", ".join(typeset(t) if "=" in t else escape(t) for t in texts)
+    if isinstance(value, float) and float(f"{value:g}") == value:
+        value = f"{value:g}"
     if table != "domain":
         return typeset(f"{key} = {value}")
     if isinstance(value, list):

@@ -1,33 +1,43 @@
 """The page of an analyst's run."""
 
-from matplotlib.figure import Figure
+from collections.abc import Iterator
 
 from pdesmith.analyst import Analysis
-from pdesmith.report.page import Block, Heading, Page, Picture, Table, Text
+from pdesmith.figures.orders import Errors
+from pdesmith.report.blocks import Badge, Beside, Block, Table, Text, picture
+from pdesmith.report.page import Page
+from pdesmith.runs.answer import Answer
 
 
 def page(analysis: Analysis) -> Page:
-    blocks: list[Block] = [Text(f"{analysis.problem}: {analysis.message}.")]
-    if rows := [run.columns(analysis.free) for run in analysis.experiments]:
-        blocks += [Heading("Experiments"), Table(list(rows[0]), [list(row.values()) for row in rows])]
-    if any(run.stable for run in analysis.experiments):
-        blocks.append(
-            Picture(_error_by_cost(analysis), "The stable experiments, numbered, and the tolerance.")
-        )
-    blocks += [Heading(f"The analyst's summary ({analysis.provenance['proposer']})"), Text(analysis.summary)]
-    return Page("analyst", analysis.status, analysis.ok, blocks)
-
-
-def _error_by_cost(analysis: Analysis) -> Figure:
-    figure = Figure(figsize=(6, 3.6), layout="constrained")
-    axes = figure.add_subplot(
-        xscale="log", yscale="log", xlabel=analysis.experiments[0].cost_name, ylabel="largest error"
+    best, proposer = analysis.best, analysis.provenance["proposer"]
+    facts = {
+        "Tolerance": f"{analysis.tol:g}",
+        "Experiments": str(len(analysis.experiments)),
+        "Least cost that meets it": best and f"{best.cost} ({best.cost_name})",
+        "Analyst": proposer,
+    }
+    equations = {f"The problem {analysis.problem}": analysis.equations}
+    return Page(
+        Answer("analyst", analysis.status, analysis.ok, analysis.message, equations, facts),
+        {
+            "Experiments": _experiments(analysis),
+            "The analyst's own words": [Text(analysis.summary)],
+        },
     )
-    axes.axhline(analysis.tol, color="grey", linestyle="--")
-    for number, run in enumerate(analysis.experiments, 1):
-        if run.stable:
-            place = run.cost, max(run.max_error, 1e-16)
-            axes.plot(*place, "o", color="C2" if run is analysis.best else "C0")
-            axes.annotate(str(number), place, xytext=(5, 5), textcoords="offset points")
-    axes.margins(0.12)
-    return figure
+
+
+def _experiments(analysis: Analysis) -> Iterator[Block]:
+    if not (runs := analysis.experiments):
+        return
+    rows = [
+        {"#": number, **run.columns(analysis.free), "": Badge("best", "good") if run is analysis.best else ""}
+        for number, run in enumerate(runs, 1)
+    ]
+    table = Table(list(rows[0]), [list(row.values()) for row in rows])
+    if stable := {str(n): (run.cost, run.max_error) for n, run in enumerate(runs, 1) if run.stable}:
+        series = {"stable experiments": list(stable.values())}
+        plot = Errors("largest error", runs[0].cost_name, series, tolerance=analysis.tol, names=list(stable))
+        yield Beside(picture(plot), table)
+    else:
+        yield table

@@ -1,57 +1,56 @@
-"""The page of a development: the verdict, the test case, each role's turn, and the change."""
+"""The page of a development: each role's turn, the verdict, the test case and the change."""
 
-import tempfile
-from pathlib import Path
-
-from matplotlib.figure import Figure
+from collections.abc import Iterator, Sequence
 
 from pdesmith.development import Development
-from pdesmith.development.checker import read_vtk
-from pdesmith.report.page import Block, Code, Heading, Page, Picture, Table, Text
+from pdesmith.report import verify
+from pdesmith.report.blocks import Badge, Block, Entries, Gallery, Text, diffs, picture
+from pdesmith.report.page import Page
+from pdesmith.runs.answer import tone_of
+from pdesmith.verification import Verdict
 
-MAX_PANELS = 4
+MOST_FIELDS = 6
 
 
 def page(result: Development) -> Page:
-    blocks: list[Block] = [Text(result.message), *map(Text, result.notes)]
-    if result.files:
-        blocks.append(Code("\n".join(result.files)))
-    if verdict := result.verdict:
-        blocks += [Heading("Verdict"), Code(str(verdict))]
-        rows = [
-            (r.case, r.n, f"{r.error:.2e}", f"{r.seconds:.2f}") for r in verdict.runs if r.error is not None
-        ]
-        blocks += [Table(("Case", "n", "Relative error", "Seconds"), rows)] * bool(rows)
+    return Page(
+        result._answer(with_files=False),
+        {
+            "Turns": _turns(result),
+            "Verdict": _verdict(result.verdict) if result.verdict else [],
+            "Test case": _test_case(result),
+            "Proposed guidelines": guidelines(result.proposed_guidelines),
+            "The change" if result.status == "merged" else "The change that was not merged": diffs(
+                result.patch
+            ),
+        },
+    )
+
+
+def guidelines(lines: Sequence[str]) -> Iterator[Block]:
+    if lines:
+        yield Entries([(Badge("guideline"), line) for line in lines])
+
+
+def _turns(result: Development) -> Iterator[Block]:
+    entries = []
+    for turn in result.turns:
+        status = turn.summary.partition(":")[0]
+        is_judge = turn.role in ("checker", "packer")  # the others' words may be a model's
+        tone = tone_of(status, status in ("passed", "merged", "checked")) if is_judge else "plain"
+        entries.append((Badge(turn.role, tone), turn.summary.strip()))
+    if entries:
+        yield Entries(entries)
+
+
+def _verdict(verdict: Verdict) -> Iterator[Block]:
+    yield Text(f"{verdict.status}: {verdict.message}")
+    yield from verify.findings(verdict)
+    yield from map(Text, verdict.notes)
+    yield from verify.convergence(verdict)
+
+
+def _test_case(result: Development) -> Iterator[Block]:
     if result._vtk:
-        blocks += [
-            Heading("Test case"),
-            Picture(_test_case(result._vtk), "The last state; in 3-D, the middle plane."),
-        ]
-    blocks += [
-        Heading(f"Turns ({result.proposer})"),
-        Table(("Role", "Outcome"), [(t.role, t.summary) for t in result.turns]),
-    ]
-    if result.proposed_guidelines:
-        blocks += [Heading("Proposed guidelines"), *map(Text, result.proposed_guidelines)]
-    if result.patch:
-        blocks += [
-            Heading("The change" if result.ok else "The change that was not merged"),
-            Code(result.patch),
-        ]
-    return Page("develop", result.status, result.ok, blocks)
-
-
-def _test_case(vtk: str) -> Figure:
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "case.vtk").write_text(vtk, encoding="utf-8")
-        (x, y, z), fields = read_vtk(Path(folder, "case.vtk"))
-    shown = list(fields.items())[:MAX_PANELS]
-    figure = Figure(figsize=(4 * len(shown), 3.4), layout="constrained")
-    for axes, (name, values) in zip(figure.subplots(1, len(shown), squeeze=False)[0], shown, strict=True):
-        axes.set_title(name, parse_math=False)
-        if len(y) == 1:
-            axes.plot(x, values.ravel())
-        else:
-            figure.colorbar(axes.pcolormesh(x, y, values[:, :, len(z) // 2].T), ax=axes, shrink=0.8)
-            axes.set_aspect("equal")
-    return figure
+        yield Text("The last state of the task's own test case, as the new code computes it")
+        yield Gallery([picture(field.overview()) for field in result._drawn()[:MOST_FIELDS]])

@@ -1,28 +1,69 @@
-import numpy as np
+"""The page of a solve: the solution, the mesh if there is one, and how the error fell."""
 
-from pdesmith.figures.fields import field_figure, history_figure
-from pdesmith.figures.meshes import mesh_figure
-from pdesmith.report.page import Block, Code, Heading, Page, Picture, Table, Text
+from collections.abc import Iterator
+from dataclasses import replace
+
+from pdesmith.figures.meshes import mesh_plots
+from pdesmith.figures.orders import Errors
+from pdesmith.report.blocks import Beside, Block, Code, Conditions, Folded, Gallery, Table, Text, picture
+from pdesmith.report.films import films
+from pdesmith.report.page import Page
 from pdesmith.solving.solution import EXPERIMENT_COLUMNS, Solution, experiment_row
+
+MOST_FIELDS = 6
 
 
 def page(solution: Solution) -> Page:
-    blocks: list[Block] = [
-        Code("\n".join(map(str, solution.problem.equations))),
-        *map(Text, solution._summary),
-    ]
-    for name, values in solution._sampled.items():
-        if np.isfinite(values).any():
-            blocks.append(Picture(field_figure(name, values, solution._coordinates), f"The field {name}."))
+    return Page(
+        solution._answer,
+        {
+            "Solution": _fields(solution),
+            "Mesh": _mesh(solution),
+            "Convergence": _history(solution),
+            "Problem": _problem(solution),
+        },
+    )
+
+
+def _fields(solution: Solution) -> Iterator[Block]:
+    fields = solution._drawn
+    shown = fields[:MOST_FIELDS]
+    if not solution.ok:
+        yield Text("This is the best that was found, and it does not meet the tolerance")
+    if not shown:
+        yield Text("There is nothing to draw")
+    elif not shown[0].moves:
+        yield Gallery([picture(field.overview()) for field in shown])
+    elif len(shown[0].space) == 2:
+        yield films(shown)
+    else:
+        yield Text("The profile at the chosen time, over the first in grey; and all times at once")
+        moving = films(shown)
+        yield replace(moving, items=[*moving.items, *(picture(field.overview()) for field in shown)])
+    if rest := fields[MOST_FIELDS:]:
+        yield Text(f"Not drawn, but in solution.nc: {', '.join(field.name for field in rest)}")
+
+
+def _mesh(solution: Solution) -> Iterator[Block]:
     if view := solution._mesh_view():
-        caption = "The mesh, drawn with straight sides, and the estimated error in space in each element."
-        blocks.append(Picture(mesh_figure(*view, solution.problem.axes), caption))
-    errors = {kind: [e[f"{kind}_error"] for e in solution.experiments] for kind in ("space", "time")}
-    blocks += [
-        Heading("Experiments"),
-        Table(EXPERIMENT_COLUMNS, [*map(experiment_row, solution.experiments)]),
-    ]
-    if any(errors["space"]):
-        blocks.append(Picture(history_figure(errors), "The error estimates in space and in time."))
-    blocks += [Heading("Problem"), Code(solution.problem.to_toml())]
-    return Page("solve", solution.status, solution.ok, blocks)
+        yield Text("The mesh, drawn with straight sides, and the estimated error in space in each element")
+        yield Gallery([picture(plot) for plot in mesh_plots(*view, solution.problem.axes)])
+
+
+def _history(solution: Solution) -> Iterator[Block]:
+    runs = list(enumerate(solution.experiments, 1))
+    if not runs:
+        return
+    yield Text("Each experiment is one run. Its errors are the estimates it led to, for the worst field")
+    series = {
+        f"in {kind}": [(number, error) for number, run in runs if (error := run[f"{kind}_error"])]
+        for kind in ("space", "time")
+    }
+    table = Table(("#", *EXPERIMENT_COLUMNS), [(number, *experiment_row(run)) for number, run in runs])
+    plot = Errors("estimated error", "experiment", series, logarithmic=False, tolerance=solution._tolerance)
+    yield Beside(picture(plot), table) if any(series.values()) else table
+
+
+def _problem(solution: Solution) -> Iterator[Block]:
+    yield Conditions(solution.problem.document)
+    yield Folded("As a problem file", Code(solution.problem.to_toml()))

@@ -1,32 +1,52 @@
-"""The page of a verification."""
+"""The page of a verification: the findings, the orders, and where the error lies."""
 
-from pdesmith.figures import orders
-from pdesmith.report.page import Block, Heading, Page, Picture, Table, Text
+from collections.abc import Iterator
+from math import log
+
+from pdesmith.report.blocks import Badge, Beside, Block, Conditions, Entries, Gallery, Table, Text, picture
+from pdesmith.report.page import Page
 from pdesmith.verification import Verdict
+from pdesmith.verification.verdict import Run
 
 
 def page(verdict: Verdict) -> Page:
-    blocks: list[Block] = [Text(f"{verdict.message[0].upper()}{verdict.message[1:]}.")]
+    return Page(
+        verdict._answer(with_findings=False),
+        {
+            "Findings": findings(verdict),
+            "Convergence": convergence(verdict),
+            "Problem": [Conditions(verdict._problem.document)] if verdict._problem else [],
+        },
+    )
+
+
+def findings(verdict: Verdict) -> Iterator[Block]:
+    if len(verdict.findings) > 1:
+        yield Text("The likeliest cause comes first")
     if verdict.findings:
-        rows = [(f.kind, f.term or f.side or "", f.message) for f in verdict.findings]
-        blocks += [Heading("Findings, the likeliest cause first"), Table(("Kind", "Where", "What"), rows)]
-    if verdict.notes:
-        blocks += [Heading("Notes"), *map(Text, verdict.notes)]
-    errors: dict[str, dict[int, float]] = {}
-    for run in verdict.runs:
-        if run.error is not None:
-            errors.setdefault(run.case, {})[run.n] = run.error
-    if errors:
-        caption = "The root mean square error, relative to the variation of the solution."
-        blocks += [Heading("Convergence"), Picture(orders.convergence(errors), caption)]
-    if (error := verdict._error_map) and error.coordinates:
-        picture = orders.error_map(error.field, error.coordinates, error.values)
-        blocks.append(Picture(picture, "The solver's output minus the expected one, on its finest grid."))
-    if verdict.runs:
-        runs = [
-            (r.case, r.n, "" if r.error is None else f"{r.error:.2e}", f"{r.seconds:.2f}")
-            for r in verdict.runs
+        yield Entries([(Badge(finding.kind, "bad"), finding.message) for finding in verdict.findings])
+
+
+def convergence(verdict: Verdict) -> Iterator[Block]:
+    pictures = [picture(plot, caption) for caption, plot in verdict._plots().items()]
+    if len(pictures) > 1:
+        yield Gallery(pictures)
+    if runs := verdict.runs:
+        rows = [
+            (
+                run.case,
+                run.n,
+                "" if run.error is None else f"{run.error:.2e}",
+                _order(before, run),
+                f"{run.seconds:.2f}",
+            )
+            for before, run in zip((None, *runs), runs, strict=False)
         ]
-        blocks += [Heading("Runs"), Table(("Case", "n", "Error", "Processor seconds"), runs)]
-    blocks.append(Text(f"Isolation of the solver: {verdict.isolation}."))
-    return Page("verify", verdict.status, verdict.ok, blocks)
+        table = Table(("case", "cells", "relative error", "order", "processor seconds"), rows)
+        yield Beside(pictures[0], table) if len(pictures) == 1 else table
+
+
+def _order(coarse: Run | None, fine: Run) -> str:
+    if not (coarse and coarse.case == fine.case and coarse.n < fine.n and coarse.error and fine.error):
+        return ""
+    return f"{(log(coarse.error) - log(fine.error)) / log(fine.n / coarse.n):.2f}"

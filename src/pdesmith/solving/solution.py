@@ -16,7 +16,8 @@ from pdesmith.data.formulas import formula
 from pdesmith.data.writing import write_netcdf, write_vtk_series
 from pdesmith.errors import InputError
 from pdesmith.language import Problem
-from pdesmith.runs import FORMAT
+from pdesmith.runs import FORMAT, aligned
+from pdesmith.runs.answer import Answer, stated
 from pdesmith.solving.grids.axis import open_mesh
 from pdesmith.solving.refinement import Experiment
 from pdesmith.solving.request import Array, Request
@@ -24,6 +25,9 @@ from pdesmith.solving.stopping import INTERRUPTED
 
 if TYPE_CHECKING:
     import xarray as xr
+    from matplotlib.figure import Figure
+
+    from pdesmith.figures.fields import Field
 
 
 @dataclass
@@ -92,6 +96,14 @@ class Solution(ABC):
         values = values.reshape(-1, *(at[0].shape if at else ()))
         return np.asarray(values[0 if self.times is None else frames])
 
+    def plot(self) -> Figure:
+        """Each field: over space and time, or the first and the last frame of a plane."""
+        from pdesmith.figures.panels import in_rows
+
+        if not (plots := [plot for field in self._drawn for plot in field.plots()]):
+            raise InputError("this solution has no values to plot")
+        return in_rows(plots)
+
     def to_xarray(self) -> xr.Dataset:
         """Each field on the even output grid."""
         import xarray as xr
@@ -134,15 +146,50 @@ class Solution(ABC):
         }
 
     def __str__(self) -> str:
-        rows = [EXPERIMENT_COLUMNS, *map(experiment_row, self.experiments)]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        table = aligned([EXPERIMENT_COLUMNS, *map(experiment_row, self.experiments)])
         return "\n".join([*table, "", *self._summary] if self.experiments else self._summary)
 
     def __repr__(self) -> str:
         return (
             f"Solution(status={self.status!r}, method={self.method!r}, error_estimate={self.error_estimate})"
         )
+
+    def _repr_html_(self) -> str:
+        return self._answer.html()
+
+    @property
+    def _answer(self) -> Answer:
+        errors, true = self._errors or {}, self._true_error
+        facts = {
+            **{f"Estimated {self._request.norm} error in {name}": f"{e:.1e}" for name, e in errors.items()},
+            "Tolerance": None if self._tolerance is None else f"{self._tolerance:.1e}",
+            "Difference from [exact]": None if true is None else f"{true:.1e}",
+            "Method": self.method,
+            "Time": f"{self._seconds:.2f} s",
+        }
+        reason = [f"Why this method: {self._findings.reason}"] * bool(self.method)
+        return Answer(
+            "solve",
+            self.status,
+            self.ok,
+            self.message or "the estimated error is within the tolerance",
+            stated(self.problem),
+            facts,
+            [*reason, *self.problem.warnings],
+        )
+
+    @property
+    def _drawn(self) -> list[Field]:
+        from pdesmith.figures.fields import fields_of
+
+        return fields_of(self._sampled, self._coordinates)
+
+    @property
+    def _tolerance(self) -> float | None:
+        """The error allowed, if it is one number for all fields."""
+        magnitudes = self._findings.magnitudes
+        allowed = set() if magnitudes is None else set(self._request.allowed(magnitudes).tolist())
+        return allowed.pop() if len(allowed) == 1 else None
 
     @property
     def _interrupted(self) -> bool:

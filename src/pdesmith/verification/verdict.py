@@ -1,10 +1,21 @@
 """The result of a verification."""
 
-from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
+from __future__ import annotations
 
+from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
+
+from pdesmith.errors import InputError
+from pdesmith.language import Problem
 from pdesmith.runs import FORMAT
+from pdesmith.runs.answer import Answer, stated
 from pdesmith.verification.child import Array
+
+if TYPE_CHECKING:
+    import xarray as xr
+    from matplotlib.figure import Figure
+
+    from pdesmith.figures.panels import Plot
 
 Kind = Literal["crash", "spurious", "equation", "boundary", "initial", "order", "invariant"]
 Status = Literal["passed", "failed", "inconclusive"]
@@ -54,10 +65,27 @@ class Verdict:
     runs: tuple[Run, ...] = ()
     isolation: Literal["bubblewrap", "process", "none"] = "none"
     _error_map: ErrorMap | None = field(default=None, repr=False, compare=False)
+    _problem: Problem | None = field(default=None, repr=False, compare=False)
 
     @property
     def ok(self) -> bool:
         return self.status == "passed"
+
+    def plot(self) -> Figure:
+        """The error against the grid, and where it lies on the finest one."""
+        from pdesmith.figures.panels import in_rows
+
+        if not (plots := self._plots()):
+            raise InputError("no run of the solver gave an error to plot")
+        return in_rows(list(plots.values()))
+
+    def to_xarray(self) -> xr.Dataset:
+        """The solver's output minus the expected one, for its worst field on its finest grid."""
+        import xarray as xr
+
+        if (error := self._error_map) is None:
+            raise InputError("this verdict holds no map of the error")
+        return xr.Dataset({error.field: (list(error.coordinates), error.values)}, error.coordinates)
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -76,3 +104,35 @@ class Verdict:
         lines += [f"  {finding.kind}: {finding.message}" for finding in self.findings]
         lines += [f"  note: {note}" for note in self.notes]
         return "\n".join(lines)
+
+    def _repr_html_(self) -> str:
+        return self._answer().html()
+
+    def _answer(self, with_findings: bool = True) -> Answer:
+        equations = stated(self._problem) if self._problem else {}
+        facts = {
+            "Observed order": None if self.order is None else f"{self.order:.2f}",
+            "Runs of the solver": str(len(self.runs)),
+            "Isolation": self.isolation,
+        }
+        findings = [f"{finding.kind}: {finding.message}" for finding in self.findings] * with_findings
+        return Answer(
+            "verify", self.status, self.ok, self.message, equations, facts, [*findings, *self.notes]
+        )
+
+    def _plots(self) -> dict[str, Plot]:
+        """By their captions."""
+        from pdesmith.figures.orders import Errors, error_map
+
+        plots: dict[str, Plot] = {}
+        series: dict[str, list[tuple[float, float]]] = {}
+        for run in self.runs:
+            if run.error is not None:
+                series.setdefault(run.case, []).append((run.n, run.error))
+        if series:
+            caption = "The root mean square error, relative to the variation of the solution."
+            plots[caption] = Errors("relative error", "cells along each axis", series, slopes=(1, 2))
+        if (error := self._error_map) and error.coordinates:
+            caption = "The solver's output minus the expected one, on its finest grid."
+            plots[caption] = error_map(error.field, error.coordinates, error.values)
+        return plots

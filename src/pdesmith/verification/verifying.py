@@ -42,12 +42,15 @@ def verify(code: Code, problem: Problem, demands: Demands, sandbox: Sandbox) -> 
         try:
             verdict, ladder = verification.run()
         except CannotManufacture as reason:
-            return Verdict("inconclusive", f"there is no case with a known answer: {reason}")
+            return Verdict(
+                "inconclusive", f"there is no case with a known answer: {reason}", _problem=problem
+            )
     return replace(
         verdict,
         runs=tuple(verification.runs),
         isolation="none" if callable(code) else "bubblewrap" if bubblewrap_works() else "process",
         _error_map=ladder.study.last.worst if ladder.study.levels else None,
+        _problem=problem,
     )
 
 

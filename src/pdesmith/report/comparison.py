@@ -1,0 +1,94 @@
+"""A discovery's data beside a simulation of its equations."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from pdesmith.discovery import Discovery
+from pdesmith.errors import PdesmithError
+from pdesmith.figures.fields import Field, fields_of, spread
+from pdesmith.figures.panels import COLOURS, FAINT, Array, Curves, Plot, range_of
+from pdesmith.report.blocks import Block, Gallery, Text, picture
+from pdesmith.report.films import films
+from pdesmith.runs import muted
+from pdesmith.solving import Solution
+
+SECONDS = 1.5
+RTOL = 1e-2
+"""As fine as a picture shows."""
+MOST_FIELDS = 2
+MOST_NODES = {0: 2001, 1: 257, 2: 97, 3: 25}
+"""Along each axis of a picture, by the number of axes in space."""
+
+
+def beside_simulation(result: Discovery) -> Iterator[Block]:
+    samples = result._findings.samples
+    simulation = _simulated(result)
+    if isinstance(simulation, str):
+        yield Text(f"There is no simulation here: {simulation}")
+        return
+    coordinates, data, simulated = _on_shared_nodes(result, simulation)
+    worst = max(
+        np.sqrt(np.nanmean(abs(v - simulated[n]) ** 2)) / (np.nanstd(v) or 1) for n, v in data.items()
+    )
+    start = "boundary" if samples.steady else "initial and boundary" if samples.space else "initial"
+    yield Text(
+        f"Solved from the data's {start} values, with an estimated error of {simulation.error_estimate:.1e}. "
+        f"The difference from the data, noise included, is {worst:.2g} of the data's standard deviation. "
+        "This is the data that was fitted, so it is no independent test"
+    )
+    pairs = zip(*[fields_of(arrays, coordinates, samples.units) for arrays in (data, simulated)], strict=True)
+    for pair in list(pairs)[: MOST_FIELDS if samples.space else None]:
+        yield _gallery(*pair)
+
+
+def _simulated(result: Discovery, seconds: float = SECONDS) -> Solution | str:
+    samples = result._findings.samples
+    frames = 2 if samples.steady else min(len(samples.grid["t"]), 101 if samples.space else MOST_NODES[0])
+    started = time.process_time()
+    try:
+        with muted():
+            solution = result.simulate(rtol=RTOL, frames=frames, max_seconds=seconds)
+    except PdesmithError as error:
+        return str(error)
+    if solution._interrupted:
+        raise KeyboardInterrupt
+    if "--max-seconds" in solution.message:
+        if seconds == SECONDS and time.process_time() - started < SECONDS * 0.7:
+            return _simulated(result, 4 * SECONDS)  # the machine is busy, which should not decide the page
+        return "it takes longer than a report waits. Run pdesmith solve on problem.toml for one"
+    return solution if solution.ok else f"it did not converge ({solution.message})"
+
+
+def _on_shared_nodes(
+    result: Discovery, solution: Solution
+) -> tuple[dict[str, Array], dict[str, Array], dict[str, Array]]:
+    """Some of the data's own nodes in space, at the simulation's times."""
+    samples = result._findings.samples
+    dataset, most = result.to_xarray()[list(samples.fields)], MOST_NODES[len(samples.space)]
+    dataset = dataset.isel({axis: spread(dataset.sizes[axis], most) for axis in samples.space})
+    if solution.times is not None:
+        dataset = dataset.interp(t=solution.times, method="cubic" if samples.space else "linear")
+    coordinates = {axis: dataset[axis].values for axis in samples.grid.names}
+    places = dict(zip(samples.space, np.ix_(*[coordinates[axis] for axis in samples.space]), strict=True))
+    data = {name: dataset[name].values for name in samples.fields}
+    return coordinates, data, {name: solution.evaluate(name, **places) for name in samples.fields}
+
+
+def _gallery(data: Field, simulated: Field) -> Gallery:
+    fields = [
+        replace(data, name=f"{data.name}: data"),
+        replace(simulated, name=f"{data.name}: simulation"),
+        replace(data, name="data − simulation", values=data.values - simulated.values),
+    ]
+    shared, reach = range_of(data.values, simulated.values), range_of(abs(fields[2].values))[1]
+    limits = [shared, shared, (-reach, reach)]
+    if data.values.ndim == 3:
+        return films(fields, limits)
+    plots: list[Plot] = [field.overview(scale) for field, scale in zip(fields, limits, strict=True)]
+    if data.values.ndim == 1:
+        curves = {"data": data.values, "simulation": simulated.values}
+        plots[:2] = [Curves(data.name, data.times or data.space[0], curves, colours=(FAINT, COLOURS[0]))]
+    return Gallery([picture(plot) for plot in plots])
