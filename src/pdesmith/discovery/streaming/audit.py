@@ -8,23 +8,21 @@ from math import prod
 import numpy as np
 
 from pdesmith.discovery.arbiter import Ruling
-from pdesmith.discovery.frame import TOLERATED, Fit
+from pdesmith.discovery.frame import Fit
 from pdesmith.discovery.laws import Law, compact
 from pdesmith.discovery.samples import Samples
 from pdesmith.discovery.streaming.blocks import BLOCK, shape_of
+from pdesmith.discovery.streaming.judging import Claim, judge
 from pdesmith.discovery.streaming.pooling import FEWEST_TILES, Pool
 from pdesmith.discovery.streaming.screening import Screen
-from pdesmith.discovery.streaming.tiling import Tile, Tiling
-from pdesmith.discovery.weak import WeakSystem
+from pdesmith.discovery.streaming.tiling import Tiling
 from pdesmith.errors import InputError
-from pdesmith.runs import as_finished, mapped, muted
-from pdesmith.weakform import Array
+from pdesmith.runs import as_finished, mapped
 
 FEWEST_JUDGED, MOST_JUDGED = 6, 48
 """For each field and each way of standing out."""
 STANDS_OUT, NEGLIGIBLE = 2.0, 0.05
 """A tile's squared residual, over what noise and a solver's error could leave."""
-STANDARD_ERRORS = 7.0
 
 
 @dataclass(frozen=True)
@@ -33,18 +31,11 @@ class Objection:
     message: str
 
 
-@dataclass(frozen=True)
-class _Claim:
-    fit: Fit
-    covariance: Array
-
-
 class Audit:
     """Streams the terms of the rulings' winners and rivals over every tile."""
 
     def __init__(self, tiling: Tiling, rulings: Sequence[Ruling], samples: Samples) -> None:
         self.tiling, self.rulings, self.jets = tiling, rulings, samples.jets
-        self.claims = [_Claim(r.best, r.standing.frame.covariance(r.best)) for r in rulings]
         candidates = [fit.candidate for ruling in rulings for fit in (ruling.best, *ruling.rivals)]
         first = tiling.tile(tiling.liveliest)
         self.screen = Screen.suited(candidates, samples, first.read())
@@ -52,6 +43,14 @@ class Audit:
         tiles = [tiling.tile(index) for index in range(len(tiling))]
         batches = [tiles[start : start + together] for start in range(0, len(tiles), together)]
         self.sums = np.concatenate(mapped(self.screen.stream, batches, "Integrating over all the data"))
+        self.claims = [
+            Claim(
+                r.best,
+                r.standing.frame.covariance(r.best),
+                self._pool(r.best).usual_error(r.best.coefficients),
+            )
+            for r in rulings
+        ]
         self.judged = 0
         self.unjudged: list[int] = []
         """Tiles in which gaps leave no room for windows."""
@@ -90,7 +89,7 @@ class Audit:
         tiles = [self.tiling.tile(index) for index in suspects]
         verdicts: dict[int, str | None] = {}
         for rank, verdict in as_finished(
-            partial(_judge, claims=self.claims), tiles, "Judging the least likely tiles"
+            partial(judge, claims=self.claims), tiles, "Judging the least likely tiles"
         ):
             verdicts[rank] = verdict
             for known in range(len(suspects)):  # the first in order, however they finish
@@ -135,32 +134,3 @@ class Audit:
                     int(tiles[len(tiles) // 2]), f"at {where} the coefficients are others: {equation}"
                 )
         return None
-
-
-def _judge(tile: Tile, claims: Sequence[_Claim]) -> str | None:
-    """What is wrong in this tile, if anything, in the Arbiter's own frame. None if it has no window."""
-    with muted():
-        data = tile.read()
-        try:
-            samples = Samples.from_dataset(data)
-            systems = [WeakSystem(samples, claim.fit.candidate.target, differences=False) for claim in claims]
-        except InputError:
-            if not any(np.isnan(variable.values).any() for variable in data.values()):
-                raise
-            return None
-    for claim, system in zip(claims, systems, strict=True):
-        candidate = claim.fit.candidate
-        frame = system.frame(candidate, claim.fit.coefficients)
-        fit = frame.fit(candidate)
-        change = fit.coefficients - claim.fit.coefficients
-        doubt = STANDARD_ERRORS**2 * (frame.covariance(fit) + claim.covariance).diagonal()
-        effect = np.linalg.norm(frame.columns(candidate.terms) @ change)
-        differs = (change**2 > doubt).any() and effect > TOLERATED * np.linalg.norm(frame.target)
-        if differs:  # the frame rests on the coefficients, so it is made again with the tile's own
-            frame = system.frame(candidate, fit.coefficients)
-            fit = frame.fit(candidate)
-        if not frame.is_explained(fit):
-            return f"its terms do not explain {candidate.target}"
-        if differs:
-            return f"the coefficients are others: {compact(fit)}"
-    return ""

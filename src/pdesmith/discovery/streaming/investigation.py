@@ -11,6 +11,7 @@ from pdesmith.discovery.loop import score, search
 from pdesmith.discovery.samples import Samples
 from pdesmith.discovery.settings import Settings
 from pdesmith.discovery.streaming.audit import Audit
+from pdesmith.discovery.streaming.judging import misfit
 from pdesmith.discovery.streaming.tiling import Tiling
 from pdesmith.errors import InputError
 from pdesmith.llm import Session, provenance
@@ -29,7 +30,9 @@ def investigate_large(
     findings = investigate(samples, settings, session)
     for index, tiling in tilings.items():
         if len(tiling) == 1:
-            findings = _remarked(findings, tiling, "were searched whole.")
+            findings = _remarked(
+                _strictly(findings) if tiling.is_thinned else findings, tiling, "were searched whole."
+            )
         elif findings.status == "exhausted" or (len(records) > 1 and findings.status == "ambiguous"):
             findings = _remarked(
                 findings, tiling, f"were searched only at {tiling.where([tiling.liveliest])}."
@@ -71,16 +74,14 @@ def _pursued(findings: Findings, tiling: Tiling, settings: Settings, session: Se
     witnesses = [audit.objection.tile] if audit.objection else audit.witnesses()
     if further := [tile for tile in witnesses if tile not in searched][:MOST_WITNESSES]:
         tiles = [findings.samples, *prepared([tiling.tile(index).read() for index in further])]
-        again = search(tiles, settings, session)
+        again = search(tiles, replace(settings, rounds=1), session)
         if again.status != "exhausted" and not (second := _audit(again, tiling)).objection:
             findings, audit, searched = again, second, searched + further
         findings = replace(findings, source=provenance(session))
     where = "; ".join(tiling.where([tile]) for tile in searched)
     findings = _remarked(findings, tiling, f"were searched at {where}, and {_checks(audit)}.")
     if audit.objection:
-        return _refuted(
-            findings, f"the equation holds at {tiling.where(searched)}, but {audit.objection.message}"
-        )
+        return _refuted(findings, f": {audit.objection.message}")
     pooled = [audit.pooled_law(ruling) for ruling in audit.rulings]
     sources = [
         f"The coefficients for {law.field} are from {'all tiles' if better else 'those searched'}."
@@ -97,9 +98,7 @@ def _confirmed(findings: Findings, tiling: Tiling, samples: Samples) -> Findings
     where = tiling.where([tiling.liveliest])
     findings = _remarked(findings, tiling, f"were searched at {where}, and {_checks(audit)}.")
     if audit.objection:
-        return _refuted(
-            findings, f"in {samples.name} the equation holds at {where}, but {audit.objection.message}"
-        )
+        return _refuted(findings, f" in {samples.name}: {audit.objection.message}")
     return findings
 
 
@@ -116,8 +115,16 @@ def _checks(audit: Audit) -> str:
     return checks + f"; gaps left no room to check {len(audit.unjudged)}" * bool(audit.unjudged)
 
 
-def _refuted(findings: Findings, message: str) -> Findings:
-    return replace(findings, status="exhausted", message=f"{message}; --crop takes one part at a time")
+def _strictly(findings: Findings) -> Findings:
+    for ruling in findings.memory.rulings.values() if findings.status == "accepted" else ():
+        if fault := misfit(ruling.standing.frame, ruling.best):
+            return _refuted(findings, f": {fault}")
+    return findings
+
+
+def _refuted(findings: Findings, detail: str) -> Findings:
+    message = f"the equation does not hold everywhere{detail}; --crop takes one part at a time"
+    return replace(findings, status="exhausted", message=message)
 
 
 def _remarked(findings: Findings, tiling: Tiling, predicate: str) -> Findings:

@@ -15,7 +15,7 @@ FEWEST_TILES = 8
 """To take a standard error from their scatter."""
 NOISE_DOUBT = 0.1
 """How far the measured share of the noise may be off."""
-FALSE_ALARM = 1e-7
+FALSE_ALARM = 1e-4
 FAINT = 1e-4
 """Of the largest target in any tile. A residual under this is lost in the error of whatever made the data."""
 
@@ -53,6 +53,12 @@ class Pool:
         weights = _residual(coefficients)
         return np.asarray(self.total @ weights @ weights / self._allowed(weights))
 
+    def usual_error(self, coefficients: Array) -> float:
+        """The share of the target that is left beyond noise, in the better part of the tiles."""
+        weights, total, noise = _residual(coefficients), self.total[self.telling], self.noise[self.telling]
+        shares = (total - (1 + NOISE_DOUBT) * noise) @ weights @ weights / total[:, 0, 0]
+        return float(np.sqrt(max(np.quantile(shares, 0.25, method="lower"), 0))) if len(shares) else 0.0
+
     def pulls(self, coefficients: Array) -> Array:
         """On the same scale, how much of that the tile's own coefficients would take away."""
         weights, signal = _residual(coefficients), self.total - self.noise
@@ -62,10 +68,10 @@ class Pool:
 
     def drifts(self, boxes: Sequence[Box]) -> Iterator[tuple[Array, Array]]:
         """Ranges of tiles, with their own coefficients, that differ by too little to show in any one."""
-        for chosen in _ranges(boxes, self.telling):
+        for chosen in (ranges := list(_ranges(boxes, self.telling))):
             own = self.among(chosen)
             change, signal = own.coefficients - self.coefficients, own._signal.sum(0)
-            limit = -stdtrit(len(chosen) - 1, FALSE_ALARM)
+            limit = -stdtrit(len(chosen) - 1, FALSE_ALARM / len(ranges))
             is_significant = (change**2 > limit**2 * own.covariance.diagonal()).any()
             if is_significant and change @ signal[1:, 1:] @ change > TOLERATED**2 * signal[0, 0]:
                 yield chosen, own.coefficients

@@ -42,6 +42,7 @@ class Tiling:
     liveliest: int
     """The first tile in which about as much happens as in any."""
     account: str
+    is_thinned: bool
 
     @classmethod
     def of(cls, record: xr.Dataset) -> "Tiling":
@@ -66,9 +67,9 @@ class Tiling:
         liveliest = int(np.argmax(activity >= 0.7 * activity.max()))
         account = f"{_times(shape)} samples" + f" (thinned to {_times(nodes)})" * (max(cells) > 1)
         if prod(nodes) * len(record) > HELD:
-            return cls(record, cells, raw, liveliest, account)
+            return cls(record, cells, raw, liveliest, account, max(cells) > 1)
         whole = part(record, _scaled(tuple(slice(0, n) for n in nodes), cells))
-        return cls(thinned(whole, cells), (1,) * len(shape), boxes, liveliest, account)
+        return cls(thinned(whole, cells), (1,) * len(shape), boxes, liveliest, account, max(cells) > 1)
 
     def __len__(self) -> int:
         return len(self.boxes)

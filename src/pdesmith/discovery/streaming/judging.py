@@ -1,0 +1,68 @@
+"""An equation against one tile, in the Arbiter's own frame."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pdesmith.discovery.frame import TOLERATED, Fit, Frame
+from pdesmith.discovery.laws import compact
+from pdesmith.discovery.samples import Samples
+from pdesmith.discovery.streaming.tiling import Tile
+from pdesmith.discovery.weak import WeakSystem
+from pdesmith.errors import InputError
+from pdesmith.runs import muted
+from pdesmith.weakform import Array
+
+STANDARD_ERRORS = 7.0
+UNUSUAL = 3.0
+
+
+@dataclass(frozen=True)
+class Claim:
+    fit: Fit
+    covariance: Array
+    usual_error: float
+    """The share of the target that the equation leaves in most tiles, beyond noise."""
+
+
+def judge(tile: Tile, claims: Sequence[Claim]) -> str | None:
+    """What is wrong in this tile, if anything. None if gaps leave no room for a window."""
+    with muted():
+        data = tile.read()
+        try:
+            samples = Samples.from_dataset(data)
+            systems = [WeakSystem(samples, claim.fit.candidate.target, differences=False) for claim in claims]
+        except InputError:
+            if not any(np.isnan(variable.values).any() for variable in data.values()):
+                raise
+            return None
+        return next(filter(None, map(_fault, claims, systems)), "")
+
+
+def misfit(frame: Frame, fit: Fit, usual_error: float = 0.0) -> str:
+    """What the fit leaves, if that is too much.
+
+    The Arbiter tolerates whatever a scheme on the grid could have got wrong, and a short change of law can
+    hide in that. Here the grid is not the solver's, or other tiles show how good the solver is.
+    """
+    target = float(frame.target @ frame.target)
+    tolerated = max(TOLERATED, UNUSUAL * usual_error) ** 2 * target + frame.truncation
+    if fit.squares <= 1.1 * frame.noise + tolerated:
+        return ""
+    share = np.sqrt((fit.squares - frame.freedom) / max(target - frame.freedom, fit.squares))
+    return f"its terms leave {100 * share:.2g}% of {fit.candidate.target} unexplained"
+
+
+def _fault(claim: Claim, system: WeakSystem) -> str:
+    candidate = claim.fit.candidate
+    frame = system.frame(candidate, claim.fit.coefficients)
+    fit = frame.fit(candidate)
+    change = fit.coefficients - claim.fit.coefficients
+    doubt = STANDARD_ERRORS**2 * (frame.covariance(fit) + claim.covariance).diagonal()
+    effect = np.linalg.norm(frame.columns(candidate.terms) @ change)
+    if (change**2 <= doubt).all() or effect <= TOLERATED * np.linalg.norm(frame.target):
+        return misfit(frame, fit, claim.usual_error)
+    frame = system.frame(candidate, fit.coefficients)  # a frame rests on its coefficients
+    fit = frame.fit(candidate)
+    return misfit(frame, fit, claim.usual_error) or f"the coefficients are others: {compact(fit)}"
