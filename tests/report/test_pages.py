@@ -19,6 +19,7 @@ from pdesmith.development.trials import Row, Trials
 from pdesmith.discovery.findings import DataSet
 from pdesmith.discovery.holdout import Score
 from pdesmith.discovery.memory import Entry
+from pdesmith.report.comparison import beside_simulation
 from pdesmith.runs import listening
 
 SECTIONS = {
@@ -101,28 +102,38 @@ def test_what_the_pages_say(seen):
     found, verified, developed = (seen[f"{job} 1200"] for job in ("discover", "verify", "develop"))
     assert [page["heading"] for page in (found, verified, developed)] == ["Accepted", "Failed", "Rejected"]
     assert len(found["picture_widths"]) == 3 + 8 + 1
-    assert all(words in found["text"] for words in ("m^2/s", "disagrees", "Misfit beyond noise\n12%"))
-    assert found["text"].index("\nchosen") < found["text"].index("\nrefused")
+    assert all(words in found["text"] for words in ("m^2/s", "disagrees", "Misfit beyond noise\n12.5%"))
+    assert re.search(r"\bfrom\s+chosen\s.*\srefused\s", found["text"], re.S)
     assert float(re.search(r"is (\S+) of the data's standard deviation", found["text"])[1]) < 1e-3
     assert "16\t1.00e-01\t3.00" in verified["text"]
     assert "+2 −1" in developed["text"]
 
 
 def test_a_wrong_equation_stands_out_beside_the_data(diffusion):
-    from pdesmith.report.comparison import beside_simulation
-
     (law,) = diffusion._findings.laws
     tripled = replace(law, products=[replace(p, coefficient=3 * p.coefficient) for p in law.products])
     text = next(beside_simulation(Discovery(replace(diffusion._findings, laws=[tripled])))).text
     assert 0.1 < float(re.search(r"is (\S+) of the data's", text)[1]) < 1
 
 
+def test_a_long_time_series_is_simulated_over_its_first_stretch():
+    t = np.linspace(0, 60, 1500)
+    found = pdesmith.discover(
+        {"u": np.exp(-t / 30) * np.cos(3 * t), "t": t}, hypotheses="u_tt = a*u + b*u_t", rounds=1
+    )
+    said, gallery = beside_simulation(found)
+    assert "first stretch" in said.text and len(gallery.items) == 2
+    assert float(re.search(r"is (\S+) of the data's", said.text)[1]) < 0.02
+
+
 def test_coefficient_fields_are_drawn_and_a_missing_simulation_is_explained(diffusion, monkeypatch):
     x = diffusion.to_xarray().x.values
-    findings = replace(diffusion._findings, media=xr.Dataset({"k": ("x", 2 + np.sin(x))}, {"x": x}))
+    known = {"x": x, "k_error": ("x", x / 100), "k_determined": ("x", x < 5)}
+    findings = replace(diffusion._findings, media=xr.Dataset({"k": ("x", 2 + np.sin(x))}, known))
     monkeypatch.setattr(findings.samples, "inside", np.broadcast_to(x > 1, findings.samples.grid.shape))
     sections = import_module("pdesmith.report.discover").page(Discovery(findings)).sections
-    assert [item.description for item in list(sections["Coefficient fields"])[-1].items] == ["k"]
+    *_, gallery = sections["Coefficient fields"]
+    assert [item.description for item in gallery.items] == ["k", "standard error of k"]
     (said,) = sections["Data and simulation"]
     assert "no simulation" in said.text and "region" in said.text
 

@@ -1,23 +1,19 @@
 """The result of `discover`."""
 
-import shutil
-import tempfile
-import weakref
 from collections.abc import Sequence
 from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import sympy as sp
 
+from pdesmith.discovery import exports
 from pdesmith.discovery.dimensions import coefficient_unit
 from pdesmith.discovery.findings import Findings
 from pdesmith.discovery.laws import Law
 from pdesmith.discovery.posing import write_problem
-from pdesmith.errors import InputError
-from pdesmith.language import Jets, load, to_text
+from pdesmith.language import to_text
 from pdesmith.runs import FORMAT
 from pdesmith.runs.answer import Answer
 
@@ -25,7 +21,6 @@ if TYPE_CHECKING:
     import xarray as xr
     from matplotlib.figure import Figure
 
-    from pdesmith.figures.fields import Field
     from pdesmith.solving import Solution
 
 MOST_RIVALS = 4
@@ -93,64 +88,47 @@ class Discovery:
             for one in self._findings.data_sets
         ]
 
+    @property
+    def media(self) -> "xr.Dataset | None":
+        """The estimated coefficient fields, with ``NAME_error`` and ``NAME_determined`` as coordinates."""
+        return self._findings.media
+
     def figures(self) -> dict[str, "Figure"]:
         """The Observer's panels by name, and what the equations leave in each window."""
         return {**self._findings.figures(), **self._findings.memory.observation.figures()}
 
     def plot(self) -> "Figure":
-        """The data that is shown, and any estimated coefficient fields."""
-        from pdesmith.figures.fields import fields_of
+        """The data, and any coefficient fields."""
         from pdesmith.figures.panels import in_rows
 
-        samples = self._findings.samples
-        fields = fields_of(self._measured(), {a.name: a.nodes for a in samples.grid.axes}, samples.units)
-        return in_rows([plot for field in (*fields, *self._drawn_media()) for plot in field.plots()])
+        fields = [*exports.drawn_data(self._findings), *exports.drawn_media(self._findings)]
+        return in_rows([plot for field in fields for plot in field.plots()])
 
     def to_sympy(self) -> list[sp.Eq]:
         """`equations` in SymPy's functions and derivatives."""
-        jets, media = self._findings.samples.jets, self._media()
-        jets = Jets((*jets.names, *media), jets.coordinates)
-        own = {
-            sp.Function(name)(*sp.symbols(jets.coordinates)): sp.Function(name)(*sp.symbols(values.dims))
-            for name, values in media.items()
-        }
-        sides = [(law.target, law.right_side) for law in self._findings.laws]
-        return [sp.Eq(*[jets.as_functions(e).subs(own) for e in pair], evaluate=False) for pair in sides]
+        return exports.as_sympy(self._findings)
 
     def to_xarray(self) -> "xr.Dataset":
-        """The data on the grid where it was fitted, NaN outside a region, and any coefficient fields.
-        Of several data sets, the one that is shown."""
-        import xarray as xr
-
-        samples = self._findings.samples
-        variables = {name: (samples.grid.names, values) for name, values in self._measured().items()}
-        dataset = xr.Dataset(variables, {axis.name: axis.nodes for axis in samples.grid.axes})
-        for name, values in self._media().items():
-            dataset[name] = values.interp({dim: dataset[dim] for dim in values.dims}, method="cubic")
-        for name in samples.units.keys() & dataset.variables.keys():
-            dataset[name].attrs["units"] = samples.units[name]
-        return dataset
+        """The data on the grid where it was fitted, NaN outside its region. Of several sets, one."""
+        return exports.as_dataset(self._findings)
 
     def simulate(
-        self, *, rtol: float = 1e-3, points: int | None = None, frames: int = 51, max_seconds: float = 100
+        self,
+        *,
+        until: float | None = None,
+        rtol: float = 1e-3,
+        points: int | None = None,
+        frames: int = 51,
+        max_seconds: float = 100,
     ) -> "Solution":
-        """Solve the problem that `save_problem` writes. The arguments are those of `solve`."""
+        """Solve the problem that `save_problem` writes, to the end of the data or to the time `until`.
+
+        The other arguments are those of `solve`.
+        """
         from pdesmith.solving import Request, solve
 
         request = Request(rtol=rtol, points=points, frames=frames, max_seconds=max_seconds)
-        if self._findings.samples.inside is not None:
-            raise InputError("the data covers a region, and the conditions on its edge are not known")
-        folder = tempfile.mkdtemp(prefix="pdesmith-")
-        remove = weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
-        path = self.save_problem(folder)
-        try:
-            problem = load(path)
-        except InputError as error:
-            cause = str(error).removeprefix(f"{path}: ")
-            raise InputError(f"the equations and the data do not make a whole problem: {cause}") from None
-        remove.detach()  # the problem reads its data files for as long as it lives
-        weakref.finalize(problem, shutil.rmtree, folder, ignore_errors=True)
-        return solve(problem, request)
+        return solve(exports.as_problem(self._findings, until), request)
 
     def save_problem(self, folder: str | PathLike[str]) -> Path:
         """Write ``problem.toml``, and beside it the initial and boundary values that it refers to."""
@@ -225,32 +203,14 @@ class Discovery:
         disagreeing = [one.name for one in findings.data_sets if not one.agrees]
         facts = {
             "Confidence on held-out data": f"{self.confidence:.2f}%",
-            "Error of a forecast": None if isinstance(ahead, str) else f"{100 * ahead.error:.2g}%",
-            "Misfit beyond noise": None if findings.misfit is None else f"{100 * findings.misfit:.2g}%",
+            "Relative error of a forecast": None if isinstance(ahead, str) else f"{ahead.error:.2g}",
+            "Misfit beyond noise": None if findings.misfit is None else f"{findings.misfit:.1%}",
             "Data sets": str(len(findings.data_sets)) if findings.data_sets else None,
             "Of which disagree": ", ".join(disagreeing) or None,
             "Proposed by": findings.source.get("proposer"),
         }
         texts = {label: list(map(str, laws)) for label, laws in equations.items()}
         return Answer("discover", self.status, self.ok, self.message, texts, facts, findings.remarks)
-
-    def _measured(self) -> dict[str, Any]:
-        samples = self._findings.samples
-        inside = True if samples.inside is None else samples.inside
-        return {name: np.where(inside, values, np.nan) for name, values in samples.values.items()}
-
-    def _media(self) -> dict[str, "xr.DataArray"]:
-        media = self._findings.media
-        return {} if media is None else {str(name): values for name, values in media.items()}
-
-    def _drawn_media(self) -> list["Field"]:
-        from pdesmith.figures.fields import fields_of
-
-        return [
-            field
-            for name, values in self._media().items()
-            for field in fields_of({name: values.values}, {str(d): values[d].values for d in values.dims})
-        ]
 
     def _terms(self, laws: Sequence[Law]) -> list[dict[str, Any]]:
         return [

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pdesmith.discovery import Discovery
+from pdesmith.discovery import Discovery, Samples
 from pdesmith.errors import PdesmithError
 from pdesmith.figures.fields import Field, fields_of, spread
 from pdesmith.figures.panels import COLOURS, FAINT, Array, Curves, Plot, range_of
@@ -19,7 +19,9 @@ SECONDS = 1.5
 RTOL = 1e-2
 """As fine as a picture shows."""
 MOST_FIELDS = 2
-MOST_NODES = {0: 2001, 1: 257, 2: 97, 3: 25}
+MOST_SWINGS = 16
+"""How often a time series may cross its mean in the stretch that is shown."""
+MOST_NODES = {0: 301, 1: 257, 2: 97, 3: 25}
 """Along each axis of a picture, by the number of axes in space."""
 
 
@@ -33,9 +35,12 @@ def beside_simulation(result: Discovery) -> Iterator[Block]:
     worst = max(
         np.sqrt(np.nanmean(abs(v - simulated[n]) ** 2)) / (np.nanstd(v) or 1) for n, v in data.items()
     )
+    is_cut = simulation.times is not None and simulation.times[-1] < samples.grid["t"].nodes[-1]
+    stretch = " over its first stretch" if is_cut else ""
     start = "boundary" if samples.steady else "initial and boundary" if samples.space else "initial"
     yield Text(
-        f"Solved from the data's {start} values, with an estimated error of {simulation.error_estimate:.1e}. "
+        f"Solved from the data's {start} values{stretch}, with an estimated "
+        f"error of {simulation.error_estimate:.1e}. "
         f"The difference from the data, noise included, is {worst:.2g} of the data's standard deviation. "
         "This is the data that was fitted, so it is no independent test"
     )
@@ -50,7 +55,9 @@ def _simulated(result: Discovery, seconds: float = SECONDS) -> Solution | str:
     started = time.process_time()
     try:
         with muted():
-            solution = result.simulate(rtol=RTOL, frames=frames, max_seconds=seconds)
+            solution = result.simulate(
+                until=_end_of_stretch(samples), rtol=RTOL, frames=frames, max_seconds=seconds
+            )
     except PdesmithError as error:
         return str(error)
     if solution._interrupted:
@@ -62,6 +69,20 @@ def _simulated(result: Discovery, seconds: float = SECONDS) -> Solution | str:
     return solution if solution.ok else f"it did not converge ({solution.message})"
 
 
+def _end_of_stretch(samples: Samples) -> float | None:
+    """A long time series would be slow to solve and a blur to look at. Any ends at its first gap."""
+    if samples.space:
+        return None
+    times, last = samples.grid["t"].nodes, [-1]
+    for name in samples.fields:
+        values = samples.smooth[name].real
+        clear = np.flatnonzero(abs(values - values.mean()) > values.std() / 4)  # so that noise is no swing
+        last += clear[1:][np.diff(values[clear] > values.mean())][MOST_SWINGS:][:1].tolist()
+    if samples.inside is not None:
+        last += (np.flatnonzero(~samples.inside)[:1] - 1).clip(1).tolist()
+    return float(times[last].min())
+
+
 def _on_shared_nodes(
     result: Discovery, solution: Solution
 ) -> tuple[dict[str, Array], dict[str, Array], dict[str, Array]]:
@@ -70,7 +91,7 @@ def _on_shared_nodes(
     dataset, most = result.to_xarray()[list(samples.fields)], MOST_NODES[len(samples.space)]
     dataset = dataset.isel({axis: spread(dataset.sizes[axis], most) for axis in samples.space})
     if solution.times is not None:
-        dataset = dataset.interp(t=solution.times, method="cubic" if samples.space else "linear")
+        dataset = dataset.interp(t=solution.times, method="cubic" if samples.inside is None else "linear")
     coordinates = {axis: dataset[axis].values for axis in samples.grid.names}
     places = dict(zip(samples.space, np.ix_(*[coordinates[axis] for axis in samples.space]), strict=True))
     data = {name: dataset[name].values for name in samples.fields}

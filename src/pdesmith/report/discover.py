@@ -1,10 +1,12 @@
 """The page of a discovery: the terms, the candidates, the data beside a simulation, and the panels."""
 
+import re
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from pdesmith.discovery import Discovery
+from pdesmith.discovery.exports import drawn_media
 from pdesmith.discovery.memory import Entry
+from pdesmith.language import to_text
 from pdesmith.report.blocks import Badge, Block, Code, Folded, Formula, Gallery, Table, Text, picture
 from pdesmith.report.comparison import beside_simulation
 from pdesmith.report.page import Page
@@ -42,29 +44,27 @@ def page(result: Discovery) -> Page:
 
 
 def _terms(result: Discovery) -> Iterator[Block]:
-    if result.terms:
-        yield _term_table(result.terms)
-    yield Folded("At full precision, and as LaTeX", Code("\n".join([*result.equations, "", *result.latex])))
-
-
-def _term_table(terms: Sequence[dict[str, Any]]) -> Table:
-    is_system = len({term["field"] for term in terms}) > 1
+    findings = result._findings
+    products = [product for law in findings.laws for product in law.products]
     rows = [
         (
-            Formula(term["field"]) if is_system else "",
-            Formula(term["term"]),
-            f"{term['coefficient']:#.7g}".replace("j", "i"),
-            f"{term['standard_error']:.2g}",
+            Formula(term["field"]) if len(findings.laws) > 1 else "",
+            Formula(to_text(product.expression, 7)),
+            f"{product.coefficient:#.7g}".replace("j", "i"),
+            f"{product.standard_error:.2g}" if product.standard_error else "",
             term["unit"],
         )
-        for term in terms
+        for product, term in zip(products, result.terms, strict=True)
     ]
-    return Table(("equation for", "term", "coefficient", "standard error", "unit"), rows)
+    if rows:
+        yield Table(("equation for", "term", "coefficient", "standard error", "unit"), rows)
+    yield Folded("At full precision, and as LaTeX", Code("\n".join([*result.equations, "", *result.latex])))
 
 
 def _data_sets(result: Discovery) -> Iterator[Block]:
     if data_sets := result._findings.data_sets:
-        yield Text("The same terms, fitted to each data set by itself. The pictures are of one of them")
+        shown = result._findings.samples.name or "one of them"
+        yield Text(f"The same terms, fitted to each by itself. The pictures are of {shown}")
         rows = [
             (
                 one.name,
@@ -78,18 +78,21 @@ def _data_sets(result: Discovery) -> Iterator[Block]:
 
 
 def _media(result: Discovery) -> Iterator[Block]:
-    if fields := result._drawn_media():
-        yield Text("Estimated from the data, without a formula")
+    if fields := drawn_media(result._findings):
+        yield Text("Estimated without a formula, and blank where the data does not determine them")
         yield Gallery([picture(field.overview()) for field in fields])
 
 
 def _candidates(result: Discovery) -> Iterator[Block]:
     findings = result._findings
-    marks = {str(law): Badge("rival", "unsure") for law in findings.alternatives}
-    marks |= {str(law): Badge("chosen", "good" if result.ok else "unsure") for law in findings.laws}
     latest = {entry.equation: entry for entry in findings.memory.entries}.values()
-    ranked = sorted(latest, key=lambda e: (bool(e.refused), -e.score.reward))
-    ranked.sort(key=lambda entry: entry.equation not in marks)
+    ranked = sorted(latest, key=lambda entry: (bool(entry.refused), -entry.score.reward))
+    # A finalist is fitted again after it is scored, so it is known by its terms and not by its numbers.
+    best = {_without_numbers(entry.equation): entry.equation for entry in reversed(ranked)}
+    chosen, rival = Badge("chosen", "good" if result.ok else "unsure"), Badge("rival", "unsure")
+    marks = {best.get(_without_numbers(str(law))): rival for law in findings.alternatives}
+    marks |= {best.get(_without_numbers(str(law))): chosen for law in findings.laws}
+    ranked.sort(key=lambda entry: {chosen: 0, rival: 1}.get(marks.get(entry.equation, Badge("")), 2))
 
     def table(entries: Sequence[Entry]) -> Table:
         rows = [
@@ -109,6 +112,11 @@ def _candidates(result: Discovery) -> Iterator[Block]:
     yield table(ranked[:UNFOLDED_CANDIDATES])
     if rest := ranked[UNFOLDED_CANDIDATES:MOST_CANDIDATES]:
         yield Folded(f"{len(rest)} more; result.json has every one", table(rest))
+
+
+def _without_numbers(equation: str) -> str:
+    """Powers stay."""
+    return re.sub(r"(?<![\w^.])\d+\.?\d*(e[-+]?\d+)?\*?", "", equation)
 
 
 def _scores(entry: Entry) -> tuple[str, ...]:
