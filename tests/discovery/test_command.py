@@ -14,7 +14,7 @@ def test_the_command_writes_a_run_folder(cli, case, tmp_path):
         "u*u_x": -1,
         "u_xx": 0.3,
     }
-    assert (tmp_path / "found/report.html").read_text().count("<img") == 9
+    assert (tmp_path / "found/report.html").read_text().count("<img") == 12
     assert pdesmith.load(tmp_path / "found/problem.toml").periodic == {"x"}
     again = cli("discover", "data.npz", "--out", "found")
     assert again.returncode == 2 and "--force" in again.stderr
@@ -44,3 +44,16 @@ def test_the_problem_file_reproduces_the_data(case, find, tmp_path, name, noise,
     solution = pdesmith.solve(path, rtol=tolerance / 2, frames=len(data.get("t", "..")))
     points = {"x": data["x"][:, None], "y": data["y"]} if "y" in data else {"x": data["x"]}
     assert np.abs(solution.evaluate("u", **points) - data["u"]).max() < tolerance * np.abs(data["u"]).max()
+
+
+def test_data_on_a_region_is_posed_on_that_region(find):
+    pytest.importorskip("ngsolve")
+    x = y = np.linspace(-1, 1, 90)
+    z = x[:, None] + 1j * y
+    exact = (np.log(z + 0.1 + 1e-9j) + 0.3 * np.exp(2 * z) + z**3).real
+    ring = (abs(z) < 0.97) & (abs(z + 0.1) > 0.3)
+    result = find({"u": np.where(ring, exact, np.nan), "x": x, "y": y})
+    solved = result.simulate(rtol=0.01).evaluate("u", x=x[3:-3, None], y=y[3:-3])
+    z, ring, exact = (values[3:-3, 3:-3] for values in (z, ring, exact))
+    assert np.isnan(solved[abs(z + 0.1) < 0.25]).all() and np.isfinite(solved[ring]).mean() > 0.9
+    assert np.nanmax(np.abs(solved - exact)[ring]) < 0.01 * np.abs(exact[ring]).max()

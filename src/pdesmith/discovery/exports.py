@@ -12,7 +12,7 @@ import numpy as np
 import sympy as sp
 
 from pdesmith.discovery.findings import Findings
-from pdesmith.discovery.posing import write_problem
+from pdesmith.discovery.posing import has_region, write_problem
 from pdesmith.errors import InputError
 from pdesmith.language import Jets, Problem, load
 from pdesmith.runs import muted
@@ -65,9 +65,9 @@ def as_problem(findings: Findings, until: float | None) -> Problem:
     samples = findings.samples
     if until is not None and samples.steady:
         raise InputError("the data is steady, so there is no time to simulate until")
-    if samples.inside is not None and samples.space:
-        raise InputError("the data covers a region, and the conditions on its edge are not known")
-    if samples.inside is not None and samples.inputs:
+    if samples.inside is not None and samples.space and not has_region(samples):
+        raise InputError("the data does not fill its box, so the conditions on its edge are not known")
+    if samples.inside is not None and samples.inputs and not samples.space:
         gaps = samples.grid["t"].nodes[~samples.inside]
         if gaps.size and (until is None or until > gaps[0]):
             raise InputError(f"the record has a gap at t = {gaps[0]:g}, in which the inputs are not known")

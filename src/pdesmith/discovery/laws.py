@@ -50,7 +50,7 @@ class Law:
 
     @property
     def latex(self) -> str:
-        addends = (sp.Mul(sp.S(c), e, evaluate=False) if e != 1 else sp.S(c) for c, e in self.grouped)
+        addends = (_product(c, e) for c, e in self.grouped)
         return f"{to_latex(self.target)} = {' + '.join(map(to_latex, addends)) or 0}".replace("+ -", "-")
 
     def __str__(self) -> str:
@@ -91,10 +91,19 @@ def _text(target: sp.Symbol, weighted: Iterable[Weighted], digits: int | None) -
         parts = [*[number(c.real)] * bool(c.real or not c.imag), *[f"{number(c.imag)}*I"] * bool(c.imag)]
         factor = parts[0] if len(parts) == 1 else f"({' + '.join(parts)})"
         body = f"({to_text(expression, digits)})" if expression.is_Add else to_text(expression, digits)
-        addends.append(
-            factor if expression == 1 else factor + (body[1:] if body.startswith("1/") else f"*{body}")
-        )
+        if expression == 1:
+            addends.append(factor)
+        elif c in (1, -1):  # exactly, as for a term that holds an unknown field
+            addends.append("-" * (c == -1) + body)
+        else:
+            addends.append(factor + (body[1:] if body.startswith("1/") else f"*{body}"))
     return f"{target} = {' + '.join(addends) or 0}".replace("+ -", "- ")
+
+
+def _product(coefficient: complex, expression: sp.Expr) -> sp.Expr:
+    if expression == 1 or coefficient in (1, -1):
+        return sp.S(coefficient) if expression == 1 else int(coefficient.real) * expression
+    return sp.Mul(sp.S(coefficient), expression, evaluate=False)
 
 
 def _plain(value: complex) -> complex:

@@ -9,13 +9,15 @@ import tomli_w
 
 from pdesmith.data.writing import write_netcdf
 from pdesmith.discovery.findings import Findings
+from pdesmith.discovery.outline import outline
+from pdesmith.discovery.samples import Samples
 from pdesmith.discovery.terms import order_of
 from pdesmith.errors import InputError
 from pdesmith.language import Problem, to_function
 from pdesmith.runs import emit
 from pdesmith.weakform import Array
 
-FILES = PROBLEM, DATA = "problem.toml", "problem_data.nc"
+FILES = PROBLEM, DATA, MEDIA = "problem.toml", "problem_data.nc", "media.nc"
 
 
 def write_problem(folder: Path, findings: Findings) -> Path:
@@ -26,12 +28,25 @@ def write_problem(folder: Path, findings: Findings) -> Path:
     document = poser.document()
     folder.mkdir(parents=True, exist_ok=True)
     write_netcdf(folder / DATA, {axis.name: axis.nodes for axis in poser.grid.axes}, poser.variables)
+    if (media := findings.media) is not None:
+        nodes = {str(dim): media[dim].values for dim in media.dims}
+        stored = {
+            str(n): (tuple(map(str, v.dims)), v.values) for n, v in media.variables.items() if n not in nodes
+        }
+        write_netcdf(folder / MEDIA, nodes, stored)
     (folder / PROBLEM).write_text(tomli_w.dumps({k: v for k, v in document.items() if v}), encoding="utf-8")
     try:
         Problem(**document, folder=folder)
     except InputError as error:
         emit("warning", f"{PROBLEM} needs an edit before it can be solved: {error}")
     return folder / PROBLEM
+
+
+def has_region(samples: Samples) -> bool:
+    """Whether the data covers a part of the plane, and the same part at all times."""
+    if samples.inside is None or samples.space != ("x", "y"):
+        return False
+    return samples.steady or bool((samples.inside == samples.inside[0]).all())
 
 
 class _Poser:
@@ -47,7 +62,7 @@ class _Poser:
             self._define(name, on_grid.values, list(map(str, values.dims)))
 
     def document(self) -> dict[str, Any]:
-        samples, periods = self.samples, self.samples.periods
+        samples = self.samples
         for name in samples.inputs:
             reference = self._define(f"{name}_measured", samples.smooth[name], self.grid.names)
             self.definitions[name] = reference
@@ -56,6 +71,31 @@ class _Poser:
             for law in self.laws
             for order in range(order_of(law.target, "t", self.jets))
         }
+        domain, boundary = self._on_region() if has_region(samples) else self._on_box()
+        return {
+            "equations": [law.equation for law in self.laws],
+            "fields": list(samples.fields),
+            "definitions": self.definitions,
+            "domain": domain,
+            "boundary": boundary,
+            "initial": initial,
+        }
+
+    def _on_region(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        samples, grid = self.samples, self.grid
+        inside = np.broadcast_to(samples.inside, grid.shape).reshape(-1, *grid.shape[-2:])[0]
+        domain: dict[str, Any] = {"region": outline(inside, grid["x"].nodes, grid["y"].nodes)}
+        domain |= {} if samples.steady else {"t": grid["t"].nodes[[0, -1]].tolist()}
+        values = {
+            field: self._define(f"{field}_measured", samples.smooth[field], grid.names)
+            for field in samples.fields
+        }
+        return domain, {"all": [f"{field} = {name}" for field, name in values.items()]}
+
+    def _on_box(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        samples, periods = self.samples, self.samples.periods
+        if samples.space and samples.inside is not None:
+            emit("warning", f"the data does not fill its box, so some values for {PROBLEM} are extrapolated")
         boundary: dict[str, Any] = dict.fromkeys(periods, "periodic")
         for axis in (name for name in samples.space if name not in periods):
             for end, sign in ((0, "-"), (-1, "+")):
@@ -65,20 +105,9 @@ class _Poser:
                     for order in range(self._conditions(field, axis, end))
                 ]
                 boundary |= {axis + sign: conditions} if conditions else {}
-        return {
-            "equations": [law.equation for law in self.laws],
-            "fields": list(samples.fields),
-            "definitions": self.definitions,
-            "domain": {
-                a.name: [
-                    float(a.nodes[0]),
-                    float(a.nodes[0] + periods[a.name] if a.name in periods else a.nodes[-1]),
-                ]
-                for a in self.grid.axes
-            },
-            "boundary": boundary,
-            "initial": initial,
-        }
+        ends = {axis.name: axis.nodes[[0, -1]].tolist() for axis in self.grid.axes}
+        ends |= {name: [ends[name][0], ends[name][0] + float(period)] for name, period in periods.items()}
+        return ends, boundary
 
     def _conditions(self, field: str, axis: str, end: int) -> int:
         """Half the order at each end. An odd order needs one more where waves enter."""

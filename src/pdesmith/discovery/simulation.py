@@ -94,7 +94,7 @@ class Simulator:
     @staticmethod
     def check(samples: Samples) -> None:
         if samples.steady or len(samples.space) != 1:
-            raise NotSimulatedError("only time and one space dimension can be simulated")
+            raise NotSimulatedError("the search simulates only data with time and one space axis")
 
     @staticmethod
     def nodes_for(samples: Samples) -> int:

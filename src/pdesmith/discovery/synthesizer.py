@@ -95,14 +95,14 @@ class Language:
             is_complex=samples.jets.is_complex,
             require=self.settings.require,
             forbid=self.settings.forbid,
-            features=json_text(_rounded(memory.observation.features())),
+            features=json_text(rounded(memory.observation.features())),
             evidence=memory.evidence and memory.evidence.model_dump_json(),
             earlier=[*list(dict.fromkeys(fitted))[:SHOWN], *refused[-3:]],
             reason=ruling and ruling.reason,
         )
 
 
-def _rounded(value: Any) -> Any:
+def rounded(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _rounded(item) for key, item in value.items()}
+        return {key: rounded(item) for key, item in value.items()}
     return float(f"{value:.3g}") if isinstance(value, float) else value

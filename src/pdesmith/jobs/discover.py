@@ -69,7 +69,7 @@ def discover(
     def run(folder: Path | None) -> Discovery:
         datasets = read_records(data, fields, inputs, axes, coords, crop, uncertainty)
         with scheduled(scheduler), threadpool_limits(1):  # the matrices are too small for threads to pay
-            result = Discovery(discovery.investigate(discovery.prepared(datasets), settings, connect(model)))
+            result = discovery.discover(datasets, settings, connect(model))
         if folder:
             result.save_problem(folder)
         return result
@@ -79,14 +79,14 @@ def discover(
 
 def observe_data(data: Data, **layout: Any) -> Observation:
     """The Observer alone, on the first data set. `layout` holds the reading arguments of `discover`."""
-    return Observation(discovery.prepared(read_records(data, **layout)[:1])[0])
+    return discovery.observe(read_records(data, **layout)[0])
 
 
 def score_equations(data: Data, equations: Sequence[str], **layout: Any) -> Discovery:
     """The Arbiter alone, on equations that the caller proposes."""
     settings = Settings(hypotheses=_listed(equations))
     with threadpool_limits(1):
-        return Discovery(discovery.score(discovery.prepared(read_records(data, **layout)), settings))
+        return discovery.score(read_records(data, **layout), settings)
 
 
 def _listed(texts: Sequence[str]) -> Sequence[str]:

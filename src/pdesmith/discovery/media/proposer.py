@@ -4,7 +4,7 @@ from pdesmith.discovery.media.hypotheses import read_structure
 from pdesmith.discovery.media.structure import MOST_FIELDS, Structure
 from pdesmith.discovery.memory import Memory
 from pdesmith.discovery.settings import Settings
-from pdesmith.discovery.synthesizer import CANDIDATES, SHOWN, Proposals, _rounded
+from pdesmith.discovery.synthesizer import CANDIDATES, SHOWN, Proposals, rounded
 from pdesmith.errors import InputError
 from pdesmith.llm import ReplyError, Session, template
 from pdesmith.runs import emit, json_text
@@ -49,7 +49,7 @@ def _prompt(memory: Memory, field: str, settings: Settings, records: int) -> str
         space=samples.space,
         require=settings.require,
         forbid=settings.forbid,
-        features=json_text(_rounded(memory.observation.features())),
+        features=json_text(rounded(memory.observation.features())),
         evidence=memory.evidence and memory.evidence.model_dump_json(),
         earlier=[*list(dict.fromkeys(fitted))[:SHOWN], *refused[-3:]],
     )

@@ -1,0 +1,66 @@
+"""From data sets as they were read to the search that suits them.
+
+The searches for large files and for unknown fields are loaded only when they are needed.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from pdesmith.discovery import loop
+from pdesmith.discovery.inquiry import investigate, prepared
+from pdesmith.discovery.observer import Observation
+from pdesmith.discovery.result import Discovery
+from pdesmith.discovery.samples import Samples
+from pdesmith.discovery.settings import Settings
+from pdesmith.errors import InputError
+from pdesmith.llm import Session
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+def discover(datasets: Sequence[xr.Dataset], settings: Settings, session: Session | None) -> Discovery:
+    if _is_large(datasets) and not settings.unknown_fields:
+        from pdesmith.discovery.streaming import investigate_large
+
+        return Discovery(investigate_large(datasets, settings, session))
+    records = _in_memory(datasets, "unknown fields are estimated")
+    if settings.unknown_fields or _declares_fields(settings, records[0]):
+        from pdesmith.discovery.media import investigate_media
+
+        return Discovery(investigate_media(records, settings, session))
+    return Discovery(investigate(records, settings, session))
+
+
+def observe(dataset: xr.Dataset) -> Observation:
+    """The Observer alone."""
+    if _is_large([dataset]):
+        from pdesmith.discovery.streaming import preview
+
+        dataset = preview(dataset)
+    return Observation(prepared([dataset])[0])
+
+
+def score(datasets: Sequence[xr.Dataset], settings: Settings) -> Discovery:
+    """The Arbiter alone."""
+    return Discovery(loop.score(_in_memory(datasets, "equations are scored"), settings))
+
+
+def _is_large(datasets: Sequence[xr.Dataset]) -> bool:
+    return any(dataset.attrs.get("lazy") for dataset in datasets)
+
+
+def _in_memory(datasets: Sequence[xr.Dataset], purpose: str) -> list[Samples]:
+    if _is_large(datasets):
+        raise InputError(f"{purpose} only on data that fits in memory; choose a part with --crop")
+    return prepared(datasets)
+
+
+def _declares_fields(settings: Settings, samples: Samples) -> bool:
+    if not settings.hypotheses:
+        return False
+    from pdesmith.discovery.media import declares_fields
+
+    return any(declares_fields(text, samples) for text in settings.hypotheses)
