@@ -204,7 +204,7 @@ class Discovery:
         facts = {
             "Confidence on held-out data": f"{self.confidence:.2f}%",
             "Relative error of a forecast": None if isinstance(ahead, str) else f"{ahead.error:.2g}",
-            "Misfit beyond noise": None if findings.misfit is None else f"{findings.misfit:.1%}",
+            "Misfit beyond noise": None if findings.misfit is None else f"{100 * findings.misfit:.3g}%",
             "Data sets": str(len(findings.data_sets)) if findings.data_sets else None,
             "Of which disagree": ", ".join(disagreeing) or None,
             "Proposed by": findings.source.get("proposer"),

@@ -73,12 +73,13 @@ class Curves:
     x: Scale
     curves: Mapping[str, Array]
     limits: tuple[float, float] | None = None
-    colours: Sequence[str] = COLOURS
+    has_ghost: bool = False
+    """Whether the first curve is a broad, faint one for others to lie on."""
 
     def draw(self, axes: Axes) -> None:
-        axes.set_prop_cycle(color=self.colours)
-        for label, values in self.curves.items():
-            axes.plot(self.x[1], values, label=label, linewidth=1.3)
+        for index, (label, values) in enumerate(self.curves.items()):
+            colour, width = (FAINT, 3) if self.has_ghost and not index else (None, 1.3)
+            axes.plot(self.x[1], values, label=label, color=colour, linewidth=width)
         axes.set(xlabel=self.x[0], xlim=range_of(self.x[1]))
         if self.limits:
             axes.set_ylim(self.limits)

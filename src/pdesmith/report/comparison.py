@@ -9,7 +9,7 @@ import numpy as np
 from pdesmith.discovery import Discovery, Samples
 from pdesmith.errors import PdesmithError
 from pdesmith.figures.fields import Field, fields_of, spread
-from pdesmith.figures.panels import COLOURS, FAINT, Array, Curves, Plot, range_of
+from pdesmith.figures.panels import Array, Curves, Plot, range_of
 from pdesmith.report.blocks import Block, Gallery, Text, picture
 from pdesmith.report.films import films
 from pdesmith.runs import muted
@@ -52,7 +52,7 @@ def beside_simulation(result: Discovery) -> Iterator[Block]:
 def _simulated(result: Discovery, seconds: float = SECONDS) -> Solution | str:
     samples = result._findings.samples
     frames = 2 if samples.steady else min(len(samples.grid["t"]), 101 if samples.space else MOST_NODES[0])
-    started = time.process_time()
+    used, started = time.process_time(), time.monotonic()
     try:
         with muted():
             solution = result.simulate(
@@ -63,7 +63,7 @@ def _simulated(result: Discovery, seconds: float = SECONDS) -> Solution | str:
     if solution._interrupted:
         raise KeyboardInterrupt
     if "--max-seconds" in solution.message:
-        if seconds == SECONDS and time.process_time() - started < SECONDS * 0.7:
+        if seconds == SECONDS and time.process_time() - used < 0.7 * (time.monotonic() - started):
             return _simulated(result, 4 * SECONDS)  # the machine is busy, which should not decide the page
         return "it takes longer than a report waits. Run pdesmith solve on problem.toml for one"
     return solution if solution.ok else f"it did not converge ({solution.message})"
@@ -76,7 +76,7 @@ def _end_of_stretch(samples: Samples) -> float | None:
     times, last = samples.grid["t"].nodes, [-1]
     for name in samples.fields:
         values = samples.smooth[name].real
-        clear = np.flatnonzero(abs(values - values.mean()) > values.std() / 4)  # so that noise is no swing
+        clear = np.flatnonzero(abs(values - values.mean()) > 3 * samples.deviation(name))  # noise is no swing
         last += clear[1:][np.diff(values[clear] > values.mean())][MOST_SWINGS:][:1].tolist()
     if samples.inside is not None:
         last += (np.flatnonzero(~samples.inside)[:1] - 1).clip(1).tolist()
@@ -111,5 +111,5 @@ def _gallery(data: Field, simulated: Field) -> Gallery:
     plots: list[Plot] = [field.overview(scale) for field, scale in zip(fields, limits, strict=True)]
     if data.values.ndim == 1:
         curves = {"data": data.values, "simulation": simulated.values}
-        plots[:2] = [Curves(data.name, data.times or data.space[0], curves, colours=(FAINT, COLOURS[0]))]
+        plots[:2] = [Curves(data.name, data.times or data.space[0], curves, has_ghost=True)]
     return Gallery([picture(plot) for plot in plots])

@@ -9,7 +9,7 @@ import PIL.Image
 from matplotlib.path import Path
 
 from pdesmith.figures.fields import Field, spread
-from pdesmith.figures.panels import FAINT, Array, Curves, Image, arranged, range_of
+from pdesmith.figures.panels import Array, Curves, Image, arranged, range_of
 from pdesmith.report.blocks import Film, Gallery, embedded, picture
 
 MOST_FRAMES = 51
@@ -35,7 +35,7 @@ def _film(field: Field, chosen: Sequence[int], limits: tuple[float, float]) -> F
         limits = limits[0] - margin, limits[1] + margin
     frames = [field.frame(index, limits) for index in chosen]
     first = frames[0]
-    figure = arranged([[replace(first, colours=[FAINT]) if isinstance(first, Curves) else first]])
+    figure = arranged([[replace(first, has_ghost=True) if isinstance(first, Curves) else first]])
     backdrop, place = picture(figure), figure.axes[0].get_position()
     return Film(
         backdrop,
