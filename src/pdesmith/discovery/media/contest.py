@@ -10,6 +10,7 @@ from pdesmith.discovery.media.frame import Frame
 from pdesmith.discovery.media.structure import Structure
 
 MOST_MOVES = 40
+MOST_UNKNOWNS = 900
 RUNG_COST = 1.0
 PATIENCE = {False: 300.0, True: 40.0}
 """Beyond this much unexplained χ², what a term must gain rises in step: fast once the misfit is small
@@ -26,8 +27,8 @@ class Contest:
     def fit(self, structure: Structure, against: Fit | None = None) -> Fit:
         key = frozenset[object]((part, part.name, part.power) for part in structure.parts)
         if key not in self.fits:
-            hopeless = against.joint.deviance + 200 * self.strictness(against) if against else np.inf
-            self.fits[key] = Fit(self.frame, structure).tuned(hopeless)
+            hopeless = against.deviance + 200 * self.strictness(against) if against else np.inf
+            self.fits[key] = Fit(self.frame, structure).tuned(hopeless).lightened()
         return self.fits[key]
 
     def strictness(self, fit: Fit) -> float:
@@ -61,16 +62,15 @@ class Contest:
     def finest(self, structure: Structure) -> Fit:
         """With more modes for as long as they make the data likelier."""
         fit = self.fit(structure)
-        while finer := [
-            f for f in map(self.fit, self.refined(fit)) if f.joint.deviance < fit.joint.deviance - 1
-        ]:
-            fit = min(finer, key=lambda f: f.joint.deviance)
+        while finer := [f for f in map(self.fit, self.refined(fit)) if f.deviance < fit.deviance - 1]:
+            fit = min(finer, key=lambda f: f.deviance)
         return fit
 
     def refined(self, fit: Fit) -> Iterator[Structure]:
         """With more modes for one field."""
         for part in fit.structure.fields:
-            if part.rung + 1 < len(self.frame.modes.sizes(part.axes)):
+            size, *larger = self.frame.modes.sizes(part.axes)[part.rung :] or [0]
+            if larger and len(fit.spreads) + larger[0] - size <= MOST_UNKNOWNS:
                 yield fit.structure.swapped(part, [replace(part, rung=part.rung + 1)])
 
     def simplified(self, fit: Fit) -> Iterator[Structure]:
@@ -78,9 +78,8 @@ class Contest:
         structure = fit.structure
         for part in structure.parts:
             yield structure.changed([part])
-            for axes in dict.fromkeys(
-                [*[part.axes.replace(a, "") for a in part.axes], ""] if part.axes else []
-            ):
+            fewer = [part.axes.replace(name, "") for name in part.axes]
+            for axes in dict.fromkeys([*fewer, ""]) if fewer else ():
                 yield structure.swapped(part, part.over(axes, self.jets))
             for index in range(len(part.shapes)) if len(part.shapes) > 1 else ():
                 shapes, ratios = (each[:index] + each[index + 1 :] for each in (part.shapes, part.ratios))

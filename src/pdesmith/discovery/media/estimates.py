@@ -18,6 +18,8 @@ from pdesmith.weakform import Array
 
 UNDETERMINED = 0.35
 """The standard error, relative to a field's own variation, beyond which the data does not determine it."""
+WORTH_A_REMARK = 0.02
+"""A share of the nodes. A few in the corners are always undetermined."""
 BATCH = 4096
 
 
@@ -35,16 +37,15 @@ class Estimate:
 
     @property
     def remark(self) -> str | None:
-        if not self.undetermined.any():
+        if (share := self.undetermined.mean()) < WORTH_A_REMARK:
             return None
-        places = zip(self.nodes.items(), np.nonzero(self.undetermined), strict=True)
-        ranges = " and ".join(
-            f"{nodes[i.min()]:.3g} ≤ {name} ≤ {nodes[i.max()]:.3g}" for (name, nodes), i in places
-        )
-        return (
-            f"The data does not determine {self.label} at {self.undetermined.mean():.1%} of the nodes, within {ranges}; "
-            "there it is only continued smoothly."
-        )
+        ranges = [
+            f"{nodes[places.min()]:.3g} ≤ {name} ≤ {nodes[places.max()]:.3g}"
+            for (name, nodes), places in zip(self.nodes.items(), np.nonzero(self.undetermined), strict=True)
+            if np.ptp(places) < 0.9 * len(nodes)
+        ]
+        where = f"{share:.0%} of the nodes" + f", within {' and '.join(ranges)}" * bool(ranges)
+        return f"The data does not determine {self.label} at {where}; there it is only continued smoothly."
 
 
 class Named:
@@ -62,7 +63,7 @@ class Named:
         sums: dict[sp.Expr, Array] = defaultdict(lambda: np.zeros(2))  # a coefficient and its variance
         grouped: list[tuple[complex, sp.Expr]] = []
         for part in sorted(fit.structure.parts, key=self._place):
-            for shape, (number, error) in zip(part.shapes, self._numbers(part), strict=True):
+            for shape, (number, error) in zip(part.filled, self._numbers(part), strict=True):
                 for addend in sp.Add.make_args(written_out(self._filled(part, shape), jets)):
                     factor, rest = addend.as_coeff_Mul()
                     if not self._vanishes(part, rest, jets):
@@ -102,14 +103,9 @@ class Named:
         """The number before each shape, and its standard error."""
         fit, index = self.fit, self.fit.places[part].start
         if not part.axes:
-            return [
-                (
-                    float(fit.weights(part)[0]),
-                    float(fit.spreads[index] * np.sqrt(fit.joint.covariance[index, index])),
-                )
-            ]
-        variances = np.linalg.pinv(fit.ratio_system(part)[0]).diagonal() if len(part.shapes) > 1 else []
-        return list(zip(part.ratios, [0.0, *np.sqrt(np.abs(variances))], strict=True))
+            return [(float(fit.weights(part)[0]), float(np.sqrt(fit.covariance()[index, index])))]
+        variances = np.linalg.pinv(fit.tangent_system(part)[0]).diagonal() if len(part.shapes) > 1 else []
+        return list(zip(part.ratios, [0.0, *np.sqrt(np.abs(variances))], strict=False))
 
     def _estimate(self, part: Part, name: str, samples: Samples) -> Estimate:
         fit, place = self.fit, self.fit.places[part]

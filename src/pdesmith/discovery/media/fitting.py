@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 from scipy.linalg import cho_solve, cholesky
@@ -10,12 +11,14 @@ from scipy.linalg.lapack import dpotri
 from pdesmith.discovery.media.frame import Frame
 from pdesmith.discovery.media.smoothness import first_guess, likeliest, variances
 from pdesmith.discovery.media.stretch import Summand
-from pdesmith.discovery.media.structure import Part, Structure
+from pdesmith.discovery.media.structure import Part, Smoothness, Structure
 from pdesmith.weakform import Array
 
 FREE = 100.0
 """A constant, or a field's mean, may be this many times what would explain the whole target."""
-MOST_TUNINGS = 6
+MOST_TUNINGS = 8
+LONGEST_STEP = 0.5
+"""Of the logarithm of an inner constant."""
 
 
 class Posterior:
@@ -48,16 +51,28 @@ class Fit:
         ends = np.cumsum([0, *[frame.blocks(part)[0].size for part in parts]])
         self.places = {part: slice(*ends[i : i + 2]) for i, part in enumerate(parts)}
         self.spreads = np.concatenate([np.zeros(0), *[spreads_of(frame, part) for part in parts]])
-        self.grams, self.moments = (
-            np.zeros((len(frame.rows), ends[-1], ends[-1])),
-            np.zeros((len(frame.rows), ends[-1])),
-        )
-        for part, place in self.places.items():
-            self.moments[:, place] = moments_of(frame, part) * self.spreads[place]
-            for other, columns in self.places.items():
-                self.grams[:, place, columns] = products_of(frame, part, other)
-        self.grams *= np.outer(self.spreads, self.spreads)
-        self.joint = self.posterior(list(range(len(frame.rows))))
+        self.moments = np.hstack([np.zeros((len(frame.rows), 0)), *[moments_of(frame, p) for p in parts]])
+        self.moments *= self.spreads
+        self.cost, self.deviance = self.joint.cost, self.joint.deviance
+
+    @cached_property
+    def grams(self) -> Array:
+        grams = np.empty((len(self.frame.rows), len(self.spreads), len(self.spreads)))
+        for (part, rows), (other, columns) in product(self.places.items(), repeat=2):
+            grams[:, rows, columns] = products_of(self.frame, part, other)
+        grams *= np.outer(self.spreads, self.spreads)
+        return grams
+
+    @cached_property
+    def joint(self) -> Posterior:
+        return self.posterior(list(range(len(self.frame.rows))))
+
+    def lightened(self) -> "Fit":
+        """With its scores but not its matrices, as a search keeps hundreds. They return on demand."""
+        self.transfer = self.transfer
+        for name in ("grams", "joint", "left_out"):
+            vars(self).pop(name, None)
+        return self
 
     def posterior(self, among: list[int]) -> Posterior:
         """From some of the stretches."""
@@ -68,14 +83,14 @@ class Fit:
     @cached_property
     def left_out(self) -> list[Posterior]:
         """Without each stretch in turn."""
-        every = range(len(self.grams))
+        every = range(len(self.frame.rows))
         return [self.posterior([other for other in every if other != index]) for index in every]
 
     @cached_property
     def transfer(self) -> float:
         """The deviance of each stretch as the others predict it, summed. A field counts only as far as
         those others determine it."""
-        return sum(self.joint.deviance - others.deviance for others in self.left_out)
+        return sum(self.deviance - others.deviance for others in self.left_out)
 
     def misfit(self, index: int, given: Posterior) -> float:
         """The χ² of one stretch under the estimates from others."""
@@ -84,11 +99,11 @@ class Fit:
 
     @cached_property
     def excess(self) -> float:
-        return self.frame.excess(self.joint.cost)
+        return self.frame.excess(self.cost)
 
     @property
     def is_explained(self) -> bool:
-        return self.frame.explains(self.joint.cost)
+        return self.frame.explains(self.cost)
 
     def weights(self, part: Part) -> Array:
         return np.asarray((self.spreads * self.joint.mean)[self.places[part]])
@@ -100,51 +115,57 @@ class Fit:
         return [
             (shape, part.axes, ratio * self.weights(part))
             for part in self.structure.parts
-            for shape, ratio in zip(part.shapes, part.ratios, strict=True)
+            for shape, ratio in zip(part.filled, part.ratios, strict=True)
         ]
 
     def tuned(self, hopeless: float = np.inf) -> "Fit":
-        """With the likeliest penalties and ratios, unless the deviance cannot come down to `hopeless`."""
+        """With the likeliest penalties, ratios and inner constants, unless the deviance cannot come down
+        to `hopeless`."""
         fit = self
         for _ in range(MOST_TUNINGS):
-            steps = [fit._step(part) for part in fit.structure.parts]
-            gain = sum(gain for _, gain in steps)
-            if gain < 1 or fit.joint.deviance - 10 * gain > hopeless:
+            parts, gain = [], 0.0
+            for part in fit.structure.parts:
+                (smoothness, first), (moved, second) = fit._smoother(part), fit._moved(part)
+                parts.append(replace(moved, smoothness=smoothness))
+                gain += first + second
+            if gain < 1 or fit.deviance - 10 * gain > hopeless:
                 break
-            trial = Fit(fit.frame, replace(fit.structure, parts=tuple(part for part, _ in steps)))
-            if trial.joint.deviance > fit.joint.deviance:
+            trial = Fit(fit.frame, replace(fit.structure, parts=tuple(parts)))
+            if not trial.deviance < fit.deviance:
                 break
             fit = trial
         return fit
 
-    def _step(self, part: Part) -> tuple[Part, float]:
+    def _smoother(self, part: Part) -> tuple[Smoothness | None, float]:
         if not part.smoothness:
-            return part, 0.0
+            return None, 0.0
         place = slice(self.places[part].start + 1, self.places[part].stop)
         covariance, spreads = self.joint.covariance[place], self.spreads[place]
         unsure = covariance[:, place].diagonal()
-        learnt = np.einsum("ij,rij->i", covariance, self.grams[:, place]).clip(
-            0
-        )  # 1 - unsure, without rounding
+        # This is 1 - unsure, but does not round to zero for a mode that the penalty holds fast.
+        learnt = np.einsum("ij,rij->i", covariance, self.grams[:, place]).clip(0)
         precisions, pulls = learnt / unsure / spreads**2, self.joint.mean[place] / unsure / spreads
-        smoothness, gain = likeliest(self.frame.modes, part.axes, part.smoothness, precisions, pulls)
-        if len(part.shapes) == 1:
-            return replace(part, smoothness=smoothness), gain
-        curvature, slope = self.ratio_system(part)
-        change = np.linalg.lstsq(curvature, slope)[0]
-        ratios = (part.ratios[0], *map(float, part.ratios[1:] + change))
-        return replace(part, smoothness=smoothness, ratios=ratios), gain + float(slope @ change)
+        return likeliest(self.frame.modes, part.axes, part.smoothness, precisions, pulls)
 
-    def ratio_system(self, part: Part) -> tuple[Array, Array]:
-        """The Gauss-Newton equations for a part's ratios but the first, with all else free to follow."""
-        frame, weights, blocks = self.frame, self.weights(part), self.frame.blocks(part)[1:]
-        own = np.array([[weights @ frame.products(a, b).sum(0) @ weights for b in blocks] for a in blocks])
-        singles = [replace(part, shapes=(block.shape,), ratios=(1.0,)) for block in blocks]
-        cross = np.array([weights @ self.overlap(single) for single in singles])
-        slope = (
-            np.array([frame.moments(block).sum(0) @ weights for block in blocks]) - cross @ self.joint.mean
-        )
-        return own - cross @ self.joint.covariance @ cross.T, slope
+    def _moved(self, part: Part) -> tuple[Part, float]:
+        count = len(part.shapes) - 1
+        if not count and not part.inner:
+            return part, 0.0
+        curvature, slope = self.tangent_system(part)
+        change = np.linalg.lstsq(curvature, slope)[0]
+        change /= max(1, np.abs(change[count:]).max(initial=0) / LONGEST_STEP)
+        ratios = (part.ratios[0], *map(float, part.ratios[1:] + change[:count]))
+        inner = tuple(map(float, part.inner * np.exp(change[count:])))
+        return replace(part, ratios=ratios, inner=inner), float(slope @ change)
+
+    def tangent_system(self, part: Part) -> tuple[Array, Array]:
+        """The Gauss-Newton equations for a part's `tangents`, with all else free to follow."""
+        frame, weights = self.frame, self.weights(part)
+        tangents = [Part((shape,), part.axes, part.rung) for shape in part.tangents(frame.jets)]
+        own = [[weights @ products_of(frame, a, b).sum(0) @ weights for b in tangents] for a in tangents]
+        cross = np.array([weights @ self.overlap(tangent) for tangent in tangents])
+        moments = np.array([moments_of(frame, tangent).sum(0) @ weights for tangent in tangents])
+        return own - cross @ self.joint.covariance @ cross.T, moments - cross @ self.joint.mean
 
     def overlap(self, part: Part) -> Array:
         """The products of another part's columns with the scaled columns of this fit."""

@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 import sympy as sp
 
-from pdesmith.discovery.media.stretch import Linearisation, Stretch, Summand
-from pdesmith.discovery.media.structure import MEDIUM, Part
+from pdesmith.discovery.media.linearisation import Linearisation
+from pdesmith.discovery.media.stretch import Stretch, Summand
+from pdesmith.discovery.media.structure import Part
+from pdesmith.discovery.media.truncation import Allowance
 from pdesmith.weakform import Array
 
-STIFFNESS = 2.0
 SHARPEST = 1e8
 """The most χ² that a target may hold. Cleaner data would show nothing but the errors of the splines."""
 CHANCE = 4.0
@@ -38,19 +39,26 @@ class Frame:
 
     def __init__(self, stretches: Sequence[Stretch], target: sp.Symbol, anchor: Sequence[Summand]) -> None:
         self.stretches, self.modes, self.jets = stretches, stretches[0].modes, stretches[0].samples.jets
-        self.views = [
-            Linearisation(stretch, target, anchor, [] if anchor else _stiff(stretch, target))
-            for stretch in stretches
-        ]
-        self.rows = np.array([len(view.target) for view in self.views])
-        energies = np.array([view.target @ view.target for view in self.views])
-        misfit = sum(view.residual @ view.residual for view in self.views)
-        self.unit = max(1.0, energies.sum() / SHARPEST, misfit / self.rows.sum() / 3)
-        self.energies, self.anchor_misfit = energies / self.unit, float(misfit / self.unit)
+        self.views = views = [Linearisation(stretch, target, anchor) for stretch in stretches]
+        self.rows = np.array([len(view.target) for view in views])
+        finest = max(1.0, sum(view.target @ view.target for view in views) / SHARPEST)
+        misfit = sum(np.sum(Allowance(view.errors, finest)(view.residual) ** 2) for view in views)
+        self.unit = max(finest, misfit / self.rows.sum() / 3)
+        self.anchor_misfit = float(misfit / self.unit)
+        self._allowances = [Allowance(view.errors, self.unit) for view in views]
+        self._targets = [allow(view.target) for allow, view in zip(self._allowances, views, strict=True)]
+        self.energies = np.array([target @ target for target in self._targets]) / self.unit
         self.noise = self.rows * np.array([stretch.samples.noisy for stretch in stretches]) / self.unit
         """The χ² that noise must leave."""
         self._columns: dict[tuple[sp.Expr, str], list[Array]] = {}
         self._products: dict[tuple[sp.Expr, str, sp.Expr, str], Array] = {}
+
+    @property
+    def artefact(self) -> float:
+        """The share of the target that the anchor leaves to the errors of a scheme, if beyond chance."""
+        gain = sum(view.residual @ view.residual for view in self.views) / self.unit - self.anchor_misfit
+        chance = CHANCE * sum(view.errors.shape[1] for view in self.views) + CHANCE**2
+        return float(np.sqrt(gain / self.energies.sum())) if gain > chance else 0.0
 
     def excess(self, misfit: float, among: Among = ALL) -> float:
         """What noise cannot explain of a χ²."""
@@ -72,7 +80,7 @@ class Frame:
 
     def blocks(self, part: Part) -> list[Block]:
         sizes = self.modes.sizes(part.axes)
-        return [Block(shape, part.axes, sizes[min(part.rung, len(sizes) - 1)]) for shape in part.shapes]
+        return [Block(shape, part.axes, sizes[min(part.rung, len(sizes) - 1)]) for shape in part.filled]
 
     def prepare(self, blocks: Iterable[Block]) -> None:
         """Whiten all that is missing at once, which is several times faster than one at a time."""
@@ -85,8 +93,8 @@ class Frame:
         if missing:
             cuts = np.cumsum([block.size for block in missing])[:-1]
             whitened = [
-                np.hsplit(view.whiten(np.hstack([view.columns(*block) for block in missing])), cuts)
-                for view in self.views
+                np.hsplit(allow(view.whiten(np.hstack([view.columns(*block) for block in missing]))), cuts)
+                for allow, view in zip(self._allowances, self.views, strict=True)
             ]
             self._columns |= {block[:2]: [each[i] for each in whitened] for i, block in enumerate(missing)}
 
@@ -95,8 +103,8 @@ class Frame:
         return [columns[:, : block.size] for columns in self._columns[block[:2]]]
 
     def moments(self, block: Block) -> Array:
-        pairs = zip(self.views, self.columns(block), strict=True)
-        return np.array([view.target @ columns for view, columns in pairs]) / self.unit
+        pairs = zip(self._targets, self.columns(block), strict=True)
+        return np.array([target @ columns for target, columns in pairs]) / self.unit
 
     def products(self, first: Block, second: Block) -> Array:
         key, mirror = (*first[:2], *second[:2]), (*second[:2], *first[:2])
@@ -106,18 +114,3 @@ class Frame:
             known = self._products[key] = np.array([a.T @ b for a, b in pairs]) / self.unit
             self._products[mirror] = known.transpose(0, 2, 1)
         return known[:, : first.size, : second.size]
-
-
-def _stiff(stretch: Stretch, target: sp.Symbol) -> list[Summand]:
-    """Second derivatives as large as the target. They mute the scales at which noise swamps any term."""
-    samples = stretch.samples
-    field, subscript = samples.jets.found_in(target)[target]
-    size = np.linalg.norm(stretch.raw.column(target)) * STIFFNESS
-    sign = 1 if len(subscript) % 2 else -1  # so that the two never cancel
-    stiff: list[Summand] = [(MEDIUM * sp.Symbol(field), "", np.zeros(1))]
-    for axis in samples.space:
-        symbol = samples.jets.symbol(field, 2 * axis)
-        least = samples.values[field].std() * np.sqrt(len(stretch.windows)) / samples.grid[axis].length ** 2
-        weight = sign * size / (max(np.linalg.norm(stretch.raw.column(symbol)), 10 * least) or 1)
-        stiff.append((MEDIUM * symbol, "", np.array([weight / len(samples.space)])))
-    return stiff

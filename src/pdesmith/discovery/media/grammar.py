@@ -3,31 +3,49 @@
 from collections.abc import Iterator
 from itertools import combinations, combinations_with_replacement
 
+import numpy as np
 import sympy as sp
 
-from pdesmith.discovery.media.structure import MEDIUM
+from pdesmith.discovery.media.structure import MEDIUM, Part
 from pdesmith.discovery.samples import Samples
+from pdesmith.discovery.terms import inner
 from pdesmith.language import Partial
+from pdesmith.weakform import Array
 
 HIGHEST_ORDER = 4
 
 
-def shapes(samples: Samples, field: str, target: sp.Symbol) -> tuple[list[sp.Expr], list[sp.Expr]]:
-    """Those that may have a field, and those that only have constants."""
-    jets, u = samples.jets, sp.Symbol(field)
-    names = [sp.Symbol(name) for name in samples.values]
-    powers = [sp.Mul(*factors) for n in range(4) for factors in combinations_with_replacement(names, n)]
-    simple = [p for p in powers if p.free_symbols <= {u} or sp.total_degree(p) <= 2]
-    rates = [jets.symbol(field, "t")] * (target != jets.symbol(field, "t"))
-    varying = [MEDIUM * term for term in (*simple, sp.sin(u), *rates)] + list(_transport(samples, field))
-    rare = [
-        *(p for p in powers if p not in simple),
-        u**4,
-        u**5,
-        sp.cos(u),
-        *_rare_derivatives(samples, field),
-    ]
-    return list(dict.fromkeys(varying)), [MEDIUM * term for term in dict.fromkeys(rare)]
+class Grammar:
+    """For one field's equation."""
+
+    def __init__(self, samples: Samples, field: str, target: sp.Symbol, has_one_excitation: bool) -> None:
+        jets, u, space = samples.jets, sp.Symbol(field), samples.space
+        lines = ["".join(axes) for count in range(len(space), 0, -1) for axes in combinations(space, count)]
+        everywhere = [f"t{space[0]}"] * (len(space) == 1 and not has_one_excitation)  # it fits any one
+        self.domains = [lines[0], "t", *lines[1:], *everywhere]
+        """The coordinates that a field may have."""
+        names = [sp.Symbol(name) for name in samples.values]
+        powers = [sp.Mul(*factors) for n in range(4) for factors in combinations_with_replacement(names, n)]
+        simple = [p for p in powers if p.free_symbols <= {u} or sp.total_degree(p) <= 2]
+        rates = [jets.symbol(field, "t")] * (target != jets.symbol(field, "t"))
+        shapes = [*(MEDIUM * term for term in (*simple, sp.sin(u), *rates)), *_transport(samples, field)]
+        self.varying = [Part((shape,), self.domains[0]) for shape in dict.fromkeys(shapes)]
+        rare = [*powers, u**4, u**5, sp.cos(u), *_rare_derivatives(samples, field)]
+        parts = [
+            *(heir for axes in ("", *self.domains[:2]) for p in self.varying for heir in p.over(axes, jets)),
+            *(Part((MEDIUM * term,)) for term in rare),
+        ]
+        self.offers = list(dict.fromkeys(parts))
+        """What may be added. A new field varies in all of space or in time, and may change that later."""
+        self.functions = _functions(u, samples.smooth[field])
+        """What may take the place of a series in the field."""
+
+
+def _functions(u: sp.Symbol, values: Array) -> list[Part]:
+    scaled, size = inner(0) * u, float(np.abs(values).max()) or 1.0
+    functions = [sp.tanh(scaled), sp.sin(scaled), sp.exp(scaled), sp.exp(-scaled), u / (1 + scaled**2)]
+    functions += [u / (1 + scaled)] * bool(values.min() > -0.05 * size)
+    return [Part((MEDIUM * function,), inner=(2 / size,)) for function in functions]
 
 
 def _transport(samples: Samples, field: str) -> Iterator[sp.Expr]:

@@ -6,15 +6,16 @@ from dataclasses import replace
 from itertools import product
 from math import prod
 
+import numpy as np
 import sympy as sp
 
 from pdesmith.discovery.hypotheses import CONSTANT, LARGEST_TERM, MOST_TERMS
 from pdesmith.discovery.media.grammar import HIGHEST_ORDER
 from pdesmith.discovery.media.structure import MEDIUM, MOST_FIELDS, Part, Structure, split, with_medium
 from pdesmith.discovery.samples import Samples
-from pdesmith.discovery.terms import order_of
+from pdesmith.discovery.terms import MOST_CONSTANTS, inner, order_of
 from pdesmith.errors import InputError
-from pdesmith.language import Jets, Partial, to_text
+from pdesmith.language import Jets, Partial
 from pdesmith.language.calculus import size
 from pdesmith.language.functions import FUNCTIONS, OTHER_SPELLINGS
 from pdesmith.language.meaning import Scope, is_operator
@@ -42,9 +43,7 @@ def read_structure(text: str, samples: Samples, origin: str) -> Structure:
     if len(addends) > MOST_TERMS:
         raise InputError(f"{text!r:.60} has more than the limit of {MOST_TERMS} terms")
     if any(size(addend) > LARGEST_TERM / 10 or addend.has(sp.I) for addend in addends):
-        raise InputError(
-            f"{text!r:.60} has a term that is complex, or past the limit of {LARGEST_TERM // 10} operations"
-        )
+        raise InputError(f"{text!r:.60} has a term with I, or past {LARGEST_TERM // 10} operations")
     target, addends = _solved(text, addends, samples, wider)
     by_field: dict[str, list[sp.Expr]] = defaultdict(list)
     for addend in addends:
@@ -55,8 +54,9 @@ def read_structure(text: str, samples: Samples, origin: str) -> Structure:
                 f"{text!r:.60}: {' and '.join(sorted(names))} stand in one term; declare their product as one field"
             )
         by_field[min(names, default="")].append(addend)
-    constants = [Part((MEDIUM * _separated(addend, wider)[1],)) for addend in by_field.pop("", [])]
-    fields = [_field(text, name, declared[name], own, jets) for name, own in by_field.items()]
+    bare = [_separated(addend, wider)[1] for addend in by_field.pop("", [])]
+    constants = [_with_inner(Part((MEDIUM * term,)), samples) for term in bare]
+    fields = [_with_inner(_field(text, n, declared[n], own, jets), samples) for n, own in by_field.items()]
     return Structure(
         jets.found_in(target)[target][0], target, tuple(dict.fromkeys([*fields, *constants])), origin
     )
@@ -155,10 +155,6 @@ def _check(text: str, addend: sp.Expr, target: sp.Symbol, jets: Jets) -> None:
         )
     if jets.expand(term).has(target) or order_of(term, "t", jets) > order_of(target, "t", jets):
         raise InputError(f"{text!r:.60}: no other term may hold {target}, or more time derivatives")
-    if inner := [s for s in term.free_symbols if not jets.split(s) and s.name not in jets.coordinates]:
-        raise InputError(
-            f"{text!r:.60}: with unknown fields, write a number for {min(inner, key=str)} in {to_text(term)}"
-        )
     jets.differentiate(jets.expand(term), "t")  # a term that has no derivative is refused here
 
 
@@ -189,3 +185,17 @@ def _field(text: str, name: str, axes: str, addends: Sequence[sp.Expr], jets: Je
     if not list(part.written_out(jets)):
         raise InputError(f"{text!r:.60}: {name} cancels out")
     return part
+
+
+def _with_inner(part: Part, samples: Samples) -> Part:
+    """Letters and decimals inside its functions are fitted. A letter starts at the data's own scale."""
+    jets = with_medium(samples.jets)
+    terms = [_separated(addend, jets)[1] for shape in part.shapes for addend in sp.Add.make_args(shape)]
+    letters = {s for term in terms for s in term.free_symbols if _separated(s, jets)[1] == 1}
+    free = sorted(letters.union(*[term.atoms(sp.Float) for term in terms]), key=str)
+    if len(free) > MOST_CONSTANTS:
+        raise InputError(f"a term has more than the limit of {MOST_CONSTANTS} inner constants")
+    start = 2 / (float(np.abs(samples.smooth[samples.fields[0]]).max()) or 1.0)
+    symbols = {constant: inner(index) for index, constant in enumerate(free)}
+    values = tuple(float(constant) if constant.is_Float else start for constant in free)
+    return replace(part, shapes=tuple(shape.xreplace(symbols) for shape in part.shapes), inner=values)

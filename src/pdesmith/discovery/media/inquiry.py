@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pdesmith.discovery.findings import STATUSES, Findings
+from pdesmith.discovery.findings import Findings
 from pdesmith.discovery.hypotheses import Rules
 from pdesmith.discovery.media.estimates import Named
 from pdesmith.discovery.media.fitting import Fit
@@ -27,6 +27,9 @@ from pdesmith.runs import emit
 
 PROMISING = 0.05
 """The share of the target's χ² that a first look may leave, for that order in time to be tried first."""
+FIRST_LOOK = 30.0
+"""The most by which a full search is expected to improve on a first look that is worse than another."""
+LOWER_ORDER = "an equation of first order in time transfers as well; waves that go both ways would decide"
 
 
 def investigate_media(
@@ -40,13 +43,12 @@ def investigate_media(
     hypotheses = [read_structure(text, records[0], "hypothesis") for text in settings.equations]
     modes, rules = Modes(records), Rules(records[0], settings.require, settings.forbid)
     memory = Memory(Observation(division.open[0].samples))
-    cases = [_Case(field, division, modes, rules, settings, session is None) for field in records[0].fields]
+    cases = [_Case(field, division, modes, rules) for field in records[0].fields]
     extractor: Extractor = Vision(session, settings.panels) if session else Measurements()
     asked = session if settings.unknown_fields else None
-    while memory.round < (settings.rounds if asked else 1) and (
-        unsettled := [c for c in cases if not c.is_settled]
-    ):
-        memory.round += 1
+    adopts_fields = settings.unknown_fields and not asked
+    for memory.round in range(1, 1 + (settings.rounds if asked else 1)):
+        unsettled = [case for case in cases if not case.is_settled]
         structures, is_spent = hypotheses * (memory.round == 1), False
         try:
             memory.evidence = extractor.extract(memory.observation) if settings.vision else None
@@ -57,8 +59,11 @@ def investigate_media(
             emit("warning", f"{error}; the best candidate so far is reported")
             is_spent = True
         for case in unsettled:
-            case.judge([structure for structure in structures if structure.field == case.field], memory)
-        if is_spent:
+            case.consider([s for s in structures if s.field == case.field], memory)
+            case.rule(adopts_fields, not asked, settings.threshold)
+            if adopts_fields:
+                case.record_search(memory)
+        if is_spent or all(case.is_settled for case in cases):
             break
     rulings = [case.concluded() for case in cases]
     memory.observation = Observation(records[0])
@@ -68,26 +73,8 @@ def investigate_media(
 class _Case:
     """One field's equation, of first or second order in time."""
 
-    def __init__(
-        self,
-        field: str,
-        division: Division,
-        modes: Modes,
-        rules: Rules,
-        settings: Settings,
-        is_built_in: bool,
-    ) -> None:
-        self.field, self.division, self.modes, self.rules, self.settings = (
-            field,
-            division,
-            modes,
-            rules,
-            settings,
-        )
-        self.adopts_fields, self.adopts_constants = (
-            is_built_in and settings.unknown_fields,
-            is_built_in or not settings.unknown_fields,
-        )
+    def __init__(self, field: str, division: Division, modes: Modes, rules: Rules) -> None:
+        self.field, self.division, self.modes, self.rules = field, division, modes, rules
         self.pursuits: dict[int, Pursuit] = {}
         self.ruling: Ruling | None = None
 
@@ -95,53 +82,51 @@ class _Case:
     def is_settled(self) -> bool:
         return self.ruling is not None and self.ruling.status != "exhausted"
 
-    def judge(self, structures: Sequence[Structure], memory: Memory) -> None:
+    @property
+    def leader(self) -> Pursuit:
+        return min(self.pursuits.values(), key=_standing)
+
+    def consider(self, structures: Sequence[Structure], memory: Memory) -> None:
         self._explore()
         for order in (1, 2):
-            if own := [
-                s
-                for s in structures
-                if s.target.name.endswith("_" + "t" * order) and self._admits(s, order, memory)
-            ]:
-                self._pursuit(order).consider(own)
-                self._record(self._pursuit(order).proposed(pruned=False)[-len(own) :], own, memory)
+            own = [s for s in structures if s.target.name.endswith("_" + "t" * order)]
+            if own := [s for s in own if self._admits(s, order, memory)]:
+                pursuit = self._pursuit(order)
+                pursuit.consider(own)
+                for structure in own:
+                    self._record(pursuit.fitted(structure), structure.origin, memory)
+
+    def rule(self, adopts_fields: bool, adopts_constants: bool, threshold: float) -> None:
         pursuits = sorted(self.pursuits.values(), key=_standing)
-        rulings = (
-            rule(p, self.adopts_fields, self.adopts_constants, self.settings.threshold) for p in pursuits
-        )
+        rulings = (rule(p, adopts_fields, adopts_constants and p is pursuits[0], threshold) for p in pursuits)
         self.ruling = ruling = next(filter(None, rulings), None)
-        leader = pursuits[0]
-        if ruling and ruling.status == "accepted" and ruling.pursuit is not leader:
-            reason = "an equation of lower order in time transfers as well; data with waves that go both ways would decide"
-            self.ruling = replace(ruling, status="ambiguous", reason=reason, rivals=[leader.best])
-        if self.adopts_fields:
-            fits = sorted(leader.contest.fits.values(), key=lambda fit: leader.contest.lead(leader.best, fit))
-            self._record(fits[:CANDIDATES], [], memory)
+        if ruling and ruling.status == "accepted" and ruling.pursuit is not self.leader:
+            self.ruling = replace(ruling, status="ambiguous", reason=LOWER_ORDER, rivals=[self.leader.best])
+
+    def record_search(self, memory: Memory) -> None:
+        contest, best = self.leader.contest, self.leader.best
+        for fit in sorted(contest.fits.values(), key=lambda fit: contest.lead(best, fit))[:CANDIDATES]:
+            self._record(fit, "search", memory)
 
     def concluded(self) -> Ruling:
-        ruling, leader = self.ruling, min(self.pursuits.values(), key=_standing)
+        ruling, best = self.ruling, self.leader.best
         if ruling is None:
-            nothing = leader.contest.fit(replace(leader.best.structure, parts=()))
-            ruling = Ruling("exhausted", "no equation was proposed that could be fitted", leader, nothing)
-        if (
-            ruling.status == "exhausted"
-            and not ruling.rivals
-            and leader.best.is_explained
-            and leader.best.structure.parts
-        ):
-            ruling = replace(ruling, rivals=[leader.best])
-        return audited(ruling) if STATUSES.index(ruling.status) else ruling
+            nothing = self.leader.contest.fit(replace(best.structure, parts=()))
+            ruling = Ruling("exhausted", "no equation was proposed for it", self.leader, nothing)
+        if ruling.status != "exhausted":
+            return audited(ruling)
+        is_known = best.is_explained and best.structure.parts and best is not ruling.fit
+        return replace(ruling, rivals=ruling.rivals or [best] * bool(is_known))
 
     def _explore(self) -> None:
-        """The second order only if the first explains too little, and before it if it looks better."""
-        first = self._pursuit(1)
-        is_promising = _unexplained(first.best) < PROMISING
-        for order in (
-            (1, 2) if is_promising else sorted((1, 2), key=lambda n: _unexplained(self._pursuit(n).best))
-        ):
-            self._pursuit(order).explore()
-            if self._pursuit(order).best.is_explained:
-                break
+        """The order in time that looks better first, and the other only while it might do better."""
+        is_promising = _unexplained(self._pursuit(1).best) < PROMISING
+        order = 1 if is_promising else min((1, 2), key=lambda n: _unexplained(self._pursuit(n).best))
+        self._pursuit(order).explore()
+        if not (best := self._pursuit(order).best).is_explained:
+            other = self._pursuit(3 - order)
+            if _unexplained(other.best) < min(FIRST_LOOK * _unexplained(best), 0.9):
+                other.explore()
 
     def _pursuit(self, order: int) -> Pursuit:
         if order not in self.pursuits:
@@ -155,12 +140,10 @@ class _Case:
             memory.refuse(str(structure), structure.origin, objection, self.field)
         return not objection
 
-    def _record(self, fits: Sequence[Fit], proposed: Sequence[Structure], memory: Memory) -> None:
-        for index, fit in enumerate(fits):
-            origin, score = proposed[index].origin if proposed else "search", transfer_score(fit)
-            entry = Entry(memory.round, self.field, origin, str(Named(fit).law()), score)
-            memory.entries.append(entry)
-            emit("candidate", entry.equation, round=entry.round, origin=origin, **score.to_dict())
+    def _record(self, fit: Fit, origin: str, memory: Memory) -> None:
+        entry = Entry(memory.round, self.field, origin, str(Named(fit).law()), transfer_score(fit))
+        memory.entries.append(entry)
+        emit("candidate", entry.equation, round=entry.round, origin=origin, **entry.score.to_dict())
 
 
 def _unexplained(fit: Fit) -> float:

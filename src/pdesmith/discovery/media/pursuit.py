@@ -3,15 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
-from itertools import combinations
 
 import sympy as sp
 
 from pdesmith.discovery.hypotheses import Rules
-from pdesmith.discovery.media import grammar
 from pdesmith.discovery.media.contest import Contest
 from pdesmith.discovery.media.fitting import Fit
 from pdesmith.discovery.media.frame import Frame
+from pdesmith.discovery.media.grammar import HIGHEST_ORDER, Grammar
 from pdesmith.discovery.media.modes import Modes
 from pdesmith.discovery.media.records import Division
 from pdesmith.discovery.media.search import Search
@@ -29,15 +28,15 @@ class Pursuit:
     def __init__(self, division: Division, modes: Modes, field: str, target: sp.Symbol, rules: Rules) -> None:
         samples = division.records[0]
         self.division, self.modes, self.target, self.jets = division, modes, target, samples.jets
-        self.orders = dict.fromkeys(samples.space, grammar.HIGHEST_ORDER) | {
-            "t": order_of(target, "t", self.jets)
-        }
+        self.orders = dict.fromkeys(samples.space, HIGHEST_ORDER) | {"t": order_of(target, "t", self.jets)}
         self.stretches = [Stretch(piece, modes, self.orders) for piece in division.open]
         self.objection = _objections(rules, field, target)
-        self._grammar = *grammar.shapes(samples, field, target), _domains(division)
+        self._grammar = Grammar(division.open[0].samples, field, target, division.has_one_excitation)
         self._proposals: list[Structure] = []
         self._is_explored = False
-        required = tuple(Part((MEDIUM * term.filled(),)) for term in rules.required[field])
+        required = tuple(
+            Part((MEDIUM * term.expression,), inner=term.inner) for term in rules.required[field]
+        )
         self.contest = self._contest(None)
         self.best = self._searched(Structure(field, target, required))
 
@@ -49,7 +48,7 @@ class Pursuit:
                 break
             self.contest = self._contest(anchor)
             self.best = self._searched(anchor.structure)
-            if _is_settled(anchor, self.best):
+            if _is_settled(anchor, self.best) or _is_stuck(anchor, self.best):
                 break
         self._is_explored = True
 
@@ -66,11 +65,16 @@ class Pursuit:
             self.best, self._is_explored = leader, False
         self.explore()
 
-    def proposed(self, pruned: bool = True) -> list[Fit]:
-        """Each proposal with as many modes as it needs, and without what does not earn its place."""
+    def fitted(self, proposal: Structure) -> Fit:
+        """With as many modes as it needs."""
+        return self.contest.improved(self.contest.fit(proposal), self.contest.refined)
+
+    def proposed(self) -> list[Fit]:
+        """Each proposal, without what does not earn its place."""
         contest = self.contest
-        moves = [contest.refined, contest.simplified] if pruned else [contest.refined]
-        return [contest.improved(contest.fit(proposal), *moves) for proposal in self._proposals]
+        return [
+            contest.improved(self.fitted(p), contest.refined, contest.simplified) for p in self._proposals
+        ]
 
     def alone(self, fit: Fit, frames: int = MOST_FRAMES) -> tuple[Contest, Fit]:
         """In a frame of its own."""
@@ -86,7 +90,7 @@ class Pursuit:
         return Contest(frame, lambda structure: not self.objection(structure.products(self.jets)))
 
     def _searched(self, start: Structure) -> Fit:
-        best = Search(self.contest, *self._grammar).best_from(self.contest.fit(start))
+        best = Search(self.contest, self._grammar).best_from(self.contest.fit(start))
         emit("progress", f"Estimating fields: {best.structure}")
         return best
 
@@ -94,16 +98,13 @@ class Pursuit:
 def _is_settled(anchor: Fit, fit: Fit) -> bool:
     """The same terms, and estimates that have stopped moving."""
     before, after = ({replace(part, rung=0) for part in f.structure.parts} for f in (anchor, fit))
-    return before == after and fit.frame.anchor_misfit < 1.05 * fit.joint.cost + 10
+    return before == after and fit.frame.anchor_misfit < 1.05 * fit.cost + 10
+
+
+def _is_stuck(anchor: Fit, fit: Fit) -> bool:
+    """The data is not explained, and a whole search has done little about that."""
+    return not fit.is_explained and fit.excess > 0.7 * fit.frame.excess(fit.frame.anchor_misfit)
 
 
 def _objections(rules: Rules, field: str, target: sp.Symbol) -> Callable[[frozenset[sp.Expr]], str | None]:
     return cache(lambda products: rules.objection(Candidate(field, target, tuple(map(Term, products)))))
-
-
-def _domains(division: Division) -> list[str]:
-    """The coordinates that a field may have. A field of them all would fit any one excitation."""
-    space = division.records[0].space
-    parts = ["".join(axes) for count in range(len(space), 0, -1) for axes in combinations(space, count)]
-    both = [f"t{space[0]}"] * (len(space) == 1 and not division.has_one_excitation)
-    return [parts[0], "t", *parts[1:], *both]

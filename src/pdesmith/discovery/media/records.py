@@ -52,9 +52,8 @@ def _check(records: Sequence[Samples]) -> None:
     for samples in records:
         name, fewest = samples.name or "the data", FEWEST_FRAMES * (2 if len(records) > 1 else 3)
         if samples.steady or not samples.space:
-            raise InputError(
-                f"unknown fields need data in time and space, but {name} has only {', '.join(samples.grid.names)}"
-            )
+            axes = ", ".join(samples.grid.names)
+            raise InputError(f"unknown fields need data in time and space, but {name} has only {axes}")
         if samples.jets.is_complex:
             raise InputError(
                 f"unknown fields need real data, but {name} is complex; give its two parts as fields"

@@ -1,6 +1,6 @@
 """The built-in search: it changes one thing at a time, and keeps what transfers better."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations, permutations
 
@@ -10,34 +10,34 @@ from scipy.linalg import solve_triangular
 
 from pdesmith.discovery.media.contest import Contest
 from pdesmith.discovery.media.fitting import Fit, moments_of, products_of, scale_of
+from pdesmith.discovery.media.grammar import Grammar
 from pdesmith.discovery.media.smoothness import first_guess, variances
-from pdesmith.discovery.media.structure import MOST_FIELDS, Part, Structure, leading
+from pdesmith.discovery.media.structure import MEDIUM, MOST_FIELDS, Part, Structure, leading
 from pdesmith.weakform import Array
 
 MOST_PARTS = 9
+NEAR_MISS = 12.0
+"""A term is fitted in full if a quick estimate leaves it no more than this short of its cost."""
 
 
 class Search:
     """The moves that bring in terms from a grammar."""
 
-    def __init__(
-        self, contest: Contest, varying: Sequence[sp.Expr], fixed: Sequence[sp.Expr], domains: Sequence[str]
-    ) -> None:
-        """A new field has the first or the second of `domains` as its coordinates, and may move to any."""
-        self.contest, self.frame, self.jets, self.domains = contest, contest.frame, contest.jets, domains
-        self.varying = [Part((shape,), domains[0]) for shape in varying]
-        constants = (
-            constant for shape in (*varying, *fixed) for constant in Part((shape,)).over("", self.jets)
-        )
-        fields = (replace(part, axes=axes) for axes in domains[:2] for part in self.varying)
-        self.offers = list(dict.fromkeys([*constants, *fields]))
-        self.frame.prepare(block for part in self.offers for block in self.frame.blocks(part))
+    def __init__(self, contest: Contest, grammar: Grammar) -> None:
+        self.contest, self.grammar, self.frame, self.jets = contest, grammar, contest.frame, contest.jets
+        self.frame.prepare(block for part in grammar.offers for block in self.frame.blocks(part))
 
     def best_from(self, fit: Fit) -> Fit:
         contest = self.contest
-        return contest.improved(
-            fit, self.extended, contest.simplified, self.respelt, self.joined, self.widened, self.exchanged
-        )
+        moves = self.condensed, self.extended, contest.simplified, self.respelt, self.unmixed, self.joined
+        return contest.improved(fit, *moves, self.widened, self.exchanged)
+
+    def condensed(self, fit: Fit) -> Iterator[Structure]:
+        """With one function in place of what may be the first terms of its series."""
+        structure, u = fit.structure, {sp.Symbol(fit.structure.field)}
+        series = [p for p in structure.parts if not p.inner and p.shapes[0].free_symbols - {MEDIUM} == u]
+        if len(series) > 1:
+            yield from (structure.changed(series, [function]) for function in self.grammar.functions)
 
     def extended(self, fit: Fit) -> Iterator[Structure]:
         yield from self._promising(fit, 1)
@@ -51,7 +51,7 @@ class Search:
     def widened(self, fit: Fit) -> Iterator[Structure]:
         """With a field of more coordinates."""
         for part in fit.structure.fields:
-            for axes in self.domains:
+            for axes in self.grammar.domains:
                 if set(part.axes) < set(axes):
                     yield fit.structure.swapped(part, part.over(axes, self.jets))
 
@@ -60,15 +60,20 @@ class Search:
         do; and with every field moved into or out of its flux at once, as a velocity must be."""
         structure = fit.structure
         alike: dict[Part, list[Part]] = {part: [] for part in structure.fields}
-        for offer in self.varying:
+        for offer in self.grammar.varying:
             own = leading(offer, self.jets)
             if covered := [part for part in structure.parts if leading(part, self.jets) <= own]:
                 widest = max(covered, key=lambda part: (len(part.axes), part.rung))
-                heir = replace(widest, shapes=offer.shapes, ratios=(1.0,), name="", power=sp.S.One)
-                heirs = (heir,) if widest.axes else offer.over("", self.jets)
+                heirs = replace(offer, rung=widest.rung).over(widest.axes, self.jets)
+                heirs = tuple(replace(heir, smoothness=widest.smoothness) for heir in heirs)
                 yield structure.changed(covered, heirs)
-                if widest.axes and own == leading(widest, self.jets) and len(own) == 1 and heir != widest:
-                    alike[widest].append(heir)
+                if (
+                    widest.axes
+                    and own == leading(widest, self.jets)
+                    and len(own) == 1
+                    and widest not in heirs
+                ):
+                    alike[widest] += heirs
         for pair in combinations([part for part in alike if alike[part]], 2):
             yield structure.changed(pair, [alike[part][0] for part in pair])
         if len(movable := [part for part in alike if alike[part]]) > 2:
@@ -81,7 +86,8 @@ class Search:
             a, b = fit.weights(first), fit.weights(second)
             a, b = a[: len(b)], b[: len(a)]
             is_first = self._rank(first) < self._rank(second)
-            if is_first and first.axes == second.axes and _aligned(a[1:], b[1:]) and _aligned(a, b):
+            is_plain = first.axes == second.axes and not first.inner and not second.inner
+            if is_first and is_plain and _aligned(a[1:], b[1:]) and _aligned(a, b):
                 ratios = (*first.ratios, *[float(r * (a @ b) / (a @ a)) for r in second.ratios])
                 shapes, rung = first.shapes + second.shapes, max(first.rung, second.rung)
                 yield structure.changed(
@@ -90,34 +96,38 @@ class Search:
         for part in structure.fields:
             if len(part.shapes) > 1:
                 yield structure.changed(
-                    [part], [Part((shape,), part.axes, part.rung) for shape in part.shapes]
+                    [part], [replace(part.only(s), axes=part.axes, rung=part.rung) for s in part.shapes]
                 )
 
+    def unmixed(self, fit: Fit) -> Iterator[Structure]:
+        """With a coefficient for each axis, where one for all of them stands beside one for a single axis."""
+        for whole, single in permutations(fit.structure.parts, 2):
+            if (rest := leading(whole, self.jets) - leading(single, self.jets)) < leading(whole, self.jets):
+                for offer in (offer for offer in self.grammar.varying if leading(offer, self.jets) == rest):
+                    heirs = replace(offer, rung=whole.rung).over(whole.axes, self.jets)
+                    axes, rung = max(whole.axes, single.axes, key=len), max(whole.rung, single.rung)
+                    own = replace(single, rung=rung).over(axes, self.jets)
+                    yield fit.structure.changed([whole, single], [*heirs, *own])
+
     def _rank(self, part: Part) -> tuple[float, str]:
-        return Structure("", sp.Symbol(""), (part,)).cost(self.jets), str(part.shapes)
+        return part.cost(self.jets), str(part.shapes)
 
     def _promising(self, fit: Fit, count: int, lost: Part | None = None) -> Iterator[Structure]:
         """With each of the constants, and of the fields, that gain the most by a quick estimate."""
         structure, strictness = fit.structure, self.contest.strictness(fit)
-        held = {
-            (shape, part.axes)
-            for part in (*structure.parts, *[lost] * bool(lost))
-            if part
-            for shape in part.shapes
-        }
+        held = {(s, part.axes) for part in (*structure.parts, *([lost] if lost else [])) for s in part.shapes}
         for wants_field in (False, True):
             if len(structure.parts) >= MOST_PARTS or (wants_field and len(structure.fields) >= MOST_FIELDS):
                 continue
             offers = [
-                p for p in self.offers if bool(p.axes) == wants_field and (p.shapes[0], p.axes) not in held
+                p
+                for p in self.grammar.offers
+                if bool(p.axes) == wants_field and (p.shapes[0], p.axes) not in held
             ]
-            worth = {
-                p: _gain(fit, p) / strictness - structure.changed(structure.parts, [p]).cost(self.jets)
-                for p in offers
-            }
+            worth = {p: _gain(fit, p) / strictness - p.cost(self.jets) for p in offers}
             moves = []
             for offer in sorted(offers, key=lambda part: -worth[part]):
-                if len(moves) == count or worth[offer] < -12:
+                if len(moves) == count or worth[offer] < -NEAR_MISS:
                     break
                 rung = lost.rung if lost and offer.axes == lost.axes else 0
                 absorbed = offer.over("", self.jets) if wants_field else ()

@@ -1,17 +1,15 @@
-"""A stretch of one record's time, seen through windows, and an equation linearised on it."""
+"""A stretch of one record's time, seen through windows."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
 from math import prod
 
 import numpy as np
 import sympy as sp
-from scipy.linalg import cholesky, solve_triangular
 
 from pdesmith.discovery.media.modes import Modes
 from pdesmith.discovery.media.records import Piece
-from pdesmith.discovery.media.structure import MEDIUM, moved_out, split
+from pdesmith.discovery.media.structure import moved_out, split
 from pdesmith.discovery.noise import Smoother
 from pdesmith.discovery.samples import Samples
 from pdesmith.errors import InputError
@@ -22,7 +20,6 @@ MOST_WINDOWS = 2000
 FEWEST_ALONG = 10
 FAINT = 0.02
 """Scales below this share of a field's spread get no windows of their own, however clean the data."""
-RIDGE = 1e-9
 
 Summand = tuple[sp.Expr, str, Array]
 """A shape, the coordinates of its coefficient, and the weights of that coefficient's modes."""
@@ -84,6 +81,12 @@ class Stretch:
         used = np.flatnonzero(np.any([g.reshape(len(g), -1).any(1) for g in total.values()], 0))
         return {subscript: g[: used.max(initial=0) + 1] for subscript, g in total.items()}
 
+    def terms(self, summand: Summand) -> Iterator[tuple[Array, sp.Expr]]:
+        """Written out: each derivative of the coefficient on the grid, and what it multiplies."""
+        shape, axes, weights = summand
+        for own, factor in self._factors(shape, axes):
+            yield self.modes.on_grid(axes, weights, self.nodes, own), factor
+
     def _factors(self, shape: sp.Expr, axes: str) -> Iterator[tuple[str, sp.Expr]]:
         return ((own, g) for own, g in split(shape, self.samples.jets).items() if set(own) <= set(axes))
 
@@ -97,52 +100,6 @@ class Stretch:
                         key = outer, "".join(sorted(own + inner))
                         pieces[key] = pieces[key] + weight * values
         return {key: values for key, values in pieces.items() if values.any()}
-
-
-class Linearisation:
-    """One Gauss-Newton step towards the solution of the anchor's equation that is nearest to the data.
-
-    The residual comes from the raw data, and has unit noise. The columns come from that nearest solution,
-    which shares no noise with the residual; columns from the raw data would flatten every field.
-    """
-
-    def __init__(
-        self, stretch: Stretch, target: sp.Symbol, anchor: Sequence[Summand], stiff: Sequence[Summand] = ()
-    ) -> None:
-        """`stiff` terms count in the weights alone. They stand in for an anchor that is not yet known."""
-        self.stretch, self.is_neutral = stretch, bool(stiff)
-        left = MEDIUM * target, "", -np.ones(1)
-        self._response = stretch.response([left, *anchor, *stiff])
-        covariance = stretch.windows.covariance(self._response, self._response)
-        covariance[np.diag_indices_from(covariance)] += (
-            RIDGE * covariance.diagonal() + 1e-14 * covariance.max()
-        )
-        self._factor = cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
-        self.residual = -self.whiten(stretch.column(stretch.raw, [left, *anchor]))
-        self.target = self.residual + self.whiten(stretch.column(self.nearest, anchor))
-
-    def whiten(self, values: Array) -> Array:
-        return np.asarray(solve_triangular(self._factor, values, lower=True, check_finite=False))
-
-    def columns(self, shape: sp.Expr, axes: str, size: int) -> Array:
-        return self.stretch.columns(self.nearest, shape, axes, size)
-
-    @cached_property
-    def nearest(self) -> WeakForm:
-        samples, windows = self.stretch.samples, self.stretch.windows
-        if not samples.noisy:
-            return self.stretch.raw
-        fields = dict(samples.smooth)
-        if not self.is_neutral:
-            # The data is moved only as far as noise can have moved it, so a wrong anchor cannot reshape it.
-            trust = min(1.0, 1.2 * len(self.residual) / (self.residual @ self.residual))
-            weights = solve_triangular(self._factor, trust * self.residual, trans=1, lower=True)
-            shifts = sum(
-                g[: len(samples.noise)] * windows.spread(weights, s) for s, g in self._response.items()
-            )
-            for (name, size), shift in zip(samples.noise, np.asarray(shifts), strict=False):
-                fields[name] = fields[name] + samples.smoother(size * shift)
-        return WeakForm(fields, samples.grid, windows)
 
 
 def _within(subscript: str, axes: str) -> list[tuple[str, str, int]]:

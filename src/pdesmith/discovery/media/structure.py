@@ -5,17 +5,17 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from dataclasses import field as attribute
 from functools import lru_cache
-from itertools import product
+from itertools import combinations, product
 
 import sympy as sp
 
-from pdesmith.discovery.terms import Term, cost, products, written_out
+from pdesmith.discovery.terms import CONSTANT_COST, MOST_CONSTANTS, Term, cost, inner, products, written_out
 from pdesmith.language import Jets, to_text
 
 MEDIUM = sp.Symbol("#")
 """Stands for a part's coefficient. No user can type its name."""
 COORDINATE_COST = 6.0
-RATIO_COST = 16.0
+OVERLAP_COST = 20.0
 MOST_FIELDS = 4
 
 
@@ -39,26 +39,48 @@ class Part:
     rung: int = 0
     """How far the field has grown through `Modes.sizes`."""
     ratios: tuple[float, ...] = attribute(default=(1.0,), compare=False)
+    inner: tuple[float, ...] = attribute(default=(), compare=False)
+    """The values of the constants inside its functions, as in a `Term`."""
     smoothness: Smoothness | None = attribute(default=None, compare=False)
     name: str = attribute(default="", compare=False)
     power: sp.Rational = attribute(default=sp.S.One, compare=False)
     """The coefficient is this power of the field that has the `name`."""
 
+    @property
+    def filled(self) -> list[sp.Expr]:
+        """The shapes, with numbers for their inner constants."""
+        return [Term(shape, self.inner).filled() for shape in self.shapes] if self.inner else [*self.shapes]
+
     def over(self, axes: str, jets: Jets) -> tuple["Part", ...]:
         """With other coordinates. As constants, its shapes part company."""
         if axes:
-            return (replace(self, axes=axes, smoothness=None),)
-        bare = (split(shape, jets).get("", 0) for shape in self.shapes)
-        return tuple(Part((MEDIUM * g.as_coeff_Mul()[1],)) for g in bare if g != 0)
+            shapes = tuple(_outside(shape, axes, jets) for shape in self.shapes)
+            return (replace(self, shapes=shapes, axes=axes, smoothness=None),)
+        bare = (split(shape, jets).get("", sp.S.Zero).as_coeff_Mul() for shape in self.shapes)
+        return tuple(self.only(MEDIUM * rest) for number, rest in bare if number)
+
+    def only(self, shape: sp.Expr) -> "Part":
+        """One shape of it, with a constant of its own."""
+        return Part((shape,), inner=self.inner * bool(_inner_count(shape)))
+
+    def tangents(self, jets: Jets) -> list[sp.Expr]:
+        """Its change with each ratio but the first, and then with the logarithm of each inner constant."""
+        wider = with_medium(jets)
+        whole = sp.Add(*[ratio * shape for ratio, shape in zip(self.ratios, self.shapes, strict=True)])
+        slopes = (value * wider.slope(wider.expand(whole), inner(i)) for i, value in enumerate(self.inner))
+        return [*self.filled[1:], *(Term(slope, self.inner).filled() for slope in slopes)]
 
     def written_out(self, jets: Jets) -> Iterator[tuple[int, str, sp.Expr, float]]:
         """For each product: its shape, the derivative of the coefficient, the rest, and a number."""
         for index, shape in enumerate(self.shapes):
             yield from ((index, *product) for product in _products(shape, self.axes, jets))
 
+    def cost(self, jets: Jets) -> float:
+        return _cost(self.shapes, self.axes, jets)
+
     def __str__(self) -> str:
         name = f"{self.name or 'f'}({', '.join(self.axes)})" if self.axes else "c"
-        return " + c*".join(to_text(shape).replace(MEDIUM.name, name) for shape in self.shapes)
+        return " + c*".join(to_text(shape).replace(MEDIUM.name, name) for shape in self.filled)
 
 
 @dataclass(frozen=True)
@@ -102,7 +124,13 @@ class Structure:
 
     def cost(self, jets: Jets) -> float:
         """What the structure must gain in χ² over the empty one."""
-        return sum(_cost(part.shapes, part.axes, jets) for part in self.parts)
+        return sum(part.cost(jets) for part in self.parts) + OVERLAP_COST * self.overlaps(jets)
+
+    def overlaps(self, jets: Jets) -> int:
+        """How often a product has a second coefficient that could be part of its first."""
+        pairs = combinations(self.parts, 2)
+        nested = ((a, b) for a, b in pairs if set(a.axes) <= set(b.axes) or set(b.axes) <= set(a.axes))
+        return sum(bool(leading(a, jets) & leading(b, jets)) for a, b in nested)
 
     def __str__(self) -> str:
         return f"{self.target} ~ {', '.join(map(str, self.parts)) or '0'}"
@@ -122,6 +150,7 @@ def split(shape: sp.Expr, jets: Jets) -> dict[str, sp.Expr]:
     return {subscript: expanded.diff(symbol) for symbol, (name, subscript) in found if name == MEDIUM.name}
 
 
+@lru_cache(maxsize=4096)
 def leading(part: Part, jets: Jets) -> frozenset[sp.Expr]:
     """The products that the coefficient itself multiplies."""
     return frozenset[sp.Expr]().union(
@@ -141,21 +170,29 @@ def moved_out(subscript: str) -> list[tuple[str, str, int]]:
     return [(outer, inner, weight) for (outer, inner), weight in weights.items()]
 
 
+def _outside(shape: sp.Expr, axes: str, jets: Jets) -> sp.Expr:
+    """With the coefficient before its derivatives, if it is constant along all of them."""
+    factors = {own: factor for own, factor in split(shape, jets).items() if set(own) <= set(axes)}
+    return MEDIUM * factors[""] if factors.keys() == {""} else shape
+
+
+def _inner_count(*shapes: sp.Expr) -> int:
+    return sum(any(shape.has(inner(index)) for shape in shapes) for index in range(MOST_CONSTANTS))
+
+
 @lru_cache(maxsize=4096)
 def _products(shape: sp.Expr, axes: str, jets: Jets) -> list[tuple[str, sp.Expr, float]]:
     found = []
     for subscript, factor in split(shape, jets).items():
         for addend in sp.Add.make_args(factor) if set(subscript) <= set(axes) else ():
-            number, rest = (
-                addend.as_independent(*addend.free_symbols, as_Add=False)
-                if addend.free_symbols
-                else (addend, sp.S.One)
-            )
+            number, rest = addend.as_independent(*addend.free_symbols, MEDIUM, as_Add=False)
             found.append((subscript, rest, float(number)))
     return found
 
 
 @lru_cache(maxsize=4096)
 def _cost(shapes: tuple[sp.Expr, ...], axes: str, jets: Jets) -> float:
-    plain = max(cost(Term(factor), jets) for shape in shapes for factor in split(shape, jets).values())
-    return plain + RATIO_COST * (len(shapes) - 1) + COORDINATE_COST * (len(axes) + bool(axes))
+    factors = [factor for shape in shapes for factor in split(shape, jets).values()]
+    plain = max((cost(Term(factor), jets) for factor in factors), default=0.0)
+    constants = len(shapes) - 1 + _inner_count(*shapes)
+    return plain + CONSTANT_COST * constants + COORDINATE_COST * (len(axes) + bool(axes))

@@ -40,7 +40,7 @@ def findings_of(
         source,
         alternatives=[Named(fit).law() for ruling in rulings for fit in ruling.rivals],
         prediction="not simulated: with unknown fields, the audit takes its place",
-        remarks=[estimate.remark for estimate in estimates if estimate.remark],
+        remarks=[*(estimate.remark for estimate in estimates if estimate.remark), *_artefacts(rulings)],
         notes=[note for record in division.records for note in record.notes],
         misfit=float(misfit) or None,
         media=_dataset(estimates, samples) if estimates else None,
@@ -50,6 +50,15 @@ def findings_of(
             "audit": [_audit(ruling, division) for ruling in rulings if ruling.audit],
         },
     )
+
+
+def _artefacts(rulings: Sequence[Ruling]) -> list[str]:
+    return [
+        f"{share:.1g} of {ruling.pursuit.target} has the form and size of a finite-difference error on this "
+        "grid, and is kept out of the equation."
+        for ruling in rulings
+        if ruling.status != "exhausted" and (share := ruling.fit.frame.artefact)
+    ]
 
 
 def _dataset(estimates: Sequence[Estimate], samples: Samples) -> xr.Dataset:

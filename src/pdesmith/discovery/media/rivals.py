@@ -1,0 +1,67 @@
+"""Which other structures the data leaves open."""
+
+from pdesmith.discovery.media.contest import Contest
+from pdesmith.discovery.media.fitting import Fit
+from pdesmith.discovery.media.pursuit import Pursuit
+from pdesmith.discovery.media.sameness import is_same
+
+MARGIN = 10.0
+"""In χ², the lead that sets a structure apart from a rival."""
+MOST_RIVALS = 3
+HOME_ADVANTAGE = 1.5
+"""The most by which a frame can favour its own anchor, as a multiple of the noise's χ². The nearest solution
+holds noise that obeys the anchor's equation and no other."""
+
+
+def plainest(contest: Contest, best: Fit) -> Fit:
+    """Of the spellings of the best fit, the one with the fewest products and then the fewest overlaps."""
+
+    def length(fit: Fit) -> tuple[int, int]:
+        return len(fit.structure.products(contest.jets)), fit.structure.overlaps(contest.jets)
+
+    parts = len(best.structure.parts)
+    shorter = [
+        f for f in _near(contest, best) if length(f) < length(best) and len(f.structure.parts) == parts
+    ]
+    fitting = (fit for fit in sorted(shorter, key=length) if fit.is_explained >= best.is_explained)
+    return next((fit for fit in fitting if is_same(fit, best)), best)
+
+
+def rivals_of(pursuit: Pursuit, fit: Fit) -> list[Fit]:
+    """The fit with further terms is no rival, nor is another spelling of it."""
+    contest, candidates = pursuit.contest, list[Fit]()
+
+    def holds(first: Fit, second: Fit) -> bool:
+        return first.structure.holds(second.structure, contest.jets)
+
+    for other in _near(contest, fit):
+        if len(candidates) == MOST_RIVALS:
+            break
+        if holds(other, fit):
+            continue
+        if holds(fit, other):  # the search has shown that what it lacks earns its place
+            candidates += [other] * (contest.lead(fit, other) < MARGIN)
+            continue
+        plain = contest.improved(other, contest.simplified)
+        if not holds(plain, fit) and not any(is_same(plain, known) for known in (fit, *candidates)):
+            candidates.append(plain)
+    return [other for other in candidates if is_rival(pursuit, fit, other)]
+
+
+def is_rival(pursuit: Pursuit, fit: Fit, other: Fit) -> bool:
+    """A narrow lead must hold in the other's own frame too."""
+    home = pursuit.contest.lead(fit, other)
+    if not MARGIN <= home < _reach(pursuit.contest):
+        return home < MARGIN
+    contest, own = pursuit.alone(other, 1)
+    return own.is_explained and contest.lead(contest.fit(fit.structure), own) < MARGIN
+
+
+def _reach(contest: Contest) -> float:
+    return MARGIN + HOME_ADVANTAGE * float(contest.frame.noise.sum())
+
+
+def _near(contest: Contest, fit: Fit) -> list[Fit]:
+    """Those that might transfer as well in a frame of their own, best first."""
+    leads = {other: contest.lead(fit, other) for other in contest.fits.values() if other is not fit}
+    return sorted((other for other in leads if leads[other] < _reach(contest)), key=leads.__getitem__)
