@@ -114,3 +114,11 @@ def test_gaps_and_tiny_grids_are_refused(find):
         find(on_grid(np.where(X > 9, np.nan, X * T)))
     with pytest.raises(InputError, match="at least 10"):
         find({"u": (X * T)[:5], "t": T.ravel()[:5], "x": X})
+
+
+def test_a_coarse_grid_is_no_excuse_for_a_law_that_changes(find):
+    """The error of a scheme on this grid would be larger than the change, but the data shows none."""
+    x, t = np.arange(24) * 2 * np.pi / 24, np.linspace(0, 6, 60)[:, None]
+    damping = np.exp(-0.05 * np.tanh(3 * (t - 3)))
+    u = sum(np.sin(k * x + 0.1 * k**3 * t + k * k) / k for k in range(1, 5)) * damping
+    assert find({"u": u, "t": t.ravel(), "x": x}, rounds=1, simulation_seconds=0).status == "exhausted"

@@ -21,6 +21,8 @@ TOLERATED = 2e-3
 """The share of the target that a solver of unknown kind may have got wrong, however fine its output grid."""
 HIGHER_ORDERS = 0.05
 """The share of the leading truncation error that the orders after it may leave."""
+UNSEEN = 0.1
+"""The share of that error which is allowed for where the data shows no sign of it."""
 FIRST_ORDER_COST, LIKELY_FIRST_ORDER_COST = 32.0, 5.0
 """A first-order error can mimic diffusion, so it is cheap only once the data shows a scheme on its grid."""
 SIGNIFICANT = 30.0
@@ -63,7 +65,7 @@ class Frame:
         self.coefficients, (self.second, self.first) = coefficients, truncation
         self.noise = freedom + 3 * np.sqrt(2 * freedom) + 0.03 * freedom
         self.slack = FINEST**2 * float(target @ target)
-        self.allowance = self.noise + float(np.sum(self.second**2) + TOLERATED**2 * target @ target) or 1.0
+        self.allowance = self.noise + float(TOLERATED**2 * target @ target) or 1.0
         self.first_order_cost = FIRST_ORDER_COST
         self.parts: Sequence[Frame] = ()
         """The rows of each data set, if there are several."""
@@ -226,6 +228,8 @@ class Frame:
         self.slack += HIGHER_ORDERS**2 * explained
         self.truncation = explained
         """The sum of squares that the errors of a second-order scheme account for."""
+        possible = float(np.sum(self.second**2))
+        self.allowance += min(possible, UNSEEN**2 * possible + explained)
         if explained > SIGNIFICANT * self._variance(fit.squares):
             self.first_order_cost = LIKELY_FIRST_ORDER_COST
 
