@@ -129,10 +129,11 @@ def embedded(image: bytes) -> str:
 
 
 def diffs(patch: str) -> Iterable[Block]:
-    """One for each file, and the first unfolded."""
+    """One for each file, and the longest unfolded."""
     parts = re.split(r"^--- (?:a/.*|/dev/null)\n\+\+\+ b/(.*)\n(?=@@)", patch, flags=re.MULTILINE)
-    for index, (path, text) in enumerate(zip(parts[1::2], parts[2::2], strict=True)):
+    longest = max(parts[2::2], key=len, default="")
+    for path, text in zip(parts[1::2], parts[2::2], strict=True):
         lines = text.removesuffix("\n").split("\n")
         added, removed = (sum(line.startswith(sign) for line in lines) for sign in "+-")
         rest = ["… the rest is in change.patch"] * (len(lines) > MOST_DIFF_LINES)
-        yield Folded(f"{path}  +{added} −{removed}", Diff(lines[:MOST_DIFF_LINES] + rest), not index)
+        yield Folded(f"{path}  +{added} −{removed}", Diff(lines[:MOST_DIFF_LINES] + rest), text is longest)

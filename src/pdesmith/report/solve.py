@@ -29,7 +29,7 @@ def _fields(solution: Solution) -> Iterator[Block]:
     fields = solution._drawn
     shown = fields[:MOST_FIELDS]
     if not solution.ok:
-        yield Text("This is the best that was found, and it does not meet the tolerance")
+        yield Text("This is the best that was found, and it is not shown to meet the tolerance")
     if not shown:
         yield Text("There is nothing to draw")
     elif not shown[0].moves:
