@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from math import comb, prod
+from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.interpolate import BSpline
 from scipy.linalg import cholesky, solve_triangular
 
@@ -13,57 +15,101 @@ from pdesmith.weakform.grid import along, separable
 MEDIAN_TO_DEVIATION = 1.4826
 MOST_SPLINES = 200
 DEGREE = 5
+FAINTEST_NOISE = 1e-5
+"""Relative to a field's spread. Fainter noise is lost among the errors of whatever made the data."""
 
 
-def noise_level(values: Array) -> float:
+class Errors(NamedTuple):
+    """What is known of a variable's errors, where it is not to be measured from a full grid."""
+
+    size: Array | float
+    """The standard deviation of the white noise that they act as in an integral. Only weights if clean."""
+    typical: float
+    """That of a usual measurement; zero for clean data."""
+    scatter: Array | float | None = None
+    """That of each node's value, if it is not `size`."""
+
+
+def stated_errors(values: Array, grid: Grid, stated: Array) -> Errors:
+    """Stated uncertainties give the shape of the noise. Its size is measured, as they are seldom exact."""
+    present = np.isfinite(values)
+    stated = np.where(present, stated, np.median(stated[present]))
+    low, high = (_spread(_differences(values, n, grid) / stated[_middle(stated, n)]) for n in _orders(values))
+    if 0.8 * low < high < 1.25 * low and high * np.median(stated) > FAINTEST_NOISE * np.nanstd(values):
+        return Errors(high * stated, high * float(np.median(stated)))
+    return Errors(FAINTEST_NOISE * (np.nanstd(values) or 1.0) * stated / np.median(stated), 0.0)
+
+
+def noise_level(values: Array, grid: Grid | None = None) -> float:
     """The standard deviation of white noise in a real array; zero if what is left is not white.
 
     High differences wipe out a resolved signal and leave white noise at a known size, whatever their
-    order. If two orders disagree, they are measuring the signal.
+    order. If two orders disagree, they are measuring the signal. NaN is passed over. Without `grid`,
+    the nodes are even.
     """
-    low, high = (_spread(_differences(values, order)) for order in _orders(values))
-    return high if 0.8 * low < high < 1.25 * low and high > 1e-9 * values.std() else 0.0
+    low, high = (_spread(_differences(values, order, grid)) for order in _orders(values))
+    return high if 0.8 * low < high < 1.25 * low and high > 1e-9 * np.nanstd(values) else 0.0
 
 
-def noise_map(values: Array, smooth: Array) -> Array | float:
+def noise_map(values: Array, smooth: Array, grid: Grid | None = None) -> Array | float:
     """The noise level at each sample if it grows with the signal, as a² + b²u²; else one number."""
     order = _orders(values)[0]
-    squares = _differences(values, order) ** 2
-    signal = smooth[tuple(slice(order // 2, -order // 2) for _ in values.shape)] ** 2
-    design = np.column_stack([np.ones(signal.size), signal.ravel() / (signal.mean() or 1)])
-    base, growth = noise_level(values) ** 2, 0.0
+    squares = _differences(values, order, grid) ** 2
+    signal = smooth[_middle(smooth, order)][np.isfinite(squares)] ** 2
+    squares, level = squares[np.isfinite(squares)], noise_level(values, grid)
+    if not level:
+        return level
+    design = np.column_stack([np.ones(signal.size), signal / (signal.mean() or 1)])
+    base, growth = level**2, 0.0
     for _ in range(5):
         expected = design @ [base, growth] + 1e-300
-        weights = (squares.ravel() < 30 * expected) * expected.min() / expected  # outliers are not noise
-        base, growth = np.linalg.lstsq(design * weights[:, None], squares.ravel() * weights)[0]
+        weights = (squares < 30 * expected) * expected.min() / expected  # outliers are not noise
+        base, growth = np.linalg.lstsq(design * weights[:, None], squares * weights)[0]
         base, growth = max(base, 0.01 * growth, 0), max(growth, 0)
     if growth <= 0.25 * base:
-        return noise_level(values)
+        return level
     return np.asarray(np.sqrt(base + growth * smooth**2 / signal.mean()))
+
+
+def differences(values: Array, nodes: Array | None, order: int, axis: int) -> Array:
+    """Divided differences along one axis, scaled to leave white noise at its own size."""
+    if nodes is None or len(nodes) <= order or np.ptp(steps := np.diff(nodes)) < 1e-6 * steps.mean():
+        return np.asarray(np.diff(values, order, axis) / np.sqrt(comb(2 * order, order)))
+    stencils = sliding_window_view(nodes / steps.mean(), order + 1)
+    weights = 1 / np.prod(stencils[:, :, None] - stencils[:, None, :] + np.eye(order + 1), 2)
+    weights /= np.linalg.norm(weights, axis=1, keepdims=True)
+    windows = sliding_window_view(np.moveaxis(values, axis, -1), order + 1, -1)
+    return np.moveaxis(np.einsum("...ij,ij->...i", windows, weights), -1, axis)
 
 
 def _orders(values: Array) -> tuple[int, int]:
     return (4, 6) if values.ndim > 1 else (6, 8)
 
 
-def _differences(values: Array, order: int) -> Array:
+def _middle(values: Array, order: int) -> tuple[slice, ...]:
+    return (slice(order // 2, -order // 2),) * values.ndim
+
+
+def _differences(values: Array, order: int, grid: Grid | None) -> Array:
     for axis in range(values.ndim):
-        values = np.diff(values, order, axis) / np.sqrt(comb(2 * order, order))
+        values = differences(values, grid.axes[axis].nodes if grid else None, order, axis)
     return values
 
 
 def _spread(values: Array) -> float:
     """The root mean square, without the outliers that fronts and kinks leave."""
-    sizes = np.abs(values).ravel()
+    sizes = np.abs(values[np.isfinite(values)])
+    if not len(sizes):
+        return 0.0
     return float(np.sqrt(np.mean(sizes[sizes <= 6 * MEDIAN_TO_DEVIATION * np.median(sizes)] ** 2)))
 
 
 class Smoother:
     """Projection on as many splines along each axis as stand above the noise (Mallows' Cp)."""
 
-    def __init__(self, grid: Grid, whitened: Sequence[Array]) -> None:
-        """`whitened` are real arrays whose noise has unit variance."""
-        ladders = [[_orthonormal_splines(axis, count) for count in _ladder(axis)] for axis in grid.axes]
+    def __init__(self, grid: Grid, whitened: Sequence[Array], share: float = 1.0) -> None:
+        """`whitened` are real arrays whose noise has unit variance, on that `share` of the grid."""
+        ladders = [[orthonormal_splines(axis, count) for count in _ladder(axis)] for axis in grid.axes]
         self.bases = [ladder[-1] for ladder in ladders]
         for _ in range(2):
             for index, ladder in enumerate(ladders):
@@ -71,7 +117,7 @@ class Smoother:
                 reduced = [separable(self.bases, values) for values in whitened]
                 others = len(whitened) * prod(reduced[0].shape) // len(ladder[-1])
                 risks = [
-                    2 * others * len(basis)
+                    2 * share * others * len(basis)
                     - sum(np.sum(along(basis @ ladder[-1].T, values, index) ** 2) for values in reduced)
                     for basis in ladder
                 ]
@@ -87,7 +133,7 @@ def _ladder(axis: Axis) -> list[int]:
     return sorted({min(round(6 * 1.25**rung), most) for rung in range(17)})
 
 
-def _orthonormal_splines(axis: Axis, count: int) -> Array:
+def orthonormal_splines(axis: Axis, count: int) -> Array:
     if count > 0.8 * len(axis):
         return np.eye(len(axis))
     knots = np.pad(np.quantile(axis.nodes, np.linspace(0, 1, count - DEGREE + 1)), DEGREE, "edge")

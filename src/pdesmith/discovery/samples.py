@@ -5,25 +5,23 @@ from __future__ import annotations
 from collections.abc import Mapping
 from functools import cached_property
 from itertools import pairwise, product
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pdesmith.discovery.noise import Smoother, noise_level, noise_map
+from pdesmith.discovery.noise import FAINTEST_NOISE, Errors, Smoother, noise_level, noise_map
+from pdesmith.discovery.sampling.gridding import gridded
+from pdesmith.discovery.sampling.layout import TOO_NARROW, has_room
 from pdesmith.errors import InputError
 from pdesmith.language import Jets
-from pdesmith.weakform import Array, Axis, Grid, Noise
+from pdesmith.weakform import Array, Axis, Coverage, Grid, Noise, WeakForm, Windows
 from pdesmith.weakform.grid import along
 
 if TYPE_CHECKING:
     import xarray as xr
 
-FEWEST_NODES = 10
-MOST_FIELDS = 6
-LARGEST_SCALE = 1e15
 ONE_SHAPE = 1e-4
-FAINTEST_NOISE = 1e-5
-"""Relative to a field's spread. Fainter noise is lost among the errors of whatever made the data."""
+MEASUREMENTS_A_WINDOW = 6
 
 
 class Samples:
@@ -45,56 +43,115 @@ class Samples:
         self.inside: Array | None = None
         """The nodes that the data covers, if not all."""
         self.notes: list[str] = []
+        self.errors: dict[str, Errors] = {}
+        self.coverage: dict[str, Coverage] = {}
+        self.most_windows = np.inf
+        """Beyond which their errors would not be those of white noise."""
+        self.most_in_space = np.inf
+        """The same for one stretch of time."""
 
     @classmethod
     def from_dataset(cls, dataset: xr.Dataset) -> Samples:
-        grid = Grid(*[Axis(str(name), dataset[name].values) for name in next(iter(dataset.values())).dims])
-        roles = {str(name): variable.attrs.get("role", "field") for name, variable in dataset.items()}
-        values = {name: dataset[name].values for name, role in roles.items() if role != "uncertainty"}
-        if grid.names != ("t",):
-            _check(values, grid)
-        samples = cls(values, grid, tuple(name for name in values if roles[name] == "input"))
+        record = gridded(dataset)
+        samples = cls(record.values, record.grid, record.inputs)
+        samples.inside, samples.errors, samples.coverage = record.inside, record.errors, record.coverage
+        samples.uncertainties, samples.notes = record.uncertainties, record.notes
+        samples.is_complete = record.inside is None and record.measurements is None
+        if record.measurements:
+            samples.most_windows = record.measurements / MEASUREMENTS_A_WINDOW
+        if record.sites:
+            samples.most_in_space = record.sites / MEASUREMENTS_A_WINDOW
         samples.name = str(dataset.attrs.get("name", ""))
         samples.units = {str(n): v.attrs["units"] for n, v in dataset.variables.items() if "units" in v.attrs}
-        samples.uncertainties = {v.attrs["of"]: v.values for n, v in dataset.items() if n not in values}
         return samples
 
     def changes(self, field: str) -> bool:
         """Whether a field varies at all along the first axis."""
-        values = self.values[field]
-        return bool(np.abs(values - values[:1]).max() > 1e-12 * np.abs(values).max())
+        values = self._masked(self.values[field])
+        change = values - values[:1] if self.inside is None else np.diff(values, axis=0)
+        return bool((np.abs(change) > 1e-12 * np.nanmax(np.abs(values))).any())
 
     def has_one_shape(self, field: str) -> bool:
         """Whether every frame is a multiple of one profile, apart from its mean."""
-        frames = self.values[field].reshape(self.grid.shape[0], -1)
+        frames = self.balanced[field].reshape(self.grid.shape[0], -1)
+        if self.inside is not None and (always := self.inside.all(0).ravel()).sum() > 1:
+            frames = frames[:, always]
         frames = frames[:: -(-len(frames) // 200)]
         frames = frames - frames.mean(1, keepdims=True)
         second, first = np.sqrt(np.abs(np.linalg.eigvalsh(frames @ frames.conj().T)[-2:]))
-        noise = 1.03 * self.deviation(field) * np.sqrt(frames.shape).sum()
+        is_uneven = field in self.errors  # then its noise, or the error of its filling, comes in patches
+        noise = (1.5 if is_uneven else 1.03 * self.noisy) * self._level(field) * np.sqrt(frames.shape).sum()
         return bool(second <= max(noise, ONE_SHAPE * first, 1e-12 * np.abs(self.values[field]).max()))
 
     def deviation(self, name: str) -> float:
         """The standard deviation of a field's noise; zero for clean data."""
-        levels = [level for part, level in zip(self.parts, self.levels, strict=True) if part[0] == name]
-        return float(np.linalg.norm(levels)) * self.noisy
+        return self.errors[name].typical if name in self.errors else self._level(name) * self.noisy
 
     @cached_property
     def blocks(self) -> list[Samples]:
-        """Up to four pieces along the first axis, which share no samples."""
+        """Up to four pieces along the first axis, which share no samples and hold about as many."""
+        length = self.grid.shape[0]
+        count = int(np.clip(length // 12, 2, 4))
+        if self.inside is None:
+            return [
+                self.during(slice(*ends)) for ends in pairwise(np.linspace(0, length, count + 1).astype(int))
+            ]
+        held = np.cumsum(self.inside.reshape(length, -1).sum(1))
+        for pieces in range(count, 1, -1):
+            cuts = [0, *np.searchsorted(held, held[-1] * np.arange(1, pieces) / pieces) + 1, length]
+            blocks = [self.during(slice(a, b)) for a, b in pairwise(cuts) if b - a >= 4]
+            if len(blocks := list(filter(has_room, blocks))) >= max(pieces - 1, 2):
+                return blocks
+        raise InputError(TOO_NARROW)
+
+    def during(self, rows: slice) -> Samples:
+        """One piece along the first axis, with the noise as measured on the whole."""
+
+        def cut(sizes: Any) -> Any:
+            return sizes[rows] if np.ndim(sizes) else sizes
+
         first, *others = self.grid.axes
-        cuts = np.linspace(0, len(first), int(np.clip(len(first) // 12, 2, 4)) + 1).astype(int)
-        blocks = []
-        for rows in (slice(*ends) for ends in pairwise(cuts)):
-            grid = Grid(Axis(first.name, first.nodes[rows]), *others)
-            block = Samples({name: values[rows] for name, values in self.values.items()}, grid, self.inputs)
-            block.levels, block.noisy = self.levels, self.noisy
-            block.noise = [Noise(name, size[rows] if np.ndim(size) else size) for name, size in self.noise]
-            blocks.append(block)
-        return blocks
+        grid = Grid(Axis(first.name, first.nodes[rows]), *others)
+        piece = Samples({name: values[rows] for name, values in self.values.items()}, grid, self.inputs)
+        piece.name, piece.units, piece.is_complete = self.name, self.units, self.is_complete
+        piece.inside, piece.levels, piece.noisy = cut(self.inside), self.levels, self.noisy
+        piece.noise = [Noise(name, cut(size)) for name, size in self.noise]
+        piece.errors = {name: Errors(*map(cut, errors)) for name, errors in self.errors.items()}
+        piece.coverage = {name: Coverage(*map(cut, covered)) for name, covered in self.coverage.items()}
+        piece.most_windows = self.most_windows * len(grid.axes[0]) / len(first)
+        piece.most_in_space = self.most_in_space
+        return piece
+
+    def with_errors(self, errors: Mapping[str, Errors], most_windows: float, note: str) -> Samples:
+        """The same measurements, under another account of their errors."""
+        other = Samples(self.values, self.grid, self.inputs)
+        other.name, other.units, other.uncertainties = self.name, self.units, self.uncertainties
+        other.inside, other.coverage, other.notes = self.inside, self.coverage, [*self.notes, note]
+        other.errors, other.most_windows, other.is_complete = dict(errors), most_windows, False
+        other.most_in_space = self.most_in_space
+        return other
+
+    def form(self, windows: Windows) -> WeakForm:
+        """The measurements seen through windows, without the bias that noise and gaps would leave."""
+        sources = []
+        for (name, unit), source in zip(self.parts, self.noise, strict=True) if self.noisy else ():
+            scatter = self.errors[name].scatter if name in self.errors else None
+            sources.append(source if scatter is None else Noise(name, unit * self._of_part(name, scatter)))
+        return WeakForm(self.values, self.grid, windows, sources, self.smooth, self.coverage)
+
+    @cached_property
+    def balanced(self) -> dict[str, Array]:
+        """The values, weighted where there are gaps so that their errors are white. Where the measurements
+        are far sparser than usual they are muted, lest smoothing take their noise for structure."""
+        balanced = dict(self.values)
+        for name, (guess, weight) in self.coverage.items():
+            muting = np.minimum(1.5 * self._level(name) / self.errors[name].size, 1)
+            balanced[name] = Coverage(guess, muting * weight).balanced(self.values[name])
+        return balanced
 
     def part(self, name: str, unit: complex) -> Array:
         """The real (`unit` 1) or imaginary (`unit` 1j) part of a field."""
-        return np.asarray(self.values[name].real if unit == 1 else self.values[name].imag)
+        return np.asarray(self.balanced[name].real if unit == 1 else self.balanced[name].imag)
 
     @cached_property
     def parts(self) -> list[tuple[str, complex]]:
@@ -105,30 +162,47 @@ class Samples:
     @cached_property
     def levels(self) -> list[float]:
         """The standard deviation of the noise in each of `parts`, or a floor where there is none."""
-        floors = [FAINTEST_NOISE * (self.values[name].std() or 1.0) for name, _ in self.parts]
-        return [max(noise_level(self.part(*part)), f) for part, f in zip(self.parts, floors, strict=True)]
+        levels = []
+        for name, unit in self.parts:
+            if name in self.errors:
+                sizes = self._masked(np.broadcast_to(self.errors[name].size, self.grid.shape))
+                sizes = np.minimum(sizes, 3 * np.nanquantile(sizes, 0.8))  # the worst nodes hardly count
+                level = self._of_part(name, float(np.sqrt(np.nanmean(sizes**2))))
+            else:
+                level = noise_level(self._masked(self.part(name, unit)), self.grid)
+            levels.append(max(level, self._floor(name)))
+        return levels
 
     @cached_property
     def noisy(self) -> bool:
-        pairs = zip(self.parts, self.levels, strict=True)
-        return any(level > FAINTEST_NOISE * (self.values[name].std() or 1.0) for (name, _), level in pairs)
+        return any(
+            self.errors[name].typical > 0 if name in self.errors else level > self._floor(name)
+            for (name, _), level in zip(self.parts, self.levels, strict=True)
+        )
 
     @cached_property
     def noise(self) -> list[Noise]:
         """One source for each of `parts`. On clean data the sizes only serve as weights."""
         sources = []
-        for (name, unit), level in zip(self.parts, self.levels, strict=True):
-            size = noise_map(self.part(name, unit), (self.smooth[name] / unit).real) if self.noisy else level
-            sources.append(Noise(name, unit * (size if np.ndim(size) else level)))
+        for (name, unit), size in zip(self.parts, self.levels, strict=True):
+            if name in self.errors:
+                size = self._of_part(name, self.errors[name].size)
+            elif self.noisy:
+                found = noise_map(
+                    self._masked(self.part(name, unit)), (self.smooth[name] / unit).real, self.grid
+                )
+                size = found if np.ndim(found) else size
+            sources.append(Noise(name, unit * size))
         return sources
 
     @cached_property
     def smoother(self) -> Smoother:
-        return Smoother(self.grid, [self.part(*p) / s for p, s in zip(self.parts, self.levels, strict=True)])
+        whitened = [self.part(*part) / level for part, level in zip(self.parts, self.levels, strict=True)]
+        return Smoother(self.grid, whitened, 1.0 if self.inside is None else float(self.inside.mean()))
 
     @cached_property
     def smooth(self) -> dict[str, Array]:
-        return {name: self.smoother(v) for name, v in self.values.items()} if self.noisy else self.values
+        return {name: self.smoother(v) for name, v in self.balanced.items()} if self.noisy else self.values
 
     @cached_property
     def periods(self) -> dict[str, float]:
@@ -140,9 +214,25 @@ class Samples:
         """Likeliest first. Noise can hide whether the last node repeats the first."""
         return {name: self._periods(self.grid.names.index(name)) for name in self.space}
 
+    def _floor(self, name: str) -> float:
+        return float(FAINTEST_NOISE * (self.values[name].std() or 1.0))
+
+    def _level(self, name: str) -> float:
+        levels = [level for part, level in zip(self.parts, self.levels, strict=True) if part[0] == name]
+        return float(np.linalg.norm(levels))
+
+    def _masked(self, values: Array) -> Array:
+        return values if self.inside is None else np.where(self.inside, values, np.nan)
+
+    def _of_part(self, name: str, size: Any) -> Any:
+        """The real and imaginary parts share a complex field's error."""
+        return size / np.sqrt(1 + np.iscomplexobj(self.values[name]))
+
     def _periods(self, index: int) -> list[float]:
         axis = self.grid.axes[index]
         if np.ptp(np.diff(axis.nodes)) > 1e-6 * axis.step:
+            return []
+        if self.inside is not None and not self.inside.take([0, -1], index).all():
             return []
         blocks = []
         for part, level in zip(self.parts, self.levels, strict=True):
@@ -171,19 +261,3 @@ def _break_at_ends(rows: Array) -> list[float]:
         ]
         ratios.append(float(sizes[0] / (chance + 10 * max(max(sizes[1:]) - chance, 0))))
     return ratios
-
-
-def _check(values: Mapping[str, Array], grid: Grid) -> None:
-    if len(values) > MOST_FIELDS:
-        raise InputError(f"{len(values)} fields and inputs are past the limit of {MOST_FIELDS}; use --field")
-    for axis in grid.axes:
-        if len(axis) < FEWEST_NODES:
-            raise InputError(f"{axis.name} has {len(axis)} values; discover needs at least {FEWEST_NODES}")
-    for name, array in values.items():
-        if missing := array.size - np.count_nonzero(np.isfinite(array)):
-            raise InputError(f"{name} has {missing} missing or infinite values; discover needs a full grid")
-    sizes = {axis.name: axis.length for axis in grid.axes} | {n: np.abs(v).max() for n, v in values.items()}
-    for name, size in sizes.items():
-        if size and not 1 / LARGEST_SCALE <= size <= LARGEST_SCALE:
-            limits = f"{1 / LARGEST_SCALE:g} to {LARGEST_SCALE:g}"
-            raise InputError(f"{name} is of size {size:.3g}, outside {limits}; give it in other units")

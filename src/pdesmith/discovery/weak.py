@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from math import prod
 
 import numpy as np
 import sympy as sp
@@ -11,27 +10,14 @@ from scipy.linalg.lapack import dtrtri
 
 from pdesmith.discovery.frame import Frame, finite
 from pdesmith.discovery.grammar import HIGHEST_ORDER
-from pdesmith.discovery.noise import MOST_SPLINES
 from pdesmith.discovery.samples import Samples
+from pdesmith.discovery.sampling.layout import windows_for
 from pdesmith.discovery.terms import Candidate, Term, order_of, written_out
 from pdesmith.weakform import Array, Lattice, WeakForm
 from pdesmith.weakform.integrals import slope_of
 
-MOST_ROWS = {True: 900, False: 500}
-"""For noisy and for clean data."""
 RIDGE = 1e-7
 STIFFNESS = 4.0
-
-
-def _window_counts(samples: Samples, share: float) -> dict[str, int]:
-    """As many windows along each axis as there is structure above the noise."""
-    wanted = {}
-    for axis in samples.grid.axes:
-        resolved = samples.smoother.counts[axis.name] if samples.noisy else MOST_SPLINES
-        wanted[axis.name] = min(max(resolved, 10), len(axis) / 3)
-    most = MOST_ROWS[samples.noisy] / (1 + samples.jets.is_complex)
-    shrink = (share * min(1.0, most / prod(wanted.values()))) ** (1 / len(wanted))
-    return {name: max(round(count * shrink), 2) for name, count in wanted.items()}
 
 
 class WeakSystem:
@@ -41,12 +27,9 @@ class WeakSystem:
         """`share` scales the number of windows; fewer are wider."""
         self.samples = samples
         orders = dict.fromkeys(samples.space, HIGHEST_ORDER) | {"t": order_of(target, "t", samples.jets)}
-        counts = _window_counts(samples, share)
-        self.windows = (Lattice.of_differences if differences else Lattice.of_splines)(
-            samples.grid, counts, orders
-        )
-        noise = samples.noise if samples.noisy else ()
-        self.raw = WeakForm(samples.values, samples.grid, self.windows, noise, samples.smooth)
+        build = Lattice.of_differences if differences else Lattice.of_splines
+        self.windows = windows_for(samples, orders, build, share)
+        self.raw = samples.form(self.windows)
         self._columns: dict[tuple[sp.Expr, tuple[float, ...]], Array] = {}
 
     def column(self, term: Term) -> Array:
@@ -58,7 +41,7 @@ class WeakSystem:
 
     def frame(self, anchor: Candidate, coefficients: Array) -> Frame:
         with np.errstate(all="ignore"):
-            return _Linearisation(self, anchor, coefficients).frame()
+            return Linearisation(self, anchor, coefficients).frame()
 
     def neutral_frame(self, nothing: Candidate) -> Frame:
         """With no terms yet, but weighted as if there were a large fourth derivative.
@@ -79,17 +62,17 @@ class WeakSystem:
             stiff.append(
                 (float(size / (max(np.linalg.norm(smooth.column(symbol)), 1e2 * least) or 1)), Term(symbol))
             )
-        return _Linearisation(self, nothing, np.zeros(0), stiff).frame()
+        return Linearisation(self, nothing, np.zeros(0), stiff).frame()
 
     def picture(self, values: Array) -> Array:
         """One value a window as an array with the axes of the data; NaN where there is no window."""
-        return values.reshape(self.windows.shape)
+        return self.windows.picture(values)
 
     def rows(self, values: Array) -> Array:
         return np.concatenate([values.real, values.imag]) if self.samples.jets.is_complex else values
 
 
-class _Linearisation:
+class Linearisation:
     """One Gauss-Newton step towards the solution of the anchor's equation that is nearest to the data.
 
     The residual comes from the raw data. The columns come from that nearest solution, which shares no
@@ -144,6 +127,14 @@ class _Linearisation:
             rows * is_noisy,
         )
 
+    def correction(self, residual: Array) -> Array:
+        """The least noise that leaves this whitened residual: for each source, in units of its size."""
+        windows, weights = self.system.windows, self.whitening.T @ residual
+        if self.samples.jets.is_complex:
+            weights = weights[: len(windows)] - 1j * weights[len(windows) :]
+        linear = len(self.samples.noise)
+        return np.sum([(g[:linear] * windows.spread(weights, s)).real for s, g in self.response.items()], 0)
+
     def _whiten(self, values: Array) -> Array:
         return np.asarray(self.whitening @ self.system.rows(values))
 
@@ -178,39 +169,32 @@ class _Linearisation:
             return WeakForm(samples.smooth, samples.grid, windows)
         # The data is moved only as far as noise can have moved it, so a wrong anchor cannot reshape it.
         trust = min(1.0, 1.2 * len(self.residual) / (self.residual @ self.residual))
-        weights = trust * self.whitening.T @ self.residual
-        if samples.jets.is_complex:
-            weights = weights[: len(windows)] - 1j * weights[len(windows) :]
-        linear = len(samples.noise)
-        shifts = [(g[:linear] * windows.spread(weights, s)).real for s, g in self.response.items()]
         fields = dict(samples.smooth)
-        for (name, size), shift in zip(samples.noise, np.sum(shifts, 0), strict=True):
+        for (name, size), shift in zip(samples.noise, trust * self.correction(self.residual), strict=True):
             fields[name] = fields[name] - samples.smoother(size * shift)
         return WeakForm(fields, samples.grid, windows)
 
     def _second_order_errors(self) -> Iterator[Array]:
         """h²/6 times two more derivatives: of each flux, and of each derivative inside a product."""
-        form, grid = self.nearest, self.samples.grid
+        form, grid, windows = self.nearest, self.samples.grid, self.system.windows
         for weight, term in self.sum:
             pieces = list(form.pieces(term.expression, term.constants))
             for axis in grid.axes:
                 if held := [(s, values) for s, values in pieces if axis.name in s]:
-                    curved = (
-                        form.windows.integrate(grid.differentiate(v, 2 * axis.name, 2), s) for s, v in held
-                    )
+                    curved = (windows.integrate(grid.differentiate(v, 2 * axis.name, 2), s) for s, v in held)
                     yield weight * term.unit * axis.step**2 / 6 * np.sum(list(curved), 0)
         for symbol, letter, slope in self._slopes():
             if np.ndim(slope):
                 error = slope * grid.differentiate(form.jet(symbol), 2 * letter, 2)
-                yield grid[letter].step ** 2 / 6 * form.windows.integrate(error, "")
+                yield grid[letter].step ** 2 / 6 * windows.integrate(error, "")
 
     def _first_order_errors(self) -> Iterator[Array]:
         """Those of Euler steps in time and of upwind differences in space."""
-        form, grid = self.nearest, self.samples.grid
+        form, grid, windows = self.nearest, self.samples.grid, self.system.windows
         for symbol, letter, slope in self._slopes():
             if symbol.name.endswith(f"_{letter}") and not np.iscomplexobj(slope):
                 error = np.abs(slope) * grid.differentiate(form.jet(symbol), letter, 4)
-                yield grid[letter].step / 2 * form.windows.integrate(error, "")
+                yield grid[letter].step / 2 * windows.integrate(error, "")
 
     def _slopes(self) -> list[tuple[sp.Symbol, str, Array]]:
         """Each derivative in the written-out equation, with one of its axes and its factor."""

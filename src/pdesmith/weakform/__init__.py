@@ -5,15 +5,18 @@ number a window; `fit_terms` is the whole path from arrays to coefficients.
 """
 
 from pdesmith.weakform.grid import Array, Axis, Grid
-from pdesmith.weakform.integrals import Noise, WeakForm
+from pdesmith.weakform.integrals import Coverage, Noise, WeakForm
+from pdesmith.weakform.masked import Masked
 from pdesmith.weakform.regression import TermFit, fit_terms, least_squares
 from pdesmith.weakform.windows import Lattice, Windows
 
 __all__ = [
     "Array",
     "Axis",
+    "Coverage",
     "Grid",
     "Lattice",
+    "Masked",
     "Noise",
     "TermFit",
     "WeakForm",

@@ -1,7 +1,7 @@
 """Terms of the problem language, integrated over windows, and how noise passes through them."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import product
 from typing import Any, NamedTuple
@@ -34,11 +34,25 @@ class Noise(NamedTuple):
     size: Any
 
 
+class Coverage(NamedTuple):
+    """For a noisy field that is not measured equally well at every node."""
+
+    guess: Array
+    """Of each node, from the measurements at other nodes."""
+    weight: Array
+    """How many nodes each one's measurement stands for; zero where there is none."""
+
+    def balanced(self, measured: Array) -> Array:
+        """Rough from node to node, but in an integral neither the gaps nor a poor guess leave a bias."""
+        return np.asarray(self.guess + self.weight * (measured - self.guess))
+
+
 class WeakForm:
     """Fields on a grid, seen through windows.
 
     With `noise`, the bias that it leaves in nonlinear terms is removed. Derivatives that cannot be
     moved onto the windows are taken from `smooth`, and then corrected to first order towards `fields`.
+    A field with `coverage` counts at each node by its weight there.
     """
 
     def __init__(
@@ -48,9 +62,13 @@ class WeakForm:
         windows: Windows,
         noise: Sequence[Noise] = (),
         smooth: Mapping[str, Array] | None = None,
+        coverage: Mapping[str, Coverage] | None = None,
     ) -> None:
-        self.fields, self.grid, self.windows, self.noise = fields, grid, windows, noise
-        self.smooth = smooth or fields
+        self.grid, self.windows, self.noise = grid, windows, noise
+        self.measured, self.coverage = fields, coverage or {}
+        balanced = {name: covered.balanced(fields[name]) for name, covered in self.coverage.items()}
+        self.fields = {**fields, **balanced} if balanced else fields
+        self.smooth = smooth or self.fields
         self.jets = Jets(tuple(fields), grid.names, any(map(np.iscomplexobj, fields.values())))
         self._jets: dict[sp.Symbol, Array] = {}
         self._integrands: dict[Any, Array] = {}
@@ -127,9 +145,18 @@ class WeakForm:
         return self._integrands[key]
 
     def _unbiased(self, core: sp.Expr, constants: Constants) -> Any:
-        plain = self.evaluate(core, {**constants, **{sp.Symbol(n): v for n, v in self.fields.items()}})
-        return plain + sum(
-            self._change(core, constants, self.fields, source, UNBLUR) for source in self.noise
+        def value(fields: Mapping[str, Array], noisy: Container[str]) -> Any:
+            plain = self.evaluate(core, {**constants, **{sp.Symbol(n): v for n, v in fields.items()}})
+            sources = (source for source in self.noise if source.field in noisy)
+            return plain + sum(self._change(core, constants, fields, source, UNBLUR) for source in sources)
+
+        guesses = {**self.measured, **{name: covered.guess for name, covered in self.coverage.items()}}
+        even = self.measured.keys() - self.coverage.keys()
+        guessed = value(guesses, even)
+        return guessed + sum(
+            covered.weight * (value({**guesses, name: self.measured[name]}, {*even, name}) - guessed)
+            for name, covered in self.coverage.items()
+            if sp.Symbol(name) in compiled(core)[0]
         )
 
     def _change(

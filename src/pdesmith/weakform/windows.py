@@ -24,12 +24,6 @@ class Windows(Protocol):
     def integrate(self, values: Array, subscript: str) -> Array:
         """The weighted mean of a derivative of `values` in each window."""
 
-    def spread(self, weights: Array, subscript: str) -> Array:
-        """The transpose of `integrate`: from one number a window to one a sample."""
-
-    def covariance(self, first: Operator, second: Operator) -> Array:
-        """Between the integrals of two operators on the same white noise."""
-
 
 class Lattice:
     """Products of one test function for each axis of a grid."""
@@ -57,9 +51,21 @@ class Lattice:
         return separable(self._weights(subscript), np.broadcast_to(values, self.grid.shape)).ravel()
 
     def spread(self, weights: Array, subscript: str) -> Array:
+        """The transpose of `integrate`: from one number a window to one a sample."""
         return separable([matrix.T for matrix in self._weights(subscript)], weights.reshape(self.shape))
 
     def covariance(self, first: Operator, second: Operator) -> Array:
+        """Between the integrals of two operators on the same white noise."""
+        matrix = np.zeros((len(self), len(self)))
+        matrix[self.pairs] = self.covariances(first, second)
+        return matrix + matrix.T if first is second else matrix
+
+    def picture(self, values: Array) -> Array:
+        """One value a window, as an array with the axes of the data."""
+        return values.reshape(self.shape)
+
+    def covariances(self, first: Operator, second: Operator) -> Array:
+        """For each of `pairs`. For an operator with itself, the transpose is still to be added."""
         symmetric = first is second
         total = np.zeros([len(factor.overlaps[0]) for factor in self.factors])
         for a, b in combinations_with_replacement(first, 2) if symmetric else product(first, second):
@@ -68,12 +74,12 @@ class Lattice:
                 pairs = zip(self.factors, self._weights(a), self._weights(b), strict=True)
                 products = [left[f.overlaps[0]] * right[f.overlaps[1]] for f, left, right in pairs]
                 total += separable(products, variance) / (2 if symmetric and a == b else 1)
-        matrix = np.zeros((len(self), len(self)))
-        matrix[self._overlaps] = total
-        return matrix + matrix.T if symmetric else matrix
+        return total
 
     @cached_property
-    def _overlaps(self) -> tuple[Array, ...]:
+    def pairs(self) -> tuple[Array, ...]:
+        """The windows that share a sample."""
+
         def flat(side: int) -> Array:
             return np.asarray(
                 np.ravel_multi_index(np.ix_(*[f.overlaps[side] for f in self.factors]), self.shape)
@@ -102,6 +108,11 @@ class Factor:
         """The pairs of test functions that share a sample."""
         support = reduce(np.logical_or, [self.weights(order) != 0 for order in (0, self.order)]) + 0.0
         return np.nonzero(support @ support.T)
+
+    @property
+    def support(self) -> Array:
+        """For each test function, the samples on which it rests."""
+        return np.asarray(self.weights(self.order) != 0)
 
     def _compute(self, order: int) -> Array:
         raise NotImplementedError
@@ -138,6 +149,14 @@ class Splines(Factor):
         self.points = (breaks[:-1, None] + widths * (points + 1) / 2).ravel().clip(0, 1)
         samples = axis.interpolation(start + length * self.points, self.STENCIL)
         self.quadrature = sparse.diags_array((widths * weights / 2).ravel()) @ samples
+
+    @property
+    def support(self) -> Array:
+        """With the node beyond each end. Those further out reach it only through the interpolant's tails."""
+        nodes = (self.axis.nodes - self.axis.nodes[0]) / self.axis.length
+        first = np.arange(self.kept.shape[1]) + self.order
+        starts, ends = self.knots[first, None], self.knots[first + self.degree + 1, None]
+        return np.asarray((np.append(nodes[1:], 2) > starts) & (np.append(-1, nodes[:-1]) < ends))
 
     def _compute(self, order: int) -> Array:
         if order > self.order:
