@@ -135,7 +135,7 @@ def test_coefficient_fields_are_drawn_and_a_missing_simulation_is_explained(diff
     *_, gallery = sections["Coefficient fields"]
     assert [item.description for item in gallery.items] == ["k", "standard error of k"]
     (said,) = sections["Data and simulation"]
-    assert "no simulation" in said.text and "region" in said.text
+    assert "no simulation" in said.text and "edge" in said.text
 
 
 @pytest.mark.parametrize(
