@@ -173,6 +173,9 @@ def test_printing_and_reading_back_gives_the_same_problem(equation, a, k, bounda
         TEXT.replace("\n", "\r").encode(),
         TEXT.encode("utf-16"),
         TEXT.encode("cp1252"),
+        TEXT.replace('"sin(x)"', "“sin(x)”").replace("[-1", "[–1").encode("cp1252"),
+        TEXT.replace('"µ" =', "µ =").encode(),
+        f"```toml\n{TEXT}\n```\n".encode(),
         TEXT.replace("[-1", "[−1").replace(" = ", "\u00a0= ").replace("µ*", "μ·").encode(),
     ],
 )
@@ -185,14 +188,13 @@ def test_files_as_editors_save_them(content, tmp_path):
     ("text", "message"),
     [
         (TEXT.replace('"x+"', "x+"), "quote the side"),
-        (TEXT.replace('"sin(x)"', "“sin(x)”"), "straight quotes"),
         (TEXT.replace('"sin(x)"', "sin(x)"), "expressions go in quotes"),
         (TEXT.replace("[initial]", "[intial]"), "did you mean 'initial'"),
         ("format = 2\n" + TEXT, "reads format 1"),
         ("a = " + "[" * 10000, "nested too deeply"),
         ("#" * 2_000_000, "larger than the limit"),
     ],
-    ids=range(7),
+    ids=range(6),
 )
 def test_broken_files(text, message, tmp_path):
     (tmp_path / "p.toml").write_text(text)

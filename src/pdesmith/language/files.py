@@ -3,6 +3,7 @@
 import codecs
 import re
 import tomllib
+import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,8 @@ from pdesmith.errors import InputError
 
 MAX_FILE_BYTES = 1_000_000
 _LOOKALIKES = str.maketrans({"−": "-", "\u00a0": " ", "\u202f": " ", "\ufeff": ""})
+_QUOTES = str.maketrans("“”„«»‘’‚–", '"""""\'\'\'-')
+_BARE_KEY = re.compile(r"(?m)^[ \t]*(\w+)(?=[ \t]*=)")
 
 
 def read_text(path: Path, most_bytes: int = MAX_FILE_BYTES) -> str:
@@ -37,20 +40,27 @@ def read_text(path: Path, most_bytes: int = MAX_FILE_BYTES) -> str:
 
 
 def parse_toml(text: str) -> dict[str, Any]:
-    text = text.translate(_LOOKALIKES)
+    """Also as copied from a manual or a word processor: in a code fence, with curly quotes, or ``ν = 1``."""
+    text = unicodedata.normalize("NFC", text).translate(_LOOKALIKES)
+    if re.match(r"\s*```", text):
+        text = re.sub(r"(?m)^[ \t]*```\w*[ \t]*$", "", text)
     try:
         return tomllib.loads(text)
     except RecursionError:
         raise InputError("not valid TOML: nested too deeply") from None
     except ValueError as error:
+        if (mended := _BARE_KEY.sub(_quoted, text.translate(_QUOTES))) != text:
+            return parse_toml(mended)
         place = re.search(r"at line (\d+)", str(error))
         line = text.split("\n")[int(place[1]) - 1] if place else ""
         raise InputError(f"not valid TOML: {error}{_toml_hint(line)}") from None
 
 
+def _quoted(key: re.Match[str]) -> str:
+    return key[0] if key[1].isascii() else f'"{key[1]}"'
+
+
 def _toml_hint(line: str) -> str:
-    if re.search("[“”‘’]", line):
-        return '; use straight quotes (")'
     if side := re.match(r"\s*(\w\+)\s*=", line):
         return f'; quote the side: "{side[1]}"'
     if "=" in line and '"' not in line:
