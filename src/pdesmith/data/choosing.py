@@ -65,9 +65,11 @@ def _guessed(
     vectors = columns.vectors_in(contents)
     if len(vectors) < 2 and not any(array.dims == ROW for array in vectors.values()):
         return [(None, name) for name in likely_fields(contents, notes)], None
-    found = columns.coordinate_columns(vectors, axes, _stored(given), spare_one=True)
+    found = _coordinate_columns(vectors, axes, given, spare_one=True)
     rest = {n: a for n, a in vectors.items() if n not in found.values() and not columns.is_counter(n, a)}
-    names = likely_columns(rest, contents, {*found, *given} == {"t"}, notes)
+    names = likely_columns(rest, _without(contents, list(found.values())), {*found, *given} == {"t"}, notes)
+    if found.keys() == {"t"} and not given and axes is None:
+        columns.check_series(vectors[found["t"]], {name: rest[name] for name in names})
     is_system = {name.lower() for name in names} <= set(SYSTEM) and len(
         {name.lower() for name in names}
     ) == len(names) > 1
@@ -92,6 +94,8 @@ def _record(
     if first.values.ndim == 1 and (places := _row_places(first, others, flags.axes, given, found)):
         ranges = {letter: one for letter, one in given.items() if one.nodes is None}
         return from_rows(by_role(list(places)), places, ranges, flags.crop, notes)
+    if first.values.ndim == 1 and len(given) == 1:
+        return on_grid(by_role(list(given)), given, flags.crop, notes)
     spread = sensors.places_of(first, others, flags.axes, given) if first.values.ndim > 1 else {}
     try:
         grid = None if sensors.share_an_axis(spread) else grid_of(source, first, others, flags.axes, given)
@@ -113,9 +117,7 @@ def _row_places(
     if found is None:
         if axes is None and not given:
             _refuse_damage({n: item for n, item in others.items() if coordinates.letter_of(n)})
-        found = columns.coordinate_columns(vectors, axes, places, spare_one=False)
-    if given.keys() == {"t"} and "t" not in found and axes is None:
-        found = {c: name for c, name in found.items() if not columns.is_reading(vectors[name], given["t"])}
+        found = _coordinate_columns(vectors, axes, given, spare_one=False)
     places |= {letter: coordinates.given(letter, name, vectors[name]) for letter, name in found.items()}
     if places and (ranged := given.keys() - places.keys()):
         raise InputError(
@@ -124,14 +126,27 @@ def _row_places(
     for letter, place in places.items():
         if not place.fits(field.values.shape, 0):
             raise InputError(
-                f"--coord {letter}: {place.origin} has {len(place.values(0))} values, but the field has {len(field.values)}"
+                f"--coord {letter}: {place.origin} has {len(place.values(0))} values, but the field has "
+                f"{len(field.values)}"
             )
     if not places and not given and field.dims == ROW:
         raise InputError(
-            f"no column is known as a coordinate{' among ' if vectors else ''}{', '.join(list(vectors)[:12])}; "
+            "no column is known as a "
+            f"coordinate{' among ' if vectors else ''}{', '.join(list(vectors)[:12])}; "
             "name one with --coord t=COLUMN, or give its range with --coord t=LOW:HIGH"
         )
     return places
+
+
+def _coordinate_columns(
+    vectors: Mapping[str, Array], axes: Sequence[str] | None, given: Grid, spare_one: bool
+) -> dict[str, str]:
+    """Beside a time that a flag gives, a column called x may well be a sensor's reading."""
+    has_clock = any(coordinates.letter_meant(name, vectors[name]) == "t" for name in vectors if name != "T")
+    if given.keys() != {"t"} or axes is not None or (has_clock and given["t"].nodes is None):
+        return columns.coordinate_columns(vectors, axes, _stored(given), spare_one)
+    found = columns.coordinate_columns(vectors, None, given, spare_one=False)
+    return {c: name for c, name in found.items() if not columns.is_reading(vectors[name], given["t"])}
 
 
 def _roles(fields: Chosen, flags: Flags, letters: Sequence[str]) -> list[Role]:

@@ -20,9 +20,9 @@ LEAST_FILL = 0.3
 """Samples that fill less of the grid of their coordinates are scattered points."""
 MOST_CANDIDATES = 8
 UNNAMED = re.compile(r"column\d+")
-_COUNTER = re.compile(
-    r"(?i)index|idx|row|rows?_?(no|number)|no\.?|nr\.?|#|id|n|i|sample|point|node|level_0|column1"
-)
+_INDEX = re.compile(r"(?i)index( \d+)?|idx|row|row_?(no|number)|no\.?|nr\.?|#|id|level_0")
+_COUNT = re.compile(r"(?i)n|i|k|sample|point|node|step|frame|column1")
+"""These may also name readings, such as the infected I of an epidemic."""
 
 
 def vectors_in(contents: Contents, length: int | None = None) -> dict[str, Array]:
@@ -38,11 +38,14 @@ def vectors_in(contents: Contents, length: int | None = None) -> dict[str, Array
 def is_counter(name: str, column: Array) -> bool:
     """Such as the index that pandas writes, also after the rows were shuffled, repeated or thinned."""
     values = loaded(column.values)
-    if column.dims != ROW or not _COUNTER.fullmatch(name) or not (values == np.round(values.real)).all():
+    is_named = _INDEX.fullmatch(name) or _COUNT.fullmatch(name)
+    if column.dims not in (ROW, (name,)) or not is_named or not (values == np.round(values.real)).all():
         return False
-    return len(np.unique(values)) > 0.45 * len(values) and 0 <= values.min() <= values.max() < 1000 * len(
-        values
+    steps = np.diff(np.unique(values))
+    is_counted = bool(_INDEX.fullmatch(name)) or (
+        len(steps) > 0 and np.mean(steps == 1) > 0.9 and values.min() <= 1
     )
+    return bool(is_counted and len(steps) > 0.45 * len(values))
 
 
 def levels(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
@@ -65,7 +68,7 @@ def row_keys(places: Sequence[NDArray[np.intp]]) -> NDArray[np.intp]:
 def coordinate_columns(
     vectors: Mapping[str, Array], axes: Sequence[str] | None, given: Collection[str], spare_one: bool
 ) -> dict[str, str]:
-    """Column names by letter, besides the letters `given`. With `spare_one`, a column is left for the field."""
+    """Column names by letter, besides the letters `given`. `spare_one` leaves a column for the field."""
     if axes is not None:
         return _stated(vectors, axes, given)
     usable = {
@@ -118,7 +121,7 @@ def _gridded(vectors: Mapping[str, Array], spare_one: bool) -> Sequence[str]:
     counts = {name: int(column.max()) + 1 for name, column in places.items()}
     known = [name for name in vectors if letter_meant(name, vectors[name]) or is_space(name, vectors[name])]
     few = sorted((n for n in vectors if counts[n] <= 0.6 * rows), key=lambda n: (n not in known, counts[n]))
-    best: tuple[tuple[float, ...], Sequence[str]] = ((0,), [])
+    best: tuple[tuple[int, ...], Sequence[str]] = ((0,), [])
     for size in range(2, min(MAX_AXES, len(vectors) - spare_one) + 1):
         for names in combinations(few[:MOST_CANDIDATES], size):
             nodes = math.prod(counts[name] for name in names)
@@ -131,9 +134,28 @@ def _gridded(vectors: Mapping[str, Array], spare_one: bool) -> Sequence[str]:
             score = (filled, sum(name in known for name in names) - size, -nodes)
             if filled >= max(LEAST_FILL * nodes, 1.5 * fewer) and score > best[0]:
                 best = (score, [name for name in vectors if name in names])
-    # A sensor with few distinct readings makes a small grid, which a named coordinate tells apart.
-    finer = [n for n in known if n not in best[1] and counts[n] > best[0][0]]
-    return [] if finer and not set(best[1]) <= set(known) else best[1]
+    (distinct, *_), chosen = best
+    # Sensors with few distinct readings make a small grid, and probes at fixed places one of t and x.
+    left = [name for name in known if name not in chosen]
+    if any(counts[name] > distinct for name in left) or _leaves_out_a_position(chosen, left, places, vectors):
+        return []
+    return chosen
+
+
+def _leaves_out_a_position(
+    names: Sequence[str],
+    left: Sequence[str],
+    places: Mapping[str, NDArray[np.intp]],
+    vectors: Mapping[str, Array],
+) -> bool:
+    """Whether an x, y or z that does not change with time says more than the grid of `names` does."""
+    letters = {name: letter_meant(name, vectors[name]) for name in (*names, *left)}
+    own = {letters[name] for name in names}
+    if not names or own <= set("xyz") or "r" in own:
+        return False
+    sites = row_keys([places[name] for name in names if letters[name] != "t"] or [places[names[0]]])
+    positions = [name for name in left if letters[name] in set("xyz") - own]
+    return any(row_keys([sites, places[name]]).max() == sites.max() for name in positions)
 
 
 def _scattered(vectors: Mapping[str, Array], given: Collection[str], spare_one: bool) -> dict[str, str]:
@@ -143,31 +165,31 @@ def _scattered(vectors: Mapping[str, Array], given: Collection[str], spare_one: 
         letter = letter_meant(name, vectors[name])
         if letter and letter not in given and (letter not in named or name == letter):
             named[letter] = name
-    if "T" in named.values() and len(named) > 1 and (spare_one and len(named) == len(vectors)):
+    if named.get("t") == "T" and spare_one and 1 < len(named) == len(vectors):
         del named["t"]
     if {"x", "y"} <= {*named, *given}:
         named.pop("r", None)
-    others = [name for name in vectors if name not in named.values()]
-    if (
-        "t" in named
-        and len(named) > 1
-        and _is_trajectory([loaded(vectors[n].values) for n in named.values()], list(named).index("t"))
-    ):
-        return {"t": named["t"]}
-    if spare_one and not others and named:
+    if {*named, *given} <= {"t"}:
+        spaces = [name for name in vectors if is_space(name, vectors[name]) and name not in named.values()]
+        named |= dict(zip("xyz", spaces[: len(vectors) - len(named) - spare_one], strict=False))
+    if len(named) > 1 and ("t" in named or (spare_one and len(vectors) == 2)):
+        line = "t" if "t" in named else min(named)
+        if _is_trajectory(
+            [loaded(vectors[named[letter]].values) for letter in sorted(named, key=line.__ne__)]
+        ):
+            return {line: named[line]}
+    if spare_one and len(named) == len(vectors) != 2 and named:
         del named[max(named)]
-    if not named and not given and (spaces := [n for n in vectors if is_space(n, vectors[n])]):
-        return _lettered(spaces[: len(vectors) - spare_one], vectors, given, stated=False)
     return named
 
 
-def _is_trajectory(columns: Sequence[NDArray[Any]], time: int) -> bool:
-    """Whether each time has one position, and the positions follow one another closely."""
-    rows = np.column_stack([columns[time], *columns[:time], *columns[time + 1 :]])
+def _is_trajectory(columns: Sequence[NDArray[Any]]) -> bool:
+    """Whether each value of the first column has one position, and each position is near the last."""
+    rows = np.column_stack(columns)
     rows = np.unique(rows[np.isfinite(rows).all(1)], axis=0)
-    if len(np.unique(rows[:, 0])) < 0.95 * len(rows):
+    if len(rows) < 2 or len(np.unique(rows[:, 0])) < 0.95 * len(rows):
         return False
-    return bool((np.mean(np.diff(rows[:, 1:], axis=0) ** 2, 0) < rows[:, 1:].var(0)).all())
+    return bool((np.mean(np.diff(rows[:, 1:], axis=0) ** 2, 0) < 1.3 * rows[:, 1:].var(0)).all())
 
 
 def _lettered(
@@ -197,6 +219,24 @@ def is_reading(column: Array, time: Coordinate) -> bool:
     values = loaded(column.values)
     return (
         time.fits(values.shape, 0)
-        and _is_trajectory([time.values(len(values)), values], 0)
-        and (time.nodes is not None or len(np.unique(values)) > len(values) / 20)
+        and _is_trajectory([time.values(len(values)), values])
+        and (time.nodes is not None or not _is_ramp(values))
     )
+
+
+def _is_ramp(values: NDArray[Any]) -> bool:
+    """Whether the same nodes come again and again, as a position does in a long table."""
+    counts = np.unique(values, return_counts=True)[1]
+    return bool(counts.min() == counts.max() > 2)
+
+
+def check_series(time: Array, readings: Mapping[str, Array]) -> None:
+    """Columns that all jump about are scattered samples, with a position under some unknown name."""
+    if len(readings) > 1 and not any(
+        _is_trajectory([loaded(time.values), loaded(column.values).real]) for column in readings.values()
+    ):
+        first = next(iter(readings))
+        raise InputError(
+            f"{', '.join(readings)} do not vary smoothly with time; if one is a position, say so, as in "
+            f"--axes t,{first}, and otherwise name the fields with --field"
+        )

@@ -60,7 +60,10 @@ def letter_meant(name: str, array: Array) -> str | None:
     if name.rpartition(".")[2] == "T" and array.units and units.plain(array.units) not in units.TIMES:
         return None
     words = re.findall(r"[a-z]+", name.lower())
-    is_time = not letter_of(name) and ("time" in words or units.plain(array.units) in units.TIMES)
+    is_period = len(name) > 2 and name != "min" and units.plain(name) in units.TIMES
+    is_time = not letter_of(name) and (
+        "time" in words or units.plain(array.units) in units.TIMES or is_period
+    )
     return "t" if is_time else letter_of(name)
 
 
@@ -76,16 +79,17 @@ def origin_of(name: str, array: Array) -> str:
 def stored(name: str, array: Array) -> Coordinate | None:
     """A vector, or an array that varies along only one of its axes; None for anything else."""
     values, origin = array.values, origin_of(name, array)
+    seen = loaded(values) if values.ndim == 1 else glimpse(values)
+    if seen.dtype.kind == "c" and seen.imag.any():
+        return None
+    if values.ndim == 1:
+        return Coordinate(origin, seen.real, units=array.units)
     for axis in range(values.ndim):
-        line = loaded(values[(0,) * axis + (slice(None),) + (0,) * (values.ndim - axis - 1)])
-        if line.dtype.kind == "c" and line.imag.any():
-            return None
-        if values.ndim == 1:
-            return Coordinate(origin, line.real, units=array.units)
-        if is_monotonic(line.real):
-            lines = np.moveaxis(glimpse(values), axis, -1)
-            if (lines == lines[(0,) * (values.ndim - 1)]).all():
-                return Coordinate(origin, line.real, mesh=(values.shape, axis), units=array.units)
+        lines = np.moveaxis(seen.real, axis, -1)
+        line = lines[(0,) * (values.ndim - 1)]
+        if is_monotonic(line) and (lines == line).all():
+            nodes = loaded(values[(0,) * axis + (slice(None),) + (0,) * (values.ndim - axis - 1)]).real
+            return Coordinate(origin, nodes, mesh=(values.shape, axis), units=array.units)
     return None
 
 

@@ -48,7 +48,7 @@ def by_letter(ranges: Ranges, origins: Mapping[str, str]) -> Ranges:
 
 def kept(letter: str, nodes: NDArray[Any], ends: tuple[float, float]) -> NDArray[np.bool_]:
     slack = 1e-4 * np.ptp(nodes) / len(nodes)  # so that a node on an end is not lost to rounding
-    inside = (nodes >= ends[0] - slack) & (nodes <= ends[1] + slack)
+    inside: NDArray[np.bool_] = (nodes >= ends[0] - slack) & (nodes <= ends[1] + slack)
     if not inside.any() or not np.ptp(nodes[inside]):
         raise InputError(
             f"--crop {letter}={ends[0]:g}:{ends[1]:g} leaves fewer than two values of {letter}, "

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pdesmith.data import coordinates
-from pdesmith.data.contents import Array, Contents, arrays_in, listing
-from pdesmith.data.coordinates import letter_of
+from pdesmith.data.contents import Array, Cells, Contents, Labels, arrays_in, listing
+from pdesmith.data.coordinates import letter_meant, letter_of
 from pdesmith.data.stored import Values, complex_from, glimpse, loaded
 from pdesmith.errors import InputError
 
@@ -22,6 +22,7 @@ Chosen = list[tuple[str | None, str]]
 
 MOST_SENSORS = 6
 _SPREAD = re.compile(r"(?i)(.*[_ ])?(sigma|σ|std|stdev|stddev|sd|err|error|unc|uncertainty)([_ ].*)?")
+_LABEL = re.compile(r"(?i)(sensor|probe|channel|station|frame|step|node)([_ ]?(id|no|number))?")
 SYSTEM = ("u", "v", "w", "p")
 _PLAIN_NAME = re.compile(r"[^\W\d_][^\W_]*")
 
@@ -76,7 +77,9 @@ def likely_fields(contents: Contents, notes: list[str]) -> list[str]:
     lengths = {array.values.size for array in arrays.values() if array.values.ndim == 1}
     candidates = {n: a.values for n, a in arrays.items() if a.values.ndim and not _is_coordinate(n, a)}
     if not candidates:
-        raise InputError(f"no array of numbers could be the field; the data holds {listing(contents)}")
+        cells = [name for name, item in contents.items() if isinstance(item, Cells)]
+        hint = f"; take a cell, as in --field {cells[0]}[0], or all with [*]" if cells else ""
+        raise InputError(f"no array of numbers could be the field; the data holds {listing(contents)}{hint}")
 
     def rank(name: str) -> tuple[int, bool]:
         return candidates[name].ndim, set(candidates[name].shape) <= lengths
@@ -105,17 +108,25 @@ def likely_columns(
     columns: Mapping[str, Array], contents: Contents, is_series: bool, notes: list[str]
 ) -> list[str]:
     """Of the columns that are not coordinates. Over time alone, every sensor is a field."""
-    varying = {name: column for name, column in columns.items() if _varies(loaded(column.values))}
-    names = _whole(varying or columns)
+    readings = {
+        name: column for name, column in columns.items() if name == "T" or letter_meant(name, column) != "t"
+    }
+    varying = [name for name in readings if _varies(loaded(readings[name].values))]
+    names = _whole([name for name in varying if not _is_label(name, readings[name])] or varying or columns)
     if not names:
         raise InputError(f"no column of numbers could be the field; the data holds {listing(contents)}")
     if not (is_series and len(names) <= MOST_SENSORS):
         names = [name for name in names if not letter_of(name) or name == "T"] or names
-        unnamed = {name: replace(columns[name], dims=None) for name in names}
+        unnamed: Contents = {name: replace(columns[name], dims=None) for name in names}
         names = likely_fields(unnamed, notes) if names[1:] else names
-    if unused := [name for name in columns if name not in names]:
+    others = [n for n, item in contents.items() if isinstance(item, Labels) or getattr(item, "dims", None)]
+    if unused := [name for name in dict.fromkeys([*columns, *others]) if name not in names]:
         notes.append(f"not used: {', '.join(unused[:12])}; --field, --input and --uncertainty choose columns")
     return names
+
+
+def _is_label(name: str, column: Array) -> bool:
+    return bool(_LABEL.fullmatch(name)) and not (loaded(column.values).real % 1).any()
 
 
 def _varies(values: NDArray[Any]) -> bool:
@@ -135,8 +146,6 @@ def _are_equal(one: Values, other: Values) -> bool:
 
 def _is_coordinate(name: str, array: Array) -> bool:
     if array.dims == (name,):
-        return True
-    if name in ("x", "y", "z") and array.dims and "point" in array.dims:
         return True
     coordinate = coordinates.stored(name, array) if letter_of(name) else None
     return coordinate is not None and coordinates.is_monotonic(coordinate.values(0))

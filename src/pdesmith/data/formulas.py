@@ -64,26 +64,12 @@ def samples_of(problem: Problem, name: str) -> Samples:
 
 @lru_cache(maxsize=32)
 def _read(reference: DataRef, ranges: tuple[tuple[Any, ...], ...], _modified: int) -> Samples:
-    import xarray as xr
-
-    where = f"{reference.variable} in {reference.path}"
-    try:
-        dataset = xr.load_dataset(reference.path, decode_times=False, decode_timedelta=False)
-    except (OSError, ValueError):
-        raise InputError(f"{reference.path} is not a readable NetCDF file") from None
-    if reference.variable not in dataset:
-        names = [str(name) for name in dataset.data_vars]
-        raise InputError(f"there is no {where}{suggestion(reference.variable, names) or f'; it has {names}'}")
-    variable, known = dataset[reference.variable], {axis: rest for axis, *rest in ranges}
-    if not variable.dims or any(axis not in known or axis not in variable.coords for axis in variable.dims):
-        raise InputError(f"{where} must lie on coordinates among {', '.join(known)}, not on {variable.dims}")
-    if variable.dtype.kind not in "fiu" or not np.isfinite(variable.values).all():
-        raise InputError(f"{where} must hold real numbers, none missing; store a complex one as two parts")
-    variable = variable.sortby(list(variable.dims))
-    values, coordinates = variable.values.astype(float), {}
-    for index, axis in enumerate(map(str, variable.dims)):
+    where, known = f"{reference.variable} in {reference.path}", {axis: rest for axis, *rest in ranges}
+    values, stored = _on_coordinates(reference, where, list(known))
+    coordinates = {}
+    for index, (axis, nodes) in enumerate(stored.items()):
         *ends, periodic = known[axis]
-        nodes = variable[axis].values.astype(float)
+        values, nodes = np.take(values, np.argsort(nodes), index), np.sort(nodes)
         if len(nodes) < 2 or not (np.diff(nodes) > 0).all():
             raise InputError(f"{where} needs two or more distinct values of {axis}, none repeated")
         if periodic:
@@ -93,6 +79,34 @@ def _read(reference: DataRef, ranges: tuple[tuple[Any, ...], ...], _modified: in
             raise InputError(f"{where} covers {covered}, but the domain is {ends[0]:g} to {ends[1]:g}")
         coordinates[axis] = nodes
     return Samples(values, coordinates)
+
+
+def _on_coordinates(
+    reference: DataRef, where: str, letters: list[str]
+) -> tuple[NDArray[np.float64], dict[str, NDArray[np.float64]]]:
+    from pdesmith.data.contents import Array, check_size
+    from pdesmith.data.formats import read_netcdf
+    from pdesmith.data.stored import loaded
+
+    contents = read_netcdf(reference.path)
+    arrays = {name: item for name, item in contents.items() if isinstance(item, Array)}
+    if reference.variable not in contents:
+        names = [name for name, array in arrays.items() if array.dims != (name,)]
+        raise InputError(f"there is no {where}{suggestion(reference.variable, names) or f'; it has {names}'}")
+    variable = arrays.get(reference.variable)
+    if variable and (
+        not variable.dims or any(axis not in letters or axis not in arrays for axis in variable.dims)
+    ):
+        raise InputError(
+            f"{where} must lie on coordinates among {', '.join(letters)}, not on {variable.dims}"
+        )
+    check_size([variable.values.shape] if variable else [])
+    values = loaded(variable.values) if variable else None
+    if variable is None or values is None or values.dtype.kind == "c" or not np.isfinite(values).all():
+        raise InputError(f"{where} must hold real numbers, none missing; store a complex one as two parts")
+    return values.astype(float), {
+        axis: loaded(arrays[axis].values).astype(float) for axis in variable.dims or ()
+    }
 
 
 def _wrapped(nodes: NDArray[Any], values: NDArray[Any], axis: int, ends: list[float]) -> tuple[Any, Any]:

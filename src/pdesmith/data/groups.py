@@ -15,7 +15,7 @@ from pdesmith.errors import InputError
 
 MAX_RECORDS = 1000
 _RUN = re.compile(
-    r"(?i)(run|experiment|exp|trial|record|replicate|rep|repeat|case|series|data_?set)[_ ]?(id|no|number|name)?"
+    r"(?i)(run|exp(eriment)?|trial|record|rep(licate|eat)?|case|series|data_?set)[_ ]?(id|no|number|name)?"
 )
 
 
@@ -89,6 +89,7 @@ def _stacked(groups: Sequence[Contents]) -> Contents:
     clock = next((n for n, a in frames[0].items() if letter_of(n) == "t" and not a.values.ndim), None)
     if clock is None or len({loaded(frame[clock].values).item() for frame in frames}) < len(frames):
         return {}
+    frames.sort(key=lambda frame: loaded(frame[clock].values).item())
     check_size([(sum(array.values.size for frame in frames for array in frame.values()),)])
     stacked: Contents = {}
     for name, array in frames[0].items():

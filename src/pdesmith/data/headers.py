@@ -38,3 +38,9 @@ def name_and_units(header: str) -> tuple[str, str]:
     if found and units.plain(found[2]) in units.TIMES and found[1].lower() in ("t", "time"):
         return found[1], found[2]
     return header, ""
+
+
+def is_unit(text: str) -> bool:
+    """Whether a cell is surely a unit and no name."""
+    is_compound = len(text) < 12 and re.fullmatch(r"[^\s/]{1,4}/[^\s]{1,6}|[°%].*", text)
+    return bool(is_compound) or units.plain(text) in {*_SUFFIX_UNITS, "min", "-"} or units.plain(text) != text

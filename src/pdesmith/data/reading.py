@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from os import PathLike
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -19,8 +19,10 @@ from pdesmith.data.groups import experiments
 from pdesmith.errors import InputError
 from pdesmith.runs import emit
 
-Source = str | PathLike[str] | ArrayLike | Mapping[str, ArrayLike] | xr.DataArray | xr.Dataset | pd.DataFrame
-Data = Source | Sequence[Source]
+Source: TypeAlias = (
+    str | PathLike[str] | ArrayLike | Mapping[str, ArrayLike] | xr.DataArray | xr.Dataset | pd.DataFrame
+)
+Data: TypeAlias = Source | Sequence[Source]
 Coords = Mapping[str, str | PathLike[str] | tuple[float, float] | ArrayLike]
 
 __all__ = ["Coords", "Crop", "Data", "opened", "read_records", "understood"]
@@ -106,6 +108,8 @@ def understood(
 def _in_memory(source: Any) -> Contents:
     if isinstance(source, xr.DataArray):
         source = source.to_dataset(name="u" if source.name is None else source.name)
+    if isinstance(source, pd.Series):
+        source = source.to_frame(source.name or "u")
     try:
         if isinstance(source, xr.Dataset):
             return from_xarray(source)

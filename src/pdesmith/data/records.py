@@ -163,7 +163,8 @@ def _with_checked_uncertainties(record: xr.Dataset) -> xr.Dataset:
 def _check_positive(kind: str, source: str, values: NDArray[Any]) -> None:
     if kind == "uncertainty" and (values.dtype.kind == "c" or (values <= 0).any()):
         raise InputError(
-            f"the uncertainty {source} must hold standard deviations above zero, but it holds {np.nanmin(values):g}"
+            f"the uncertainty {source} must hold standard deviations above zero, but it holds "
+            f"{np.nanmin(values):g}"
         )
 
 

@@ -26,6 +26,7 @@ def from_rows(
     arrays: Mapping[Role, Array], places: Grid, ranges: Grid, crop: Ranges, notes: list[str]
 ) -> xr.Dataset:
     """`places` has each row's coordinates. `ranges`, from ``--coord``, replace the nodes of a grid."""
+    places = dict(sorted(places.items()))
     columns = {c: without_markers(place.origin, place.values(0), notes) for c, place in places.items()}
     length = len(next(iter(columns.values())))
     for role, array in arrays.items():
@@ -37,7 +38,8 @@ def from_rows(
     if not placed.all():
         if (~placed).sum() > max(5, length / 5):
             raise InputError(
-                f"{(~placed).sum():,} of {length:,} rows lack a value of {' or '.join(places)}; give every row its coordinates"
+                f"{(~placed).sum():,} of {length:,} rows lack a value of {' or '.join(places)}; "
+                "give every row its coordinates"
             )
         notes.append(f"{(~placed).sum():,} rows without a value of {' or '.join(places)} are left out")
     nodes, spots = zip(*(levels(column[placed]) for column in columns.values()), strict=True)

@@ -101,7 +101,7 @@ def complex_from(real: Values, imaginary: Values) -> Values:
 
 
 def _complex_block(real: Values, imaginary: Values, block: tuple[slice, ...]) -> NDArray[Any]:
-    return loaded(real[block]) + 1j * loaded(imaginary[block])
+    return np.asarray(loaded(real[block]) + 1j * loaded(imaginary[block]))
 
 
 def _span(picks: range | NDArray[np.intp]) -> tuple[slice, slice | NDArray[np.intp]]:

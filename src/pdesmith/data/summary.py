@@ -9,6 +9,7 @@ from pdesmith.data.contents import Array, Cells, Variable, shape_text
 from pdesmith.data.coordinates import is_even
 from pdesmith.data.reading import Data, opened, understood
 from pdesmith.errors import InputError
+from pdesmith.runs import aligned
 
 MOST_LISTED = 30
 
@@ -78,12 +79,8 @@ def _statistics(item: xr.DataArray, is_lazy: bool = False) -> dict[str, Any]:
     if is_lazy:
         return known
     values = np.abs(item.values) if item.dtype.kind == "c" else item.values
-    measures = {"low": np.nanmin, "high": np.nanmax, "mean": np.nanmean}
-    return (
-        known
-        | {key: float(measure(values)) for key, measure in measures.items()}
-        | {"missing": int(np.isnan(values).sum())}
-    )
+    low, high, mean = float(np.nanmin(values)), float(np.nanmax(values)), float(np.nanmean(values))
+    return known | {"low": low, "high": high, "mean": mean, "missing": int(np.isnan(values).sum())}
 
 
 def _range_text(item: dict[str, Any]) -> str:
@@ -99,5 +96,4 @@ def _range_text(item: dict[str, Any]) -> str:
 
 
 def _aligned(rows: list[list[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    return [f"  {line}" for line in aligned(rows)]

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile, ZipFile
 
-from pdesmith.data.contents import Contents, arrays_in
-from pdesmith.data.coordinates import letter_of
+from pdesmith.data.contents import Contents
 from pdesmith.data.files import in_natural_order, matching, permitted
+from pdesmith.data.joining import joined
 from pdesmith.errors import InputError, PdesmithError
 
 
@@ -67,12 +67,20 @@ def read_files(names: Sequence[str | PathLike[str]]) -> Iterator[tuple[str, Cont
             stacks = kind.module == "tiff" and frames[1:] and _reader(kind).is_stack(frames[0])
             for series in [[path] for path in frames] if stacks else [frames]:
                 sets.append((_series_name(series), _read(kind, series)))
-    yield from _with_coordinate_files(sets)
+    yield from joined(sets)
 
 
 def read_file(name: str | PathLike[str]) -> Contents:
     path = permitted(name)
     return _read(_format_of(path), [path])
+
+
+def read_netcdf(path: Path) -> Contents:
+    """For a problem's data. Unlike some other formats, NetCDF never leads to another file."""
+    kind = _format_of(path)
+    if kind.module not in ("netcdf", "hdf5"):
+        raise InputError(f"{path} is not a readable NetCDF file")
+    return _read(kind, [path])
 
 
 def _reader(kind: Format) -> Any:
@@ -95,19 +103,6 @@ def _read(kind: Format, paths: Sequence[Path]) -> Contents:
 
 def _series_name(paths: Sequence[Path]) -> str:
     return f"{paths[0]} to {paths[-1].name}" if paths[1:] else str(paths[0])
-
-
-def _with_coordinate_files(sets: list[tuple[str, Contents]]) -> list[tuple[str, Contents]]:
-    """Among several files, one that holds only a vector such as ``x`` or ``run_t`` is a coordinate of the rest."""
-    vectors: dict[str, Contents] = {}
-    for file, contents in sets:
-        for name, item in arrays_in(contents).items() if len(contents) == 1 else ():
-            if (letter := letter_of(name.rpartition("_")[2])) and item.values.ndim == 1:
-                vectors[file] = {letter: item}
-    shared = {letter: item for contents in vectors.values() for letter, item in contents.items()}
-    if len(shared) < len(vectors) or len(vectors) == len(sets):
-        return sets
-    return [(file, shared | contents) for file, contents in sets if file not in vectors]
 
 
 def _files_in(path: Path) -> list[Path]:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from python_calamine import CalamineWorkbook, PasswordError, SheetVisibleEnum
 
-from pdesmith.data.contents import ROW, Contents, Unusable, arrays_in, check_size
+from pdesmith.data.contents import ROW, Array, Contents, Unusable, arrays_in, check_size
 from pdesmith.data.stored import loaded
 from pdesmith.data.tables import MAX_CELLS, table
 from pdesmith.data.tables.head import HEAD_ROWS, head_of
@@ -16,6 +16,8 @@ from pdesmith.data.tables.wide import VALUES
 from pdesmith.errors import InputError
 
 MAX_UNPACKED_BYTES = 300_000_000
+FEWEST_ROWS = 10
+"""Beside a longer one, a sheet with fewer holds notes or settings."""
 
 
 def read(path: Path) -> Contents:
@@ -42,72 +44,72 @@ def read(path: Path) -> Contents:
 def _sheet(book: CalamineWorkbook, name: str) -> Contents:
     sheet = book.get_sheet_by_name(name)
     rows = sheet.to_python()
+    top, left = sheet.start or (0, 0)
+    for (first, column), (last, _) in sheet.merged_cell_ranges or ():  # as pandas saves an index of t and x
+        for row in (
+            rows[first - top + 1 : last - top + 1]
+            if first >= top and 0 <= column - left < sheet.width
+            else ()
+        ):
+            row[column - left] = rows[first - top][column - left]
     head = head_of(rows[:HEAD_ROWS])
-    first = (sheet.start or (0, 0))[0] + 1
-    body = pd.DataFrame(rows[head.start :], range(first + head.start, first + len(rows)), dtype=object)
+    body = pd.DataFrame(rows[head.start :], range(top + head.start + 1, top + len(rows) + 1), dtype=object)
     return table(head, body.mask(body == "").infer_objects())
 
 
 def _joined(sheets: dict[str, Contents]) -> Contents:
     """Sheets called u and v, or u, x and t, are variables. Sheets called run1 and run2 are groups."""
-    sizes = {name: sum(a.values.size for a in arrays_in(sheet).values()) for name, sheet in sheets.items()}
-    is_single = {
-        name: (VALUES in sheet and getattr(sheet[VALUES], "dims", ROW) != ROW) or len(sheet) == 1
-        for name, sheet in sheets.items()
+    arrays = {name: arrays_in(sheet) for name, sheet in sheets.items()}
+    if len(sheets) > 1 and (variables := _as_variables(arrays)):
+        return variables
+    sizes = {name: max((array.values.size for array in arrays[name].values()), default=0) for name in sheets}
+    tables = [name for name in sheets if sizes[name] >= min(FEWEST_ROWS, max(sizes.values()))]
+    slight: Contents = {
+        name: Unusable("is a sheet with too few numbers") for name in sheets if name not in tables
     }
-    tables = [name for name in sheets if sizes[name] > max(sizes.values()) / 50 and sizes[name] > 20]
-    if len(sheets) == 1 or (
-        len(tables) == 1 and not any(is_single[name] for name in sheets if name not in tables)
-    ):
-        rest = {
-            f"sheet {name}": Unusable("holds too few numbers")
-            for name in sheets
-            if tables and name not in tables
-        }
-        return sheets[(tables or list(sheets))[0]] | rest
-    if all(is_single.values()) and len({re.sub(r"\d+", "", name) for name in sheets}) > 1:
-        edges = [
-            {n: a for n, a in arrays_in(sheet).items() if n != VALUES}
-            for sheet in sheets.values()
-            if len(sheet) > 1
-        ]
-        if all(
-            e.keys() == edges[0].keys()
-            and all(np.array_equal(loaded(e[n].values), loaded(edges[0][n].values)) for n in e)
-            for e in edges
-        ):
-            variables = {
-                name: sheet.get(VALUES) or next(iter(sheet.values())) for name, sheet in sheets.items()
-            }
-            return {**(edges[0] if edges else {}), **variables}
-    return {f"{name}.{member}": item for name, sheet in sheets.items() for member, item in sheet.items()}
+    if len(tables) == 1:
+        return slight | sheets[tables[0]]
+    return slight | {f"{name}.{member}": item for name in tables for member, item in sheets[name].items()}
+
+
+def _as_variables(sheets: dict[str, dict[str, Array]]) -> Contents:
+    """If each sheet holds one array, and the wide ones agree on their coordinates."""
+    variables: Contents = {}
+    edges: dict[str, Array] = {}
+    for name, arrays in sheets.items():
+        own = dict(arrays)
+        if len(own) != 1 and (VALUES not in own or own[VALUES].dims == ROW):
+            return {}
+        variables[name] = own.pop(VALUES) if VALUES in own else own.popitem()[1]
+        for letter, edge in own.items():
+            if not np.array_equal(loaded(edges.setdefault(letter, edge).values), loaded(edge.values)):
+                return {}
+    is_numbered = len({re.sub(r"\d+", "", name) for name in sheets}) == 1
+    return {} if is_numbered else {**edges, **variables}
 
 
 def _check_extent(path: Path) -> None:
     """A sheet is loaded as a full rectangle, so two cells far apart cost as much as a full sheet."""
     if not is_zipfile(path):
-        size, members = path.stat().st_size, []
-    else:
-        with ZipFile(path) as archive:
-            members = archive.infolist()
-        size = sum(member.file_size for member in members)
+        _check_bytes(path.stat().st_size)
+        return
+    with ZipFile(path) as archive:
+        _check_bytes(sum(member.file_size for member in archive.infolist()))
+        sheets = [name for name in archive.namelist() if name.startswith("xl/") and name.endswith(".xml")]
+        check_size((_extent(archive.read(name)) for name in sheets), MAX_CELLS)
+
+
+def _check_bytes(size: int) -> None:
     if size > MAX_UNPACKED_BYTES:
         raise InputError(
-            f"it unpacks to {size // 10**6:,} MB, more than the limit of {MAX_UNPACKED_BYTES // 10**6} MB; save it as CSV or NetCDF"
+            f"it unpacks to {size // 10**6:,} MB, more than the limit of {MAX_UNPACKED_BYTES // 10**6} MB; "
+            "save it as CSV or NetCDF"
         )
-    shapes = []
-    for member in members:
-        if member.filename.startswith("xl/") and member.filename.endswith(".xml"):
-            with ZipFile(path) as archive:
-                text = archive.read(member)
-            columns = set(re.findall(rb"""\sr=["']([A-Za-z]+)\d+["'][^>/]*>""", text))
-            rows = set(re.findall(rb"""\sr=["'][A-Za-z]+(\d+)["'][^>/]*>""", text))
-            if columns:
-                last = max(columns, key=lambda letters: (len(letters), letters)).upper()
-                shapes.append(
-                    (
-                        max(map(int, rows)),
-                        sum(26**power * (code - 64) for power, code in enumerate(last[::-1])),
-                    )
-                )
-    check_size(shapes, MAX_CELLS)
+
+
+def _extent(sheet: bytes) -> tuple[int, int]:
+    """The last row and column with a cell that is not empty."""
+    rows = set(re.findall(rb"""r=["'][A-Za-z]+(\d+)["'][^>/]*>""", sheet))
+    columns = set(re.findall(rb"""r=["']([A-Za-z]+)\d+["'][^>/]*>""", sheet))
+    numbers = (sum(26**power * (code - 64) for power, code in enumerate(c.upper()[::-1])) for c in columns)
+    return max(map(int, rows), default=0), max(numbers, default=0)

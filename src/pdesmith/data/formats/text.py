@@ -4,13 +4,14 @@ import csv
 import io
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
 from pdesmith.data.contents import Contents, check_size
-from pdesmith.data.tables import MAX_CELLS, MAX_COLUMNS, table
+from pdesmith.data.tables import MAX_CELLS, MAX_COLUMNS, MOST_UNNAMED, table
 from pdesmith.data.tables.head import HEAD_ROWS, Head, head_of, holds_values, width
 from pdesmith.data.tables.numbers import is_no_value, is_number
 from pdesmith.data.tables.times import is_time
@@ -19,7 +20,7 @@ from pdesmith.language.files import read_text
 
 MAX_BYTES = 300_000_000
 SEPARATORS = "\t;|, "
-"""Among those that split the lines equally well the first wins: with semicolons, a comma is a decimal mark."""
+"""Of those that split the lines equally well the first wins: beside semicolons, a comma is no separator."""
 _COMMENT = re.compile(r"[ \t]*(#(?![,;\t]|N/A|[A-Z/0]+[!?])|%|//|!)+ ?")
 
 
@@ -35,6 +36,8 @@ def read(path: Path) -> Contents:
     count = max(width(row) for row in rows[head.start :] if holds_values(row))
     if not head.header and (above := [index for index in comments if index < head.start]):
         head = _commented(head, _COMMENT.sub("", lines[max(above)], count=1), separator, count)
+    if not head.header:
+        head = _narrow(head, rows, separator, count)
     if head.header:
         head = _aligned(head, rows[head.start], separator)
     count = max(count, len(head.header), len(rows[head.start]))
@@ -63,29 +66,21 @@ def _cells(line: str, separator: str) -> list[str]:
         return []
 
 
-def _merit(lines: list[str], separator: str) -> tuple[float, bool]:
-    """The share of the last lines' cells that are values, and whether the lines are split at all."""
+def _merit(lines: list[str], separator: str) -> float:
+    """How well a separator splits the last lines into values, from 0 to 1."""
     rows = [_cells(line[:2000], separator)[:30] for line in [line for line in lines if line.strip()][-30:]]
-    cells = [cell for row in rows for cell in row if not is_no_value(cell)]
+    cells = [cell.strip() for row in rows for cell in row if not is_no_value(cell)]
     share = sum(is_number(cell) or is_time(cell) for cell in cells) / max(len(cells), 1)
-    usual = Counter(map(len, rows)).most_common(1)[0][0]
-    is_whole_number = (
-        usual == 1 and separator == "\t" and not any(re.search(r"[ ,]", cell.strip()) for cell in cells)
-    )
-    is_header_whole = len(lines[0].split(separator)) == 1 and not is_number(lines[0]) and separator == "\t"
-    if usual == 1:
-        return (
-            share if is_whole_number or (is_header_whole and not re.search("[ ,]", lines[0].strip())) else -1
-        ), True
-    is_plain = separator not in ", " and share > 0
-    return 1.0 if is_plain else share if separator == " " else min(1.0, 1.5 * share + 0.3) * (
-        share > 0
-    ) * _unspaced(cells), False
-
-
-def _unspaced(cells: list[str]) -> float:
-    """Commas do not separate ``0,5 1,5``."""
-    return 0.1 if any(re.fullmatch(r"\d+(e[-+]\d+)? +-?\d+", cell.strip()) for cell in cells) else 1.0
+    if Counter(map(len, rows)).most_common(1)[0][0] == 1:
+        words = [re.sub(r"[\[(].*", "", line) for line in lines if line.strip() and not is_number(line)]
+        if any("," in cell for cell in cells) and (not words or "," in words[-1]):
+            return 0  # 0,5 is one number only under a header of one name
+        return (share > 0.5) * (not any(re.match(r"\S*\d\S* ", cell) for cell in cells))
+    if separator == " " or not share:
+        return share
+    if separator == "," and any(re.fullmatch(r"\d+([eE][-+]\d+)? +-?\d+", cell) for cell in cells):
+        return 0  # as in 0,5 1,5
+    return min(1, 0.3 + 1.5 * share) if separator == "," else 1  # there may be columns of words
 
 
 def _commented(head: Head, line: str, separator: str, count: int) -> Head:
@@ -96,6 +91,20 @@ def _commented(head: Head, line: str, separator: str, count: int) -> Head:
         if len(cells) == count:
             return replace(head, header=cells)
     return head
+
+
+def _narrow(head: Head, rows: Sequence[list[str]], separator: str, count: int) -> Head:
+    """A header with fewer cells than the values: it lacks its corner, or decimal commas split the values."""
+    first = rows[head.start]
+    if separator == " " and len(first) == count - 1 >= MOST_UNNAMED:
+        return replace(head, start=head.start + 1, header=first)
+    if separator == "," and head.start and width(rows[head.start - 1]) > 1 and _are_whole(first):
+        return replace(head, header=rows[head.start - 1])
+    return head
+
+
+def _are_whole(cells: Sequence[str]) -> bool:
+    return all(re.fullmatch(r"-?\d+([eE][-+]?\d+)?", cell) for cell in cells)
 
 
 def _words(line: str) -> list[str]:
@@ -109,14 +118,14 @@ def _aligned(head: Head, first: list[str], separator: str) -> Head:
         header = _words(" ".join(header))
         if len(header) > count:
             raise InputError(
-                f"the header has {len(header)} names for {count} columns; separate the columns with commas or tabs"
+                f"the header has {len(header)} names for {count} columns; "
+                "separate the columns with commas or tabs"
             )
-    if len(header) == count - 1 and (
-        separator != "," or not all(re.fullmatch(r"-?\d+", cell) for cell in first)
-    ):
+    is_labelled = not is_number(first[0]) or _are_whole(first[:1]) or is_number(header[0])
+    if len(header) == count - 1 and separator != "," and is_labelled:
         header = ["", *header]  # R, and a wide table set apart by spaces, leave out the corner
     if len(header) < count:
-        hint = "; if the numbers have decimal commas, separate the columns with semicolons" * (
+        hint = "; if the numbers have commas in them, separate the columns with semicolons" * (
             separator == ","
         )
         raise InputError(
@@ -127,7 +136,9 @@ def _aligned(head: Head, first: list[str], separator: str) -> Head:
 
 def _body(text: str, separator: str, count: int, start: int) -> pd.DataFrame:
     """Only without commas in its numbers can a table be left to pandas: ``1.234`` then has one meaning."""
-    has_commas = bool(re.search(r"\d,\d" if separator != "," else r'"[^",\n]*\d,\d[^"\n]*"', text))
+    has_commas = bool(
+        re.search(r"\d,\d|\.\d{3}\.\d" if separator != "," else r'"[^",\n]*\d,\d[^"\n]*"', text)
+    )
     try:
         body = pd.read_csv(
             io.StringIO(text),
@@ -162,5 +173,6 @@ def _check_alignment(body: pd.DataFrame, text: str, start: int) -> None:
         cells = line.split()
         if 0 < len(cells) < body.shape[1] and all(map(is_number, cells)):
             raise InputError(
-                f"line {number} has {len(cells)} of {body.shape[1]} values, and spaces do not show which is missing; write NaN for it"
+                f"line {number} has {len(cells)} of {body.shape[1]} values, and spaces do not show which "
+                "is missing; write NaN for it"
             )

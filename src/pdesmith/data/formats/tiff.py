@@ -63,7 +63,8 @@ def _pixels(file: Any, path: Path) -> NDArray[Any]:
 
 def _calibration(file: Any) -> dict[str, tuple[float, str]]:
     """The steps that ImageJ keeps. The resolution of any other image is that of a printer."""
-    notes, steps = file.imagej_metadata or {}, {}
+    notes = file.imagej_metadata or {}
+    steps: dict[str, tuple[float, str]] = {}
     unit = str(notes.get("unit", "")).replace("\\u00B5", "µ")
     for letter in "xy" if unit not in ("", "pixel", "inch") else "":
         pixels, length = file.pages[0].tags.valueof(f"{letter.upper()}Resolution", (0, 0))
@@ -87,7 +88,7 @@ def _variables(values: NDArray[Any], axes: str, steps: dict[str, tuple[float, st
         if all(np.array_equal(values, plane) for plane in channels.values()):
             channels = {"image": values}
     # ImageJ calls the frames of any plain stack slices, so a lone Z is time.
-    dims = ("t", "z")[: len(axes) - 2] + ("y", "x")
+    dims = (*("t", "z")[: len(axes) - 2], "y", "x")
     if len(dims) != len(axes) or (len(axes) == 4 and axes[0] == "Z"):
         raise InputError(f"its axes are {axes}; save it as frames, or as frames of slices (TZYX)")
     notes = ("x runs along an image's rows, and y from its top row down",)

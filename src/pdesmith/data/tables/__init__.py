@@ -12,7 +12,7 @@ from pdesmith.data.headers import name_and_units
 from pdesmith.data.tables import times
 from pdesmith.data.tables.cells import column
 from pdesmith.data.tables.head import Head, is_blank
-from pdesmith.data.tables.numbers import decimal_mark
+from pdesmith.data.tables.numbers import decimal_mark, is_number
 from pdesmith.data.tables.wide import bare, top_row, wide
 from pdesmith.errors import InputError
 
@@ -79,7 +79,9 @@ def _variables(header: list[Any], units: list[Any], cells: list[Any], mark: str)
     if not header and len(cells) > MOST_UNNAMED:
         return bare(columns(0))
     labels = ["" if is_blank(cell) else str(cell).strip() for cell in header] or [""] * len(cells)
-    labels = [re.sub(r"^Unnamed: \d+$", "", label) for label in labels]
+    labels = [
+        re.sub(r"^Unnamed: [\d.]+$", "index" if place else "", text) for place, text in enumerate(labels)
+    ]
     if header and labels[0] and (top := top_row(header, mark)):
         return wide("", None, top, columns(0))
     for first in (
@@ -92,6 +94,13 @@ def _variables(header: list[Any], units: list[Any], cells: list[Any], mark: str)
                 for c in columns(first)
             ]
             return wide(labels[first - 1], side, top, body)
+
+    odd = [(place, label) for place, label in enumerate(labels[1:], 2) if not is_number(label)]
+    if len(labels) > MOST_UNNAMED and 0 < len(odd) < len(labels) / 2:
+        raise InputError(
+            f"the top row holds positions, but {odd[0][1]!r} in column {odd[0][0]}; "
+            "correct it or remove that column"
+        )
 
     contents: Contents = {}
     for place, (label, unit, one) in enumerate(zip(labels, units, _with_joined_times(cells), strict=True), 1):

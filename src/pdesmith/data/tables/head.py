@@ -4,19 +4,21 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
+from pdesmith.data.coordinates import letter_of
+from pdesmith.data.headers import is_unit
 from pdesmith.data.tables.cells import WITH_UNIT
-from pdesmith.data.tables.numbers import is_no_value, is_number, tidy
+from pdesmith.data.tables.numbers import is_misspelt, is_no_value, is_number, tidy
 from pdesmith.data.tables.times import is_time
 from pdesmith.errors import InputError
 
 HEAD_ROWS = 300
 """The values must begin within so many rows."""
+MOST_NAMES = 12
+"""Under a longer row of names may come a row of positions."""
 Row = Sequence[Any]
-_UNIT = re.compile(
-    r"[\[(].*[\])]|[^\s]{0,7}|\S{1,4}( \S{1,4})+|seconds|minutes|met(er|re)s|degrees?\S*|micro\w+"
-)
 
 
 @dataclass(frozen=True)
@@ -35,18 +37,23 @@ def head_of(rows: Sequence[Row]) -> Head:
         raise InputError("it holds no rows of numbers")
     counts = Counter(widths[index] for index in of_values[len(of_values) // 3 :])
     usual = max(counts, key=lambda size: (counts[size], size))
-    start = next(index for index in of_values if _begins(rows, index, usual))
+    start = next((index for index in of_values if _begins(rows, index, usual)), of_values[0])
     above = [index for index in range(start) if widths[index] and not _is_rule(rows[index])]
     margin = min(_margin(rows[index]) for index in of_values if index >= start)
-    full = []
+    full: list[int] = []
     for index in reversed(above):
-        if _filled(rows[index]) < (usual - margin) / 2 or widths[index] < usual - 1 - (not full):
+        if _filled(rows[index]) < (usual - margin) / 2 or widths[index] < max(
+            usual - 1 - (not full), margin + 1
+        ):
             break
         full.append(index)
     if not full:
         return Head(start, skipped=len(above))
-    if len(full) > 1 and _are_units(rows[full[0]], rows[full[1]]):
-        return Head(start, rows[full[1]], rows[full[0]], len(above) - 2)
+    for units, names in pairwise(full[:3]):  # loggers add a row below the units, with words such as Avg
+        if _are_units(rows[units], rows[names]):
+            return Head(start, rows[names], rows[units], len(above) - 2)
+        if any(letter_of(str(cell).strip()) for cell in rows[units]):
+            break
     return Head(start, rows[full[0]], skipped=len(above) - 1)
 
 
@@ -65,35 +72,35 @@ def holds_values(row: Row) -> bool:
 
 
 def _is_value(cell: Any) -> bool:
-    return (
-        is_number(cell) or is_time(cell) or (isinstance(cell, str) and bool(WITH_UNIT.fullmatch(tidy(cell))))
-    )
+    has_unit = isinstance(cell, str) and WITH_UNIT.fullmatch(tidy(cell))
+    return is_number(cell) or is_time(cell) or is_misspelt(cell) or bool(has_unit)
 
 
 def _begins(rows: Sequence[Row], index: int, usual: int) -> bool:
     """Not so for ``Rate; 100`` above the header, nor for ``t; 0.1; 0.2``, which is one."""
     row = rows[index]
     below = [other for other in rows[index + 1 : index + 40] if width(other)]
-    for other in below:
-        if not holds_values(other) and _filled(other) >= max(usual - 1, 2) and other not in rows[:index]:
-            if width(row) < usual or not _is_value(row[_margin(row)]):
-                return False
-    if not below:
+    is_setting = width(row) < usual or not _is_value(row[_margin(row)])
+    if is_setting and any(_is_header(other, usual) and other not in rows[:index] for other in below):
+        return False
+    if not below or (index and _is_header(rows[index - 1], usual + 1) and usual <= MOST_NAMES):
         return True
-    first = min(_margin(other) for other in below)
-    is_labelled = sum(_is_value(other[first]) for other in below) > len(below) / 2
-    return _is_value(row[first]) if is_labelled and first < len(row) else width(row) >= usual
+    first = min(map(_margin, below))
+    is_placed = sum(_is_value(other[first]) for other in below) > len(below) / 2
+    return _is_value(row[first]) if is_placed and first < len(row) else width(row) >= usual
+
+
+def _is_header(row: Row, usual: int) -> bool:
+    return not holds_values(row) and _filled(row) >= max(usual - 1, 2) and not all(map(is_no_value, row))
 
 
 def _are_units(row: Row, above: Row) -> bool:
     texts = [str(cell).strip() for cell in row if not is_blank(cell)]
     if texts and all(text[0] in "[(" for text in texts):
         return True
-    is_named = any(text.lower() in ("t", "time", "x") for text in texts)
-    is_short = all(_UNIT.fullmatch(text) for text in texts) and not any(
-        is_number(text) and text != "1" for text in texts
-    )
-    return is_short and not is_named and _filled(above) >= len(texts)
+    is_named = any(letter_of(text) or (is_number(text) and text != "1") for text in texts)
+    is_likely = any(map(is_unit, texts)) or any(letter_of(str(cell).strip()) for cell in above)
+    return is_likely and not is_named and _filled(above) >= len(texts)
 
 
 def _is_rule(row: Row) -> bool:

@@ -8,25 +8,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from pandas.tseries.api import guess_datetime_format
 
 from pdesmith.errors import InputError
 
 DAY = 86_400
 _CLOCK = re.compile(r"(?i)(?:(\d+) days?,? )?(\d+):(\d\d)(?::(\d\d))?([.,]\d+)?(?: ?([ap])m)?")
-_YEAR_FIRST = re.compile(r"\d{4}[-/.]\d\d?[-/.]\d\d?(?:[T ].*)?|\d{8}T\d.*")
-_YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)(?:[T ,]+(.*))?")
-_MONTH_NAME = re.compile(r"(?i)(?=.*\d.*\d).*\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\b.*")
+_OF_DAY = r"\d\d?(?::\d\d){1,2}(?:[.,]\d+)?(?: ?[AaPp][Mm])?(?: ?[A-Z]{1,4})?(?: ?[-+]\d\d(?::?\d\d)?)?"
+_YEAR_FIRST = re.compile(rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?(?:[T ]{_OF_DAY})?|\d{{8}}T\d{{6}}(?:\.\d+)?Z?")
+_YEAR_LAST = re.compile(rf"(\d\d?)([-/.])(\d\d?)\2(\d{{4}}|\d\d)(?:[T ,]+({_OF_DAY}))?")
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_MONTH_NAME = re.compile(
+    rf"(?i)(?:[a-z]{{3,9}},? )?(?:\d\d?[ -]{_MONTH}|{_MONTH} \d\d?),?[ -]\d{{2,4}}(?:,? {_OF_DAY})?"
+)
 
 
 def is_time(cell: object) -> bool:
     if not isinstance(cell, str):
         return isinstance(cell, datetime.date | datetime.time | datetime.timedelta) and cell is not pd.NaT
     text = cell.strip()
-    if len(text) > 45:
-        return False
-    is_named = _MONTH_NAME.fullmatch(text) and guess_datetime_format(text)
-    return bool(is_named) or any(pattern.fullmatch(text) for pattern in (_CLOCK, _YEAR_FIRST, _YEAR_LAST))
+    return any(pattern.fullmatch(text) for pattern in (_YEAR_FIRST, _CLOCK, _YEAR_LAST, _MONTH_NAME))
 
 
 def is_clock(cell: object) -> bool:
@@ -67,7 +67,8 @@ def seconds(cells: list[Any]) -> tuple[NDArray[np.float64], str]:
             continue
     if not readings:
         raise InputError(
-            f"holds dates such as {texts[0]} that fit neither day/month nor month/day; write them as 2024-01-31"
+            f"holds dates such as {texts[0]} that fit neither day/month nor month/day; "
+            "write them as 2024-01-31"
         )
     if not np.array_equal(readings[0][0], readings[-1][0]):
         raise InputError(
@@ -99,7 +100,8 @@ def _dates(texts: list[str]) -> Any:
         except (ValueError, Warning, OverflowError):
             pass
     raise InputError(
-        f"holds dates that cannot be read, such as {(impossible or texts)[0]}; write them as 2024-01-31 13:00:00"
+        f"holds dates that cannot be read, such as {(impossible or texts)[0]}; "
+        "write them as 2024-01-31 13:00:00"
     )
 
 
@@ -114,7 +116,8 @@ def _of_clocks(texts: list[str]) -> tuple[NDArray[np.float64], str]:
         days, first, second, third, fraction, half = found.groups()
         if third is None and fraction is None and half is None:
             raise InputError(
-                f"holds times such as {found[0]}, which may be hours:minutes or minutes:seconds; write them as 13:05:00"
+                f"holds times such as {found[0]}, which may be hours:minutes or minutes:seconds; "
+                "write them as 13:05:00"
             )
         hours, minutes, whole = (
             (0, first, second) if third is None and fraction else (first, second, third or 0)

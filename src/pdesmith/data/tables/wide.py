@@ -14,7 +14,7 @@ from pdesmith.data.fields import MOST_SENSORS
 from pdesmith.data.headers import name_and_units
 from pdesmith.data.stored import loaded
 from pdesmith.data.tables.cells import column
-from pdesmith.data.tables.numbers import tidy
+from pdesmith.data.tables.numbers import is_no_value, tidy
 from pdesmith.errors import InputError
 
 VALUES = "values"
@@ -26,7 +26,7 @@ _NUMBERED = re.compile(rf"(.*?[^\W\d_])[ _(@]*({_NUMBER})\)?")
 def top_row(cells: Sequence[Any], mark: str) -> tuple[str, Array | None] | None:
     """The name and the nodes of the coordinate across the top, or None if the cells are names of columns.
 
-    ``0.5``, ``0.5 mm`` and ``x=0.5`` are positions. Many columns such as ``u17`` are too, but at no known place.
+    ``0.5``, ``0.5 mm`` and ``x=0.5`` are positions, and so are many such as ``u17``, at no known place.
     """
     texts = [tidy(cell) if isinstance(cell, str) else cell for cell in cells]
     if len(texts) < 2:
@@ -40,12 +40,10 @@ def top_row(cells: Sequence[Any], mark: str) -> tuple[str, Array | None] | None:
         texts = [found[2] for found in numbered if found]
         if all(text.isdigit() for text in texts) or not letter_of(name := stems.pop()):
             return ("", None) if len(texts) > MOST_SENSORS else None
+    if any(is_no_value(text) for text in texts):
+        return None
     nodes = column("the top row", pd.Series(texts, dtype=object), "", mark)
-    if isinstance(nodes, Array) and np.isfinite(loaded(nodes.values)).all():
-        return name, nodes
-    if isinstance(nodes, Unusable) and nodes.damaged and len(texts) > MOST_SENSORS:
-        raise InputError(f"the top row {nodes.reason.replace(' in row ', ' in place ')}")
-    return None
+    return (name, nodes) if isinstance(nodes, Array) and np.isfinite(loaded(nodes.values)).all() else None
 
 
 def wide(
@@ -72,35 +70,37 @@ def wide(
     if rows == "x" and not columns:
         other = letter_of(named) or "t"
         doubt = (
-            f"a row of numbers across the top is x, but the first column is headed {corner!r}; pass --axes x,{other} "
+            f"a row of numbers across the top is x, but the first column is headed {corner!r}; "
+            f"pass --axes x,{other} "
             f"if x runs down the rows, or --axes {other},x if it runs across"
         )
-        edges = {"first column": side, "top row": nodes}
-        return {VALUES: replace(matrix, dims=tuple(edges), doubt=doubt)} | {
-            n: replace(a, dims=(n,)) for n, a in edges.items() if a
-        }
+        return _with_edges(replace(matrix, doubt=doubt), {"first column": side, "top row": nodes})
     columns = columns or letter_of(named) or "x"
     rows = rows or ("x" if columns == "t" else "t")
     if rows == columns:
         raise InputError(
             f"both the first column and the top row are {rows}; head the first column with its own name"
         )
-    edges = {rows: side, columns: nodes}
-    note = f"the table is wide, with {rows} down the rows and {columns} across the top"
-    matrix = replace(matrix, notes=(note, *matrix.notes))
     if not (side or nodes):
-        return {VALUES: replace(matrix, dims=None, notes=matrix.notes[1:])}
-    return {VALUES: replace(matrix, dims=(rows, columns))} | {
-        n: replace(a, dims=(n,)) for n, a in edges.items() if a
-    }
+        return {VALUES: matrix}
+    note = f"the table is wide, with {rows} down the rows and {columns} across the top"
+    return _with_edges(replace(matrix, notes=(note, *matrix.notes)), {rows: side, columns: nodes})
+
+
+def _with_edges(matrix: Array, edges: dict[str, Array | None]) -> Contents:
+    known = {name: replace(edge, dims=(name,)) for name, edge in edges.items() if edge}
+    return {VALUES: replace(matrix, dims=tuple(edges)), **known}
 
 
 def bare(columns: Sequence[Variable]) -> Contents:
     """Numbers with no header. An even first row or column, unlike the next, is a coordinate."""
     matrix = stacked(columns)
     values = loaded(matrix.values)
+    if len(values) < 2:
+        return {VALUES: matrix}
     has_top, has_side = (_is_edge(lines[0, 1:], lines[1, 1:]) for lines in (values, values.T))
-    if has_top and has_side:
+    rises = [all(is_monotonic(lines[place, 1:].real) for lines in (values, values.T)) for place in (0, 1)]
+    if (has_top and has_side) or (values[0, 0] == 0 and rises == [True, False]):
         return wide(
             "t", Array(values[1:, 0]), ("", Array(values[0, 1:])), [Array(c) for c in values[1:, 1:].T]
         )
@@ -108,7 +108,9 @@ def bare(columns: Sequence[Variable]) -> Contents:
         return wide("", None, ("", Array(values[0])), [Array(c) for c in values[1:].T])
     if has_side and _is_edge(values[:, 0], values[:, 1]):
         return wide("t", Array(values[:, 0]), ("", None), [Array(c) for c in values[:, 1:].T])
-    return {VALUES: matrix}
+    return {
+        VALUES: replace(matrix, notes=(*matrix.notes, "the table has no header, so every cell is a value"))
+    }
 
 
 def stacked(columns: Sequence[Variable]) -> Array:

@@ -12,6 +12,7 @@ import numpy as np
 from pdesmith.data.contents import MAX_VALUES, Array, Contents, check_size
 from pdesmith.data.formats.vtk import legacy, xml
 from pdesmith.data.formats.vtk.frame import Frame, Numbers
+from pdesmith.data.stored import loaded
 from pdesmith.errors import InputError
 
 MAX_BYTES = 8 * MAX_VALUES
@@ -20,7 +21,8 @@ MAX_BYTES = 8 * MAX_VALUES
 def read(paths: Sequence[Path], times: Sequence[float] | None = None) -> Contents:
     if (size := sum(path.stat().st_size for path in paths)) > MAX_BYTES:
         raise InputError(f"it has {size // 10**6:,} MB, more than the limit of {MAX_BYTES // 10**6:,} MB")
-    places, data, own_times = [], [], []
+    places, own_times = [], []
+    data: list[dict[str, Numbers]] = []
     for path in paths:
         frame = _frame(path, is_alone=len(paths) == 1)
         if not data:
@@ -42,7 +44,9 @@ def read(paths: Sequence[Path], times: Sequence[float] | None = None) -> Content
     flat = {
         f"_{letter}" for letter in "xyz" if letter not in contents
     }  # a plane's vectors have a third component
-    return {name: item for name, item in contents.items() if name[-2:] not in flat or np.any(item.values)}
+    return {
+        name: item for name, item in contents.items() if name[-2:] not in flat or loaded(item.values).any()
+    }
 
 
 def _frame(path: Path, is_alone: bool) -> Frame:

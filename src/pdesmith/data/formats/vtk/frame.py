@@ -44,7 +44,7 @@ class Frame:
         """Each in the shape that `places` gives. A vector U is U_x, U_y and U_z."""
         sizes = [len(place) for place in self.places(of_cells)]
         shape = sizes if self.points is None else sizes[:1]
-        found = {}
+        found: dict[str, Numbers] = {}
         for name, values in (self.cell_data if of_cells else self.point_data).items():
             columns = values.reshape(math.prod(shape), -1).T
             suffixes = (

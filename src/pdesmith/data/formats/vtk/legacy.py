@@ -44,7 +44,7 @@ def frame_of(content: bytes) -> Frame:
             data, count = frame.point_data if key == "POINT_DATA" else frame.cell_data, int(words[1])
         elif key == "SCALARS":
             file.skip(rb"\s*LOOKUP_TABLE.*\n")
-            data[words[1]] = file.numbers(count * int([*words, 1][3]), words[2])
+            data[words[1]] = file.numbers(count * int([*words, "1"][3]), words[2])
         elif key in _WIDTHS:
             data[words[1]] = file.numbers(count * _WIDTHS[key], words[2])
         elif key == "FIELD":

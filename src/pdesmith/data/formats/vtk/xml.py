@@ -67,7 +67,7 @@ class _Arrays:
 
     def __init__(self, root: Element, appended: bytes, is_raw: bool) -> None:
         self.appended, self.is_raw, self.unpacked = appended, is_raw, 0
-        self.order = ">" if root.get("byte_order") == "BigEndian" else "<"
+        self.is_big_endian = root.get("byte_order") == "BigEndian"
         self.word = self._type(root.get("header_type", "UInt32"))
         self.compressor = root.get("compressor")
         if self.compressor and self.compressor not in _UNPACKERS:
@@ -93,7 +93,7 @@ class _Arrays:
         return np.frombuffer(self._unpacked(content, dtype.itemsize), dtype).astype(dtype.newbyteorder("="))
 
     def _type(self, name: str) -> np.dtype[Any]:
-        return np.dtype(name.lower()).newbyteorder(self.order)  # type: ignore[call-overload, no-any-return]
+        return np.dtype(name.lower()).newbyteorder(">" if self.is_big_endian else "<")
 
     def _unpacked(self, content: bytes, itemsize: int) -> bytes:
         first, size = int(np.frombuffer(content, self.word, 1)[0]), self.word.itemsize
