@@ -177,7 +177,8 @@ def test_no_path_leads_out_of_the_root(stdio, root):
     for problem in ("../heat.toml", str(root.parent / "heat.toml"), "link.toml", reference):
         assert "outside" in stdio.refusal("solve", problem=problem)
     assert "outside" in stdio.refusal("verify", solver="../solver.py", problem="sine")
-    assert "outside" in stdio.refusal("observe_data", file="../x.npy")
+    for file in ("../x.npy", "../*.npy", ["data.npz", "../x.npy"]):
+        assert "outside" in stdio.refusal("observe_data", file=file)
     assert "outside" in stdio.refusal("discover", file="data.npz", layout={"coords": {"x": "../x.npy[:]"}})
     assert "outside" in stdio.refusal("discover", file="data.npz", layout={"inputs": ["f=../x.npy"]})
 

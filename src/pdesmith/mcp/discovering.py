@@ -1,17 +1,24 @@
 """`discover`, and its observer and arbiter for a client whose own model proposes the equations."""
 
 from base64 import b64encode
+from collections.abc import Callable
 from typing import Annotated, Any
 
 from mcp.server.mcpserver import MCPServer
 from mcp.types import CallToolResult, ImageContent, TextContent
 from pydantic import BaseModel, ConfigDict, Field
 
-from pdesmith.mcp.calls import ADDS_FILES, READ_ONLY, Caller, as_json, computed
+from pdesmith.mcp.calls import ADDS_FILES, READ_ONLY, Caller, T, as_json, computed
 from pdesmith.mcp.root import Root
 from pdesmith.runs import json_text
 
-DataFile = Annotated[str, Field(description="A .mat, .npz, .npy or NetCDF file.")]
+DataFile = Annotated[
+    str | Annotated[list[str], Field(min_length=1, max_length=1000)],
+    Field(
+        description="A table (CSV, Excel), a MATLAB, NumPy, NetCDF, HDF5, Zarr, VTK or TIFF file, a folder "
+        "of frames or a pattern; or a list of these for several experiments."
+    ),
+]
 Equations = Annotated[
     list[str],
     Field(
@@ -30,32 +37,39 @@ class Layout(BaseModel):
     coords: dict[str, str] = Field(
         default={}, description='--coord: {"x": "LOW:HIGH"}, or a variable or a file.'
     )
+    crop: dict[str, str] = Field(default={}, description='--crop: {"t": "LOW:HIGH"}; an end may be empty.')
+    uncertainty: list[str] = Field(
+        default=[], description='--uncertainty: standard deviations to weight by, "[FIELD=]VARIABLE".'
+    )
 
 
 def add_discovery(server: MCPServer[Any], root: Root) -> None:
-    def reading(file: str, layout: Layout | None) -> dict[str, Any]:
-        """A source may name another file, which must be under the root too."""
-        from pdesmith.data.fields import parsed
-        from pdesmith.data.sources import split
+    async def reading(caller: Caller, layout: Layout | None, work: Callable[[dict[str, Any]], T]) -> T:
+        """Every tool that opens data comes through here, which keeps it under the root."""
 
-        layout = layout or Layout()
-        for source in [
-            *(source for _, source in parsed(layout.fields + layout.inputs)),
-            *layout.coords.values(),
-        ]:
-            root.path(split(source)[0])
-        return {"data": root.path(file), **layout.model_dump()}
+        def confined() -> T:
+            with root.reading():
+                return work((layout or Layout()).model_dump())
+
+        return await computed(caller, confined)
 
     @server.tool(annotations=ADDS_FILES)
-    async def discover(file: DataFile, caller: Caller, layout: Layout | None = None) -> dict[str, Any]:
-        """Find the equation that governs gridded data. The run folder gets a problem.toml for solve."""
+    async def discover(
+        file: DataFile,
+        caller: Caller,
+        layout: Layout | None = None,
+        own_coefficients: Annotated[bool, Field(description="Give each data set its own.")] = False,
+        unknown_fields: Annotated[bool, Field(description="Let coefficients vary in space.")] = False,
+    ) -> dict[str, Any]:
+        """Find the equation that governs data. The run folder gets a problem.toml for solve."""
 
-        def work() -> dict[str, Any]:
+        def work(flags: dict[str, Any]) -> dict[str, Any]:
             from pdesmith.jobs import discover as job
 
-            return root.recorded("discover", lambda out: job.discover(**reading(file, layout), out=out))
+            flags |= {"own_coefficients": own_coefficients, "unknown_fields": unknown_fields}
+            return root.recorded("discover", lambda out: job.discover(file, **flags, out=out))
 
-        return await computed(caller, work)
+        return await reading(caller, layout, work)
 
     @server.tool(annotations=READ_ONLY)
     async def observe_data(
@@ -63,10 +77,10 @@ def add_discovery(server: MCPServer[Any], root: Root) -> None:
     ) -> Annotated[CallToolResult, dict[str, Any]]:
         """Diagnostic panels of the data, as images, and measured features: evidence for equations."""
 
-        def work() -> CallToolResult:
+        def work(flags: dict[str, Any]) -> CallToolResult:
             from pdesmith.jobs import discover as job
 
-            seen = job.observe_data(**reading(file, layout))
+            seen = job.observe_data(file, **flags)
             features = as_json(seen.features())
             content: list[Any] = [TextContent(text=json_text(features))]
             for name, image in seen.panels().items():
@@ -76,7 +90,7 @@ def add_discovery(server: MCPServer[Any], root: Root) -> None:
                 ]
             return CallToolResult(content=content, structured_content=features)
 
-        return await computed(caller, work)
+        return await reading(caller, layout, work)
 
     @server.tool(annotations=READ_ONLY)
     async def score_equations(
@@ -84,9 +98,9 @@ def add_discovery(server: MCPServer[Any], root: Root) -> None:
     ) -> dict[str, Any]:
         """Fit your candidate equations to the data and judge them. Only the status accepted is a success."""
 
-        def work() -> dict[str, Any]:
+        def work(flags: dict[str, Any]) -> dict[str, Any]:
             from pdesmith.jobs import discover as job
 
-            return as_json(job.score_equations(equations=equations, **reading(file, layout)).to_dict())
+            return as_json(job.score_equations(file, equations, **flags).to_dict())
 
-        return await computed(caller, work)
+        return await reading(caller, layout, work)
