@@ -14,6 +14,8 @@ from pdesmith.weakform import Array, Axis
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from pdesmith.figures.panels import Plot
+
 MOST_FRAMES = 256
 
 
@@ -35,11 +37,24 @@ class Motion:
     def derivative(self, letter: str) -> Array:
         return self.samples.grid.differentiate(self.values, letter, 4)[:: self.stride]
 
+    def covered(self, frames: Array) -> Array:
+        """With NaN outside the region, where the values only continue the data."""
+        inside = self.samples.inside
+        return (
+            frames
+            if inside is None
+            else np.where(inside[:: self.stride].reshape(frames.shape), frames, np.nan)
+        )
+
     def line(self, frames: Array) -> Array:
         """Along the first space axis, through where the field changes most; a modulus if complex."""
-        busiest = np.unravel_index(self.frames.std(0).argmax(), self.frames.shape[1:])
+        busiest = np.unravel_index(self._activity.argmax(), self.frames.shape[1:])
         cut = frames.reshape(self.frames.shape)[(slice(None), slice(None), *busiest[1:])]
         return np.abs(cut) if np.iscomplexobj(cut) else cut
+
+    @cached_property
+    def _activity(self) -> Array:
+        return np.asarray(self.frames.std(0) * np.isfinite(self.covered(self.frames)).mean(0))
 
     @cached_property
     def wavenumbers(self) -> Array:
@@ -84,6 +99,7 @@ class Motion:
         line = self.line(self.frames)
         rises = np.pad(np.sign(np.diff(line, axis=1)), ((0, 0), (1, 1)))
         stands_out = np.abs(line - np.median(line)) > 0.05 * np.ptp(line)
+        stands_out &= np.isfinite(self.line(self.covered(self.frames)))
         return {
             kind: (np.diff(rises, axis=1) == turn) & stands_out for kind, turn in (("max", -2), ("min", 2))
         }
@@ -167,16 +183,21 @@ class Observation:
         residuals = {name: _summary(values, samples.grid.names) for name, values in self.residuals.items()}
         return found | ({"residual": residuals} if residuals else {})
 
-    def figures(self, names: Sequence[str] = PANELS) -> dict[str, "Figure"]:
+    def plots(self, names: Sequence[str] = PANELS) -> dict[str, list[list["Plot"]]]:
         """The panels that the data has the axes for, each with one row a field, and any residual."""
         from pdesmith.discovery.panels import draw, draw_residuals
 
-        figures = {
+        plots = {
             name: draw(name, self.motions)
             for name in names
             if len(self.samples.grid.axes) > 1 or name == "field"
         }
-        return figures | ({"residual": draw_residuals(self)} if self.residuals else {})
+        return plots | ({"residual": draw_residuals(self)} if self.residuals else {})
+
+    def figures(self, names: Sequence[str] = PANELS) -> dict[str, "Figure"]:
+        from pdesmith.figures.panels import arranged
+
+        return {name: arranged(rows) for name, rows in self.plots(names).items()}
 
     def panels(self, names: Sequence[str] = PANELS) -> dict[str, bytes]:
         from pdesmith.figures.images import png
@@ -185,8 +206,8 @@ class Observation:
 
 
 def _summary(residual: Array, names: Sequence[str]) -> dict[str, Any]:
-    place = np.unravel_index(np.abs(residual).argmax(), residual.shape)
+    place = np.unravel_index(np.nanargmax(np.abs(residual)), residual.shape)
     where = {
         name: round((int(i) + 0.5) / n, 2) for name, i, n in zip(names, place, residual.shape, strict=True)
     }
-    return {"rms": float(np.sqrt(np.mean(np.abs(residual) ** 2))), "largest_at_fraction_of": where}
+    return {"rms": float(np.sqrt(np.nanmean(np.abs(residual) ** 2))), "largest_at_fraction_of": where}

@@ -6,22 +6,22 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
-from matplotlib.figure import Figure
 
-from pdesmith.figures.panels import Curves, Dots, Image, Plot, arranged
+from pdesmith.figures.panels import Curves, Dots, Image, Plot
 from pdesmith.weakform import Array
 
 if TYPE_CHECKING:
     from pdesmith.discovery.observer import Motion, Observation
 
 DECADES = 10
+MOST_SAMPLES = 2000
 
 
-def draw(name: str, motions: Sequence[Motion]) -> Figure:
-    return arranged([_PLOTS[name](motion) for motion in motions])
+def draw(name: str, motions: Sequence[Motion]) -> list[list[Plot]]:
+    return [_PLOTS[name](motion) for motion in motions]
 
 
-def draw_residuals(observation: Observation) -> Figure:
+def draw_residuals(observation: Observation) -> list[list[Plot]]:
     rows: list[list[Plot]] = []
     for name, values in observation.residuals.items():
         axes, title = observation.samples.grid.axes, f"residual for {name}, relative to its target"
@@ -33,14 +33,14 @@ def draw_residuals(observation: Observation) -> Figure:
         else:
             flat = values.reshape(*values.shape[:2], -1)
             rows.append(
-                [Image(title, places[1], places[0], flat[..., np.abs(flat).sum((0, 1)).argmax()].real)]
+                [Image(title, places[1], places[0], flat[..., np.nansum(np.abs(flat), (0, 1)).argmax()].real)]
             )
-    return arranged(rows)
+    return rows
 
 
 def _pictures(motion: Motion, frames: Array, title: str) -> list[Plot]:
     """In space and time; for a complex field its real part too, and in a plane the first and last frames."""
-    time = motion.time.name, motion.times
+    time, frames = (motion.time.name, motion.times), motion.covered(frames)
     if not motion.space:
         return [Curves(title, time, {"": frames.real.ravel()})]
     x, is_complex = (motion.space[0].name, motion.space[0].nodes), np.iscomplexobj(frames)
@@ -52,6 +52,16 @@ def _pictures(motion: Motion, frames: Array, title: str) -> list[Plot]:
         y = motion.space[1].name, motion.space[1].nodes
         plots.append(Image(f"{title} at {time[0]} = {motion.times[index]:.3g}", x, y, plane.real.T))
     return plots
+
+
+def _field(motion: Motion) -> list[Plot]:
+    if motion.space or motion.samples.steady:
+        return _pictures(motion, motion.frames, motion.name)
+    # Every n-th sample of a long record would show only the beat of the stride with the signal.
+    first = slice(MOST_SAMPLES)
+    inside = True if motion.samples.inside is None else motion.samples.inside[first]
+    shown = np.where(inside, motion.values[first].real, np.nan)
+    return [Curves(motion.name, ("t", motion.time.nodes[first]), {"": shown})]
 
 
 def _derivative(motion: Motion, letter: str) -> list[Plot]:
@@ -100,7 +110,7 @@ def _span(shown: Array) -> slice:
 
 
 _PLOTS: dict[str, Callable[[Motion], list[Plot]]] = {
-    "field": lambda motion: _pictures(motion, motion.frames, motion.name),
+    "field": _field,
     "slope": lambda motion: _derivative(motion, motion.space[0].name),
     "rate": lambda motion: _derivative(motion, motion.time.name),
     "spectrum": _spectrum,

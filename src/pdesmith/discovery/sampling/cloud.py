@@ -7,7 +7,7 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from pdesmith.discovery.sampling.kriging import LAYER_GAP, Kernel, Points, spread_evenly
-from pdesmith.discovery.sampling.region import covered_places
+from pdesmith.discovery.sampling.region import covered_places, in_hull
 from pdesmith.weakform import Array, Axis, Grid
 
 NODES_A_POINT = 6
@@ -63,13 +63,14 @@ class Cloud:
 
     def covered(self, places: Array, grid: Grid) -> Array:
         places, free = self._unit(places), self.metric.free
-        nodes = self._unit(_nodes(grid)).reshape(*grid.shape, -1)
-        inside = covered_places(places, nodes.reshape(-1, len(free)), free).reshape(grid.shape)
+        nodes = self._unit(_nodes(grid))
+        inside = covered_places(places, nodes, free).reshape(grid.shape)
         if self.names[0] != "t" or not free[1:].all() or len(free) < 3:
-            return inside
+            has_hull = free.all() and len(free) in (2, 3)
+            return inside & in_hull(places, nodes).reshape(grid.shape) if has_hull else inside
         # A region that stands still has a sharper edge in all times together.
-        plane = nodes[0, ..., 1:].reshape(-1, len(free) - 1)
-        lasting = covered_places(np.unique(places[:, 1:], axis=0), plane, free[1:]).reshape(grid.shape[1:])
+        sites, plane = np.unique(places[:, 1:], axis=0), nodes[: inside[0].size, 1:]
+        lasting = (covered_places(sites, plane, free[1:]) & in_hull(sites, plane)).reshape(grid.shape[1:])
         if np.mean(inside & ~lasting) > 0.5 * inside.mean():  # seen along time, the points form tracks
             return inside
         core = ndimage.minimum_filter(

@@ -20,7 +20,7 @@ MOST_EXAMINED = 300
 
 
 def has_spikes(values: Array, grid: Grid) -> bool:
-    """A quick look at a grid, for nodes that stand out along every axis while the lines beside them do not."""
+    """A quick look for nodes that stand out along every axis, while the lines beside them do not."""
     inner = tuple(slice(2, -2) for _ in grid.axes)
     sizes = []
     for index, axis in enumerate(grid.axes):

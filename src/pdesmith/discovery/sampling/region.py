@@ -20,7 +20,7 @@ RESTRAINT = 1e-4
 
 
 def covered_nodes(present: Array, has_time: bool) -> Array:
-    """All nodes of a grid but its holes: boxes of missing values, too large for the gaps elsewhere to explain."""
+    """All nodes of a grid but its holes: boxes of missing values, too large to be chance."""
     # A region that stands still has a sharp edge in all frames together, however many gaps each has.
     lasting = _holes(present.any(0), np.zeros(present.shape[1:], bool)) if has_time else np.False_
     return np.asarray(~(lasting | _holes(present, np.broadcast_to(lasting, present.shape))))
@@ -57,15 +57,14 @@ def covered_places(places: Array, nodes: Array, free: Array) -> Array:
     to_edges = np.minimum(nodes, 1 - nodes)[:, free]
     in_box = np.prod(0.5 + 0.5 * np.minimum(to_edges / radii[:, None], 1), 1)
     centres = np.flatnonzero(distances > radii * in_box ** (-0.5 / dimensions))
-    inside = _in_hull(places, nodes) if free.all() and 1 < dimensions < 4 else np.ones(len(nodes), bool)
     if not len(centres):
-        return inside
+        return np.ones(len(nodes), bool)
     to_centre, which = KDTree(nodes[centres]).query(nodes)
-    return np.asarray(inside & (to_centre >= distances[centres[which]]))
+    return np.asarray(to_centre >= distances[centres[which]])
 
 
-def _in_hull(places: Array, nodes: Array) -> Array:
-    """All nodes, if the points fill their box about as well as random ones would."""
+def in_hull(places: Array, nodes: Array) -> Array:
+    """Which nodes lie in the convex hull; all, if the points fill their box as random ones would."""
     inside, hull = np.ones(len(nodes), bool), ConvexHull(places, qhull_options="QJ")
     random = ConvexHull(np.random.default_rng(0).random((min(len(places), 5000), places.shape[1])))
     for *normal, offset in hull.equations if 1 - hull.volume > 2 * (1 - random.volume) + 0.02 else ():
