@@ -10,6 +10,7 @@ from pdesmith.discovery.comparison import compare
 from pdesmith.discovery.findings import Findings
 from pdesmith.discovery.loop import search
 from pdesmith.discovery.samples import Samples
+from pdesmith.discovery.sampling.roughness import with_rough_errors
 from pdesmith.discovery.settings import Settings
 from pdesmith.errors import InputError
 from pdesmith.llm import Session
@@ -35,9 +36,21 @@ def investigate(records: Sequence[Samples], settings: Settings, session: Session
     if len(records) > 1 and settings.own_coefficients:
         return compare(records, settings, session)
     findings = search(records, settings, session)
+    if findings.status == "exhausted" and (rough := _with_rough_errors(records, findings, settings)):
+        again = search(rough, settings, session)
+        findings = findings if again.status == "exhausted" else again
     if len(records) > 1 and findings.status == "exhausted":
         return _taken_apart(records, settings, session)
     return findings
+
+
+def _with_rough_errors(records: Sequence[Samples], findings: Findings, settings: Settings) -> list[Samples]:
+    """Empty, unless what the leader leaves in some data set is like noise."""
+    failed = [ruling.best for ruling in findings.memory.rulings.values() if ruling.status == "exhausted"]
+    if not failed or not records[0].space or settings.finite_differences:
+        return []
+    rough = [with_rough_errors(samples, failed[0].candidate, failed[0].coefficients) for samples in records]
+    return [new or old for new, old in zip(rough, records, strict=True)] if any(rough) else []
 
 
 def _taken_apart(records: Sequence[Samples], settings: Settings, session: Session | None) -> Findings:
