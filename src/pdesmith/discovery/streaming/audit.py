@@ -47,7 +47,7 @@ class Audit:
             Claim(
                 r.best,
                 r.standing.frame.covariance(r.best),
-                self._pool(r.best).usual_error(r.best.coefficients),
+                self._pool(r.best).solver_error(r.best.coefficients),
             )
             for r in rulings
         ]

@@ -13,7 +13,6 @@ from pdesmith.discovery.settings import Settings
 from pdesmith.discovery.streaming.audit import Audit
 from pdesmith.discovery.streaming.judging import misfit
 from pdesmith.discovery.streaming.tiling import Tiling
-from pdesmith.errors import InputError
 from pdesmith.llm import Session, provenance
 from pdesmith.runs import emit
 
@@ -24,7 +23,7 @@ def investigate_large(
     records: Sequence[xr.Dataset], settings: Settings, session: Session | None = None
 ) -> Findings:
     """`investigate`, for records of which some are still on disk."""
-    tilings = {index: _tiling(record, settings) for index, record in enumerate(records) if _is_lazy(record)}
+    tilings = {index: _tiling(record) for index, record in enumerate(records) if record.attrs.get("lazy")}
     shown = [_liveliest(tilings[index]) if index in tilings else one for index, one in enumerate(records)]
     samples = prepared(shown)
     findings = investigate(samples, settings, session)
@@ -49,19 +48,10 @@ def preview(record: xr.Dataset) -> xr.Dataset:
     return _liveliest(Tiling.of(record))
 
 
-def _is_lazy(record: xr.Dataset) -> bool:
-    return bool(record.attrs.get("lazy"))
-
-
-def _tiling(record: xr.Dataset, settings: Settings) -> Tiling:
+def _tiling(record: xr.Dataset) -> Tiling:
     if any(variable.attrs.get("role") == "uncertainty" for variable in record.values()):
         emit("warning", "uncertainties are not used in data that is read a block at a time")
-    tiling = Tiling.of(record)
-    if settings.unknown_fields and len(tiling) > 1:
-        raise InputError(
-            f"--unknown-fields needs all the data at once, and {tiling.account} are too many; use --crop"
-        )
-    return tiling
+    return Tiling.of(record)
 
 
 def _liveliest(tiling: Tiling) -> xr.Dataset:

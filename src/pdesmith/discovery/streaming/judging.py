@@ -8,22 +8,22 @@ import numpy as np
 from pdesmith.discovery.frame import TOLERATED, Fit, Frame
 from pdesmith.discovery.laws import compact
 from pdesmith.discovery.samples import Samples
+from pdesmith.discovery.streaming.pooling import FAINT
 from pdesmith.discovery.streaming.tiling import Tile
 from pdesmith.discovery.weak import WeakSystem
 from pdesmith.errors import InputError
 from pdesmith.runs import muted
 from pdesmith.weakform import Array
 
-STANDARD_ERRORS = 7.0
-UNUSUAL = 3.0
+STANDARD_ERRORS = 6.0
 
 
 @dataclass(frozen=True)
 class Claim:
     fit: Fit
     covariance: Array
-    usual_error: float
-    """The share of the target that the equation leaves in most tiles, beyond noise."""
+    solver_error: float
+    """The share of the size of its terms that the equation may leave, beyond noise."""
 
 
 def judge(tile: Tile, claims: Sequence[Claim]) -> str | None:
@@ -40,18 +40,23 @@ def judge(tile: Tile, claims: Sequence[Claim]) -> str | None:
         return next(filter(None, map(_fault, claims, systems)), "")
 
 
-def misfit(frame: Frame, fit: Fit, usual_error: float = 0.0) -> str:
+def misfit(frame: Frame, fit: Fit, solver_error: float = FAINT) -> str:
     """What the fit leaves, if that is too much.
 
     The Arbiter tolerates whatever a scheme on the grid could have got wrong, and a short change of law can
     hide in that. Here the grid is not the solver's, or other tiles show how good the solver is.
     """
-    target = float(frame.target @ frame.target)
-    tolerated = max(TOLERATED, UNUSUAL * usual_error) ** 2 * target + frame.truncation
-    if fit.squares <= 1.1 * frame.noise + tolerated:
+    if fit.squares <= 1.1 * frame.noise + frame.truncation + _tolerated(frame, solver_error):
         return ""
-    share = np.sqrt((fit.squares - frame.freedom) / max(target - frame.freedom, fit.squares))
+    share = np.sqrt(
+        (fit.squares - frame.freedom) / max(frame.target @ frame.target - frame.freedom, fit.squares)
+    )
     return f"its terms leave {100 * share:.2g}% of {fit.candidate.target} unexplained"
+
+
+def _tolerated(frame: Frame, solver_error: float) -> float:
+    size = np.sum((frame.columns(frame.anchor.terms) * frame.coefficients) ** 2)
+    return float(TOLERATED**2 * frame.target @ frame.target + solver_error**2 * size)
 
 
 def _fault(claim: Claim, system: WeakSystem) -> str:
@@ -60,9 +65,9 @@ def _fault(claim: Claim, system: WeakSystem) -> str:
     fit = frame.fit(candidate)
     change = fit.coefficients - claim.fit.coefficients
     doubt = STANDARD_ERRORS**2 * (frame.covariance(fit) + claim.covariance).diagonal()
-    effect = np.linalg.norm(frame.columns(candidate.terms) @ change)
-    if (change**2 <= doubt).all() or effect <= TOLERATED * np.linalg.norm(frame.target):
-        return misfit(frame, fit, claim.usual_error)
+    effect = np.sum((frame.columns(candidate.terms) @ change) ** 2)
+    if (change**2 <= doubt).all() or effect <= _tolerated(frame, claim.solver_error):
+        return misfit(frame, fit, claim.solver_error)
     frame = system.frame(candidate, fit.coefficients)  # a frame rests on its coefficients
     fit = frame.fit(candidate)
-    return misfit(frame, fit, claim.usual_error) or f"the coefficients are others: {compact(fit)}"
+    return misfit(frame, fit, claim.solver_error) or f"the coefficients are others: {compact(fit)}"

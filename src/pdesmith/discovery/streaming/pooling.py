@@ -11,13 +11,16 @@ from pdesmith.discovery.frame import SMOOTH_FREEDOM, TOLERATED
 from pdesmith.discovery.streaming.blocks import Box
 from pdesmith.weakform import Array
 
-FEWEST_TILES = 8
+FEWEST_TILES = 6
 """To take a standard error from their scatter."""
 NOISE_DOUBT = 0.1
 """How far the measured share of the noise may be off."""
 FALSE_ALARM = 1e-4
 FAINT = 1e-4
-"""Of the largest target in any tile. A residual under this is lost in the error of whatever made the data."""
+"""Of a tile's terms, or of the largest target in any tile. Whatever made the data may be that far off."""
+UNUSUAL = 3.0
+AT_REST = 1e-2
+"""Of the largest target. A state at rest fits its coefficients at any common scale."""
 
 
 @dataclass(frozen=True)
@@ -32,9 +35,10 @@ class Pool:
 
     @cached_property
     def telling(self) -> Array:
-        """The tiles in which every term stands clear of the noise."""
+        """The tiles that are not at rest, and in which every term stands clear of the noise."""
         total, noise = (sums.diagonal(axis1=1, axis2=2) for sums in (self.total, self.noise))
-        return np.flatnonzero((total > 4 * noise).all(1))
+        moves = total[:, 0] > AT_REST**2 * np.nanmax(total[:, 0], initial=0)
+        return np.flatnonzero(moves & (total > 4 * noise).all(1))
 
     @cached_property
     def coefficients(self) -> Array:
@@ -48,23 +52,26 @@ class Pool:
         scatter = steps.T @ steps * len(steps) / (len(steps) - 1)
         return np.asarray(scatter + self._systematic)
 
+    def solver_error(self, coefficients: Array) -> float:
+        """How much of the size of its terms an equation may leave: a few times what it does in most tiles.
+
+        Not of the target, which vanishes where the terms come into balance.
+        """
+        weights, telling = _residual(coefficients), self.among(self.telling)
+        excess = (telling.total - (1 + NOISE_DOUBT) * telling.noise) @ weights @ weights
+        usual = np.quantile(excess / telling._sizes(weights), 0.25, method="lower") if len(excess) else 0
+        return FAINT + UNUSUAL * float(np.sqrt(max(usual, 0)))
+
     def misfits(self, coefficients: Array) -> Array:
         """Each tile's squared residual, over what noise and a solver's error could leave."""
         weights = _residual(coefficients)
-        return np.asarray(self.total @ weights @ weights / self._allowed(weights))
-
-    def usual_error(self, coefficients: Array) -> float:
-        """The share of the target that is left beyond noise, in the better part of the tiles."""
-        weights, total, noise = _residual(coefficients), self.total[self.telling], self.noise[self.telling]
-        shares = (total - (1 + NOISE_DOUBT) * noise) @ weights @ weights / total[:, 0, 0]
-        return float(np.sqrt(max(np.quantile(shares, 0.25, method="lower"), 0))) if len(shares) else 0.0
+        return np.asarray(self.total @ weights @ weights / self._allowed(coefficients))
 
     def pulls(self, coefficients: Array) -> Array:
         """On the same scale, how much of that the tile's own coefficients would take away."""
-        weights, signal = _residual(coefficients), self.total - self.noise
-        slopes = (signal @ weights)[:, 1:]
+        slopes = ((self.total - self.noise) @ _residual(coefficients))[:, 1:]
         gains = np.einsum("ij,ijk,ik->i", slopes, _inverse(self.total[:, 1:, 1:]), slopes)
-        return np.asarray(gains / self._allowed(weights))
+        return np.asarray(gains / self._allowed(coefficients))
 
     def drifts(self, boxes: Sequence[Box]) -> Iterator[tuple[Array, Array]]:
         """Ranges of tiles, with their own coefficients, that differ by too little to show in any one."""
@@ -91,10 +98,14 @@ class Pool:
         excess = max(weights @ (total - (1 + NOISE_DOUBT) * noise) @ weights, 0)
         return np.asarray(np.outer(doubt, doubt) + excess / SMOOTH_FREEDOM * self._inverse)
 
-    def _allowed(self, weights: Array) -> Array:
-        targets = self.total[:, 0, 0]
+    def _sizes(self, weights: Array) -> Array:
+        return np.asarray(self.total.diagonal(axis1=1, axis2=2) @ weights**2)
+
+    def _allowed(self, coefficients: Array) -> Array:
+        weights, targets = _residual(coefficients), self.total[:, 0, 0]
+        errors = TOLERATED**2 * targets + self.solver_error(coefficients) ** 2 * self._sizes(weights)
         floor = FAINT**2 * np.nanmax(targets, initial=0) or 1.0
-        return np.asarray(self.noise @ weights @ weights + TOLERATED**2 * targets + floor)
+        return np.asarray(self.noise @ weights @ weights + errors + floor)
 
 
 def _residual(coefficients: Array) -> Array:

@@ -17,8 +17,8 @@ KEPT = 2**20
 """About so many values make the thumbnail, and the lines along each axis."""
 SHORTEST, LONGEST, MOST_STRETCHES = 16, 2**16, 8000
 SMOOTH_TERMS, FURTHER_TERMS = 8, 4
-NEGLIGIBLE = 1e-3
-"""Of a variable's spread."""
+NEGLIGIBLE, ROUNDING = 3e-3, 1e-7
+"""Of how much the signal curves within a stretch, and of its whole spread."""
 
 Pick = list[Array]
 """Increasing indices along each axis, which stand for all their combinations."""
@@ -105,35 +105,31 @@ def _stretch(lines: Array) -> int:
     """Noise puts as much into the further terms on any length. Where more comes, it is signal."""
     if np.iscomplexobj(lines):
         lines = np.vstack([lines.real, lines.imag])
-    length, most = SHORTEST, min(lines.shape[1], LONGEST)
-    if most < SHORTEST or not np.isfinite(lines).any():
-        return min(most, SHORTEST)
-    negligible, noise = NEGLIGIBLE**2 * np.nanvar(lines), None
-    lines = lines - np.nanmean(lines)
-    passed = SHORTEST
-    while True:
-        if (energies := _further_energies(lines, length)).size:
-            if noise is None:
-                noise = energies.mean()
-            elif (
-                energies.mean()
-                > noise * (1.5 + 5 / np.sqrt(energies.size)) + negligible * length / FURTHER_TERMS
-            ):
-                return passed
-            passed = length
-        if length == most:
-            return passed
-        length = min(round(length * 2**0.5), most)
+    longest = min(lines.shape[1], LONGEST)
+    if longest <= SHORTEST or not np.isfinite(lines).any():
+        return min(longest, SHORTEST)
+    lines, rounding = lines - np.nanmean(lines), ROUNDING**2 * np.nanvar(lines)
+    lengths = np.geomspace(SHORTEST, longest, 2 + int(2 * np.log2(longest / SHORTEST))).round().astype(int)
+    passed, noise = SHORTEST, None
+    for length in lengths.tolist():
+        if not len(energies := _energies(lines, length)):
+            continue
+        further, curved = energies[:, SMOOTH_TERMS:], energies[:, 2:SMOOTH_TERMS]
+        noise = further.mean() if noise is None else noise
+        negligible = NEGLIGIBLE**2 * curved.mean() + rounding * length
+        if further.mean() > noise * (1.5 + 5 / np.sqrt(further.size)) + negligible:
+            break
+        passed = length
+    return passed
 
 
-def _further_energies(lines: Array, length: int) -> Array:
-    """What each further term takes off the squared residual, in stretches that reach both ends."""
+def _energies(lines: Array, length: int) -> Array:
+    """What each term in turn takes off the squared residual, in stretches that reach both ends."""
+    lines, terms = lines[:: -(-len(lines) // MOST_STRETCHES)], SMOOTH_TERMS + FURTHER_TERMS
     count = min(-(-lines.shape[1] // length), max(MOST_STRETCHES // len(lines), 2))
     starts = np.linspace(0, lines.shape[1] - length, count).astype(int)
-    runs = lines[:: -(-len(lines) // MOST_STRETCHES), starts[:, None] + np.arange(length)].reshape(-1, length)
-    terms = SMOOTH_TERMS + FURTHER_TERMS
+    runs = lines[:, starts[:, None] + np.arange(length)].reshape(-1, length)
     runs = runs[np.isfinite(runs).sum(1) >= max(terms + 2, length / 3)]
     design = np.linalg.qr(np.polynomial.legendre.legvander(np.linspace(-1, 1, length), terms - 1))[0]
     matrices, sides = normal_equations(runs, design * np.sqrt(length))
-    orthonormal = np.linalg.solve(np.linalg.cholesky(matrices), sides[..., None])
-    return np.asarray(orthonormal[:, SMOOTH_TERMS:] ** 2)
+    return np.asarray(np.linalg.solve(np.linalg.cholesky(matrices), sides[..., None])[..., 0] ** 2)
