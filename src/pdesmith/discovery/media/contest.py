@@ -11,6 +11,8 @@ from pdesmith.discovery.media.structure import Structure
 
 MOST_MOVES = 40
 MOST_UNKNOWNS = 900
+MOST_WORK = 1.2e7
+"""In one frame, the sum over all fits of their unknowns squared. It counts work and not the clock."""
 RUNG_COST = 1.0
 PATIENCE = {False: 300.0, True: 40.0}
 """Beyond this much unexplained χ², what a term must gain rises in step: fast once the misfit is small
@@ -23,12 +25,14 @@ class Contest:
     def __init__(self, frame: Frame, allows: Callable[[Structure], bool]) -> None:
         self.frame, self.jets, self.allows = frame, frame.jets, allows
         self.fits: dict[frozenset[object], Fit] = {}
+        self.work = 0
 
     def fit(self, structure: Structure, against: Fit | None = None) -> Fit:
         key = frozenset[object]((part, part.name, part.power) for part in structure.parts)
         if key not in self.fits:
             hopeless = against.deviance + 200 * self.strictness(against) if against else np.inf
             self.fits[key] = Fit(self.frame, structure).tuned(hopeless).lightened()
+            self.work += (len(self.fits[key].spreads) + 100) ** 2
         return self.fits[key]
 
     def strictness(self, fit: Fit) -> float:
@@ -44,9 +48,12 @@ class Contest:
         return (second.transfer - first.transfer) / strictness + costs[1] - costs[0]
 
     def improved(self, fit: Fit, *kinds: Callable[[Fit], Iterable[Structure]]) -> Fit:
-        """Take the best move of the first kind that has a good one, until none has."""
-        seen = {frozenset(fit.structure.parts)}
+        """Take the best move of the first kind that has a good one, until none has. While the data is
+        unexplained, the work is limited."""
+        seen, limit = {frozenset(fit.structure.parts)}, self.work + MOST_WORK
         for _ in range(MOST_MOVES):
+            if self.work > limit and not fit.is_explained:
+                break
             for kind in kinds:
                 moves = [s for s in kind(fit) if frozenset(s.parts) not in seen and self.allows(s)]
                 trials = [self.fit(move, fit) for move in moves]

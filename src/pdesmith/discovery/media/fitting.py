@@ -8,6 +8,7 @@ import numpy as np
 from scipy.linalg import cho_solve, cholesky
 from scipy.linalg.lapack import dpotri
 
+from pdesmith.discovery.holdout import Score
 from pdesmith.discovery.media.frame import Frame
 from pdesmith.discovery.media.smoothness import first_guess, likeliest, variances
 from pdesmith.discovery.media.stretch import Summand
@@ -77,7 +78,7 @@ class Fit:
     def posterior(self, among: list[int]) -> Posterior:
         """From some of the stretches."""
         return Posterior(
-            sum(self.grams[i] for i in among), self.moments[among].sum(0), self.frame.energies[among].sum()
+            self.grams[among].sum(0), self.moments[among].sum(0), self.frame.energies[among].sum()
         )
 
     @cached_property
@@ -92,10 +93,13 @@ class Fit:
         those others determine it."""
         return sum(self.deviance - others.deviance for others in self.left_out)
 
-    def misfit(self, index: int, given: Posterior) -> float:
-        """The χ² of one stretch under the estimates from others."""
-        mean = given.mean
-        return float(self.frame.energies[index] - mean @ (2 * self.moments[index] - self.grams[index] @ mean))
+    def score(self, among: list[int] | None = None) -> Score:
+        """The share of each stretch's target that the estimates from the others predict."""
+        among = among or list(range(len(self.frame.rows)))
+        means = {index: self.left_out[index].mean for index in among}
+        explained = sum(m @ (2 * self.moments[i] - self.grams[i] @ m) for i, m in means.items())
+        missed = float(self.frame.energies[among].sum() - explained)
+        return Score(self.frame.r2(missed, among), len(self.structure.parts))
 
     @cached_property
     def excess(self) -> float:

@@ -8,7 +8,7 @@ from pdesmith.discovery.hypotheses import Rules
 from pdesmith.discovery.media.estimates import Named
 from pdesmith.discovery.media.fitting import Fit
 from pdesmith.discovery.media.hypotheses import read_structure
-from pdesmith.discovery.media.judge import Ruling, audited, rule, transfer_score
+from pdesmith.discovery.media.judge import Ruling, audited, rule
 from pdesmith.discovery.media.modes import Modes
 from pdesmith.discovery.media.proposer import proposals
 from pdesmith.discovery.media.pursuit import Pursuit
@@ -26,7 +26,7 @@ from pdesmith.llm import BudgetError, Session, provenance
 from pdesmith.runs import emit
 
 PROMISING = 0.05
-"""The share of the target's χ² that a first look may leave, for that order in time to be tried first."""
+"""A structure that misses less than this share of the target's χ² in transfer has the right order in time."""
 FIRST_LOOK = 30.0
 """The most by which a full search is expected to improve on a first look that is worse than another."""
 LOWER_ORDER = "an equation of first order in time transfers as well; waves that go both ways would decide"
@@ -115,18 +115,19 @@ class _Case:
             ruling = Ruling("exhausted", "no equation was proposed for it", self.leader, nothing)
         if ruling.status != "exhausted":
             return audited(ruling)
-        is_known = best.is_explained and best.structure.parts and best is not ruling.fit
-        return replace(ruling, rivals=ruling.rivals or [best] * bool(is_known))
+        is_known = _is_solved(self.leader) and best is not ruling.fit
+        return replace(ruling, rivals=ruling.rivals or [best] * is_known)
 
     def _explore(self) -> None:
         """The order in time that looks better first, and the other only while it might do better."""
-        is_promising = _unexplained(self._pursuit(1).best) < PROMISING
-        order = 1 if is_promising else min((1, 2), key=lambda n: _unexplained(self._pursuit(n).best))
-        self._pursuit(order).explore()
-        if not (best := self._pursuit(order).best).is_explained:
-            other = self._pursuit(3 - order)
-            if _unexplained(other.best) < min(FIRST_LOOK * _unexplained(best), 0.9):
-                other.explore()
+        is_promising = _missed(self._pursuit(1)) < PROMISING
+        order = 1 if is_promising else min((1, 2), key=lambda order: _missed(self._pursuit(order)))
+        first = self._pursuit(order)
+        first.explore()
+        if not _is_solved(first) and _missed(self._pursuit(3 - order)) < min(
+            FIRST_LOOK * _missed(first), 0.9
+        ):
+            self._pursuit(3 - order).explore()
 
     def _pursuit(self, order: int) -> Pursuit:
         if order not in self.pursuits:
@@ -141,17 +142,19 @@ class _Case:
         return not objection
 
     def _record(self, fit: Fit, origin: str, memory: Memory) -> None:
-        entry = Entry(memory.round, self.field, origin, str(Named(fit).law()), transfer_score(fit))
+        entry = Entry(memory.round, self.field, origin, str(Named(fit).law()), fit.score())
         memory.entries.append(entry)
         emit("candidate", entry.equation, round=entry.round, origin=origin, **entry.score.to_dict())
 
 
-def _unexplained(fit: Fit) -> float:
-    signal = fit.frame.excess(fit.frame.energies.sum())
-    return fit.excess / signal if signal else 1.0
+def _missed(pursuit: Pursuit) -> float:
+    return 1 - pursuit.best.score().r2
+
+
+def _is_solved(pursuit: Pursuit) -> bool:
+    return pursuit.best.is_explained and _missed(pursuit) < PROMISING
 
 
 def _standing(pursuit: Pursuit) -> tuple[float, int]:
     """The lower order wins if both explain the data."""
-    best = pursuit.best
-    return 0.0 if best.is_explained and best.structure.parts else _unexplained(best), pursuit.orders["t"]
+    return 0.0 if _is_solved(pursuit) else _missed(pursuit), pursuit.orders["t"]

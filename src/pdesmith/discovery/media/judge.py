@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 import sympy as sp
 
-from pdesmith.discovery.holdout import Score
 from pdesmith.discovery.media.contest import Contest
 from pdesmith.discovery.media.fitting import Fit
 from pdesmith.discovery.media.frame import Frame
@@ -23,8 +22,8 @@ ONE_EXCITATION = (
 RIVALS = "another structure transfers as well; data with less noise or a more varied start would decide"
 IMITATION = "its functions of {} may only imitate one that the search lacks; a hypothesis would decide"
 WEAK_TRANSFER = (
-    "one medium explains the data sets, but each predicts the others with a confidence of only {:.3g}%, "
-    "under the threshold of {:g}%; excitations that cover the same ground would decide"
+    "each data set predicts the others with a confidence of only {:.3g}%, under the threshold of {:g}%: a "
+    "term is missing, the medium differs, or the excitations do not cover the same ground"
 )
 IDLE_AUDIT = (
     "the sealed interval shows nothing but noise, so the audit could not fail; data that is still changing "
@@ -50,13 +49,6 @@ class Ruling:
     audit: Audit | None = None
 
 
-def transfer_score(fit: Fit, among: list[int] | None = None) -> Score:
-    """The share of each piece's target that the estimates from the others predict."""
-    among = among or list(range(len(fit.left_out)))
-    missed = sum(fit.misfit(index, fit.left_out[index]) for index in among)
-    return Score(fit.frame.r2(missed, among), len(fit.structure.parts))
-
-
 def rule(pursuit: Pursuit, adopts_fields: bool, adopts_constants: bool, threshold: float) -> Ruling | None:
     """On the best eligible structure, before its audit. One from the search that is not eligible can still
     stand in its way."""
@@ -77,8 +69,10 @@ def rule(pursuit: Pursuit, adopts_fields: bool, adopts_constants: bool, threshol
     if not fit.is_explained:
         left = f"{np.sqrt(fit.excess / fit.frame.energies.sum()):.1%} of {pursuit.target} beyond the noise"
         return Ruling("exhausted", f"no one medium explains the data: the best leaves {left}", pursuit, fit)
+    if (confidence := fit.score().confidence) < threshold and not pursuit.division.has_one_excitation:
+        return Ruling("exhausted", WEAK_TRANSFER.format(confidence, threshold), pursuit, fit)
     rivals = rivals_of(pursuit, fit) if fit in (best, spelt) else [best]
-    doubt = _doubt(pursuit, fit, rivals, threshold, is_proposed=spelt is not None)
+    doubt = _doubt(pursuit, fit, rivals, is_proposed=spelt is not None)
     reason = doubt or "it transfers between the data sets to within the noise, and no rival does"
     return Ruling("ambiguous" if doubt else "accepted", reason, pursuit, fit, rivals)
 
@@ -120,15 +114,11 @@ def refitted(ruling: Ruling) -> Fit:
     return fit
 
 
-def _doubt(
-    pursuit: Pursuit, fit: Fit, rivals: Sequence[Fit], threshold: float, is_proposed: bool
-) -> str | None:
+def _doubt(pursuit: Pursuit, fit: Fit, rivals: Sequence[Fit], is_proposed: bool) -> str | None:
     if pursuit.division.has_one_excitation:
         return ONE_EXCITATION
     if rivals:
         return RIVALS
-    if (confidence := transfer_score(fit).confidence) < threshold:
-        return WEAK_TRANSFER.format(confidence, threshold)
     return IMITATION.format(fit.structure.field) if _imitates(fit) and not is_proposed else None
 
 

@@ -49,10 +49,12 @@ class Search:
             yield from self._promising(rest, 2, part)
 
     def widened(self, fit: Fit) -> Iterator[Structure]:
-        """With a field of more coordinates."""
+        """With a field of more coordinates. Only one may have them all: two would fit any two data sets."""
+        everything = "".join(self.jets.coordinates)
+        is_taken = any(part.axes == everything for part in fit.structure.parts)
         for part in fit.structure.fields:
             for axes in self.grammar.domains:
-                if set(part.axes) < set(axes):
+                if set(part.axes) < set(axes) and not (is_taken and axes == everything):
                     yield fit.structure.swapped(part, part.over(axes, self.jets))
 
     def respelt(self, fit: Fit) -> Iterator[Structure]:
@@ -94,7 +96,7 @@ class Search:
                     [first, second], [replace(first, shapes=shapes, ratios=ratios, rung=rung)]
                 )
         for part in structure.fields:
-            if len(part.shapes) > 1:
+            if len(part.shapes) > 1 and len(part.axes) < len(self.jets.coordinates):
                 yield structure.changed(
                     [part], [replace(part.only(s), axes=part.axes, rung=part.rung) for s in part.shapes]
                 )

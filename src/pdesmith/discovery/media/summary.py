@@ -8,7 +8,7 @@ import xarray as xr
 
 from pdesmith.discovery.findings import STATUSES, Findings
 from pdesmith.discovery.media.estimates import Estimate, Named
-from pdesmith.discovery.media.judge import Ruling, refitted, transfer_score
+from pdesmith.discovery.media.judge import Ruling, refitted
 from pdesmith.discovery.media.records import Division
 from pdesmith.discovery.memory import Memory
 from pdesmith.discovery.samples import Samples
@@ -27,7 +27,7 @@ def findings_of(
         laws.append(named.law())
         estimates += named.estimates(samples)
         details = {"field": laws[-1].field, "status": ruling.status, "reason": ruling.reason}
-        emit("ruling", str(laws[-1]), round=memory.round, **details, **transfer_score(ruling.fit).to_dict())
+        emit("ruling", str(laws[-1]), round=memory.round, **details, **ruling.fit.score().to_dict())
     weakest = min(rulings, key=lambda ruling: STATUSES.index(ruling.status))
     where = f"for {weakest.fit.structure.field}, " * (len(rulings) > 1 and weakest.status != "accepted")
     misfit = max(np.sqrt(r.fit.excess / (r.fit.frame.energies.sum() or 1)) for r in rulings)
@@ -35,7 +35,7 @@ def findings_of(
         weakest.status,
         where + weakest.reason,
         laws,
-        min((transfer_score(ruling.fit) for ruling in rulings), key=lambda score: score.r2),
+        min((ruling.fit.score() for ruling in rulings), key=lambda score: score.r2),
         memory,
         source,
         alternatives=[Named(fit).law() for ruling in rulings for fit in ruling.rivals],
@@ -91,7 +91,7 @@ def _transfers(ruling: Ruling, division: Division) -> list[dict[str, Any]]:
         {
             "field": ruling.fit.structure.field,
             **_span(piece.samples),
-            "r2": transfer_score(ruling.fit, [index]).r2,
+            "r2": ruling.fit.score([index]).r2,
         }
         for index, piece in enumerate(division.open)
     ]
