@@ -13,7 +13,9 @@ install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[$(EXTRAS)]"
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt uv
+	$(BIN)/uv pip install --quiet --system-certs --compile-bytecode --python $(BIN)/python \
+		--constraint constraints.txt --editable ".[$(EXTRAS)]"
 	touch $@
 
 demo: install
@@ -25,6 +27,7 @@ demo: install
 	cd demo && $(BIN)/pdesmith develop advection_diffusion.md --into mylib --out developed
 
 test: install
+	$(BIN)/python -m compileall -q src
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --dist worksteal
 
 test-models: install

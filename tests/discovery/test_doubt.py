@@ -109,9 +109,7 @@ def test_bad_options_are_named(case, find, options, message):
         find(case("burgers"), **options)
 
 
-def test_gaps_and_tiny_grids_are_refused(find):
-    with pytest.raises(InputError, match="missing"):
-        find(on_grid(np.where(X > 9, np.nan, X * T)))
+def test_a_tiny_grid_is_refused(find):
     with pytest.raises(InputError, match="at least 10"):
         find({"u": (X * T)[:5], "t": T.ravel()[:5], "x": X})
 

@@ -50,6 +50,8 @@ class Holdout:
 
     def score(self, candidate: Candidate) -> Score:
         """R² is the share of the target's signal that is predicted: what noise must leave does not count."""
+        if not candidate.terms:
+            return Score(0.0, 0)
         missed = sum(
             np.sum((frame.target - frame.columns(candidate.terms) @ self.coefficients(candidate, index)) ** 2)
             for index, frame in enumerate(self.frames)
