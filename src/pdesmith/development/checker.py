@@ -17,9 +17,7 @@ from pdesmith.development.obstacle_check import check_obstacle
 from pdesmith.development.task import Block, Task
 from pdesmith.errors import PdesmithError
 from pdesmith.runs import emit, muted
-from pdesmith.verification import Demands, Finding, Sandbox, Verdict, verify
-from pdesmith.verification.sandbox import bubblewrap_works
-from pdesmith.verification.verdict import Run
+from pdesmith.verification import Demands, Finding, Run, Sandbox, Verdict, bubblewrap_works, verify
 
 MEMORY = 8.0
 MAX_VTK_BYTES = 200 * 10**6

@@ -11,10 +11,19 @@ import sympy as sp
 from pdesmith.data.formulas import formula
 from pdesmith.development.obstacles import SIDE, Obstacle
 from pdesmith.language import Problem, to_function
-from pdesmith.verification import Crash, Finding, Output, Sandbox, Solver, Verdict
-from pdesmith.verification.cases import Inputs, Name, inputs_of
-from pdesmith.verification.child import Array
-from pdesmith.verification.outputs import Fatal
+from pdesmith.verification import (
+    Array,
+    Crash,
+    Fatal,
+    Finding,
+    Inputs,
+    Name,
+    Output,
+    Sandbox,
+    Solver,
+    Verdict,
+    inputs_of,
+)
 
 ENOUGH = 0.02
 """The largest error that passes, relative to the solution, once it is also falling."""

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from pdesmith.figures.fields import Field
-    from pdesmith.verification.child import Array
+    from pdesmith.verification import Array
 
 _FAILURES = {"crash": "syntactic", "boundary": "wrong side", "spurious": "spurious"}
 FAILURE_CLASSES = ("syntactic", "wrong equation", "wrong side", "spurious", "undecided")

@@ -1,10 +1,28 @@
 """Whether a solver solves the equation that it claims to, and if not, what it solves."""
 
-from pdesmith.verification.cases import written_case
-from pdesmith.verification.outputs import Crash, Output
-from pdesmith.verification.sandbox import Sandbox
+from pdesmith.verification.cases import Inputs, Name, inputs_of, written_case
+from pdesmith.verification.child import Array
+from pdesmith.verification.outputs import Crash, Fatal, Output
+from pdesmith.verification.sandbox import Sandbox, bubblewrap_works
 from pdesmith.verification.solver import Solver
-from pdesmith.verification.verdict import Finding, Verdict
+from pdesmith.verification.verdict import Finding, Run, Verdict
 from pdesmith.verification.verifying import Demands, verify
 
-__all__ = ["Crash", "Demands", "Finding", "Output", "Sandbox", "Solver", "Verdict", "verify", "written_case"]
+__all__ = [
+    "Array",
+    "Crash",
+    "Demands",
+    "Fatal",
+    "Finding",
+    "Inputs",
+    "Name",
+    "Output",
+    "Run",
+    "Sandbox",
+    "Solver",
+    "Verdict",
+    "bubblewrap_works",
+    "inputs_of",
+    "verify",
+    "written_case",
+]

@@ -7,9 +7,9 @@ from math import prod
 
 import numpy as np
 
-from pdesmith.discovery.arbiter import Ruling
 from pdesmith.discovery.frame import Fit
 from pdesmith.discovery.laws import Law, compact
+from pdesmith.discovery.ruling import Ruling
 from pdesmith.discovery.samples import Samples
 from pdesmith.discovery.streaming.blocks import BLOCK, shape_of
 from pdesmith.discovery.streaming.judging import Claim, judge
