@@ -1,7 +1,9 @@
 """Whole runs with the built-in generator."""
 
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -44,6 +46,10 @@ def test_the_examples_merge_in_sequence_and_build_on_each_other(tmp_path, cli, e
         assert "from .advection_diffusion import" in (library / "solvers" / new).read_text()
     assert pdesmith.develop(example("power_law_cavity"), into=library).status == "merged"
     assert base.read_text() == mine
+
+    manual = (Path(__file__).parents[2] / "docs/develop.md").read_text(encoding="utf-8")
+    usage = re.search(r"```python\n(.*?)```", manual, re.S)[1] + "assert frames['c'][-1].max() > 0.9"
+    subprocess.run([sys.executable, "-c", usage], cwd=library, check=True)
 
     sources = [path.read_text() for path in library.rglob("*.py")]
     assert not any("import pdesmith" in text or "from pdesmith" in text for text in sources)
