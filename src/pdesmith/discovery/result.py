@@ -95,7 +95,7 @@ class Discovery:
 
     def figures(self) -> dict[str, "Figure"]:
         """The Observer's panels by name, and what the equations leave in each window."""
-        return {**self._findings.figures(), **self._findings.memory.observation.figures()}
+        return self._findings.memory.observation.figures()
 
     def plot(self) -> "Figure":
         """The data, and any coefficient fields."""

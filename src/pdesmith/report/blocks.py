@@ -84,7 +84,6 @@ class Picture:
     source: str
     description: str
     caption: str = ""
-    is_wide: bool = False
 
 
 @dataclass(frozen=True)
@@ -120,8 +119,7 @@ Block = Text | Code | Formula | Table | Conditions | Entries | Folded | Diff | G
 def picture(drawing: Plot | Figure, caption: str = "") -> Picture:
     figure = drawing if isinstance(drawing, Figure) else arranged([[drawing]])
     titles = "; ".join(title for axes in figure.axes if (title := axes.get_title()))
-    is_wide = figure.get_figwidth() > 7
-    return Picture(embedded(webp(figure, DPI * 2 // 3 if is_wide else DPI)), titles, caption, is_wide)
+    return Picture(embedded(webp(figure, DPI)), titles, caption)
 
 
 def embedded(image: bytes) -> str:

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from pdesmith.discovery import Discovery, Samples
+from pdesmith.discovery.posing import has_region
 from pdesmith.errors import PdesmithError
 from pdesmith.figures.fields import Field, fields_of, spread
 from pdesmith.figures.panels import Array, Curves, Plot, range_of
@@ -18,6 +19,7 @@ from pdesmith.solving import Solution
 SECONDS = 1.5
 RTOL = 1e-2
 """As fine as a picture shows."""
+TOO_SLOW = "it takes longer than a report waits. Run pdesmith solve on problem.toml for one"
 MOST_FIELDS = 2
 MOST_SWINGS = 16
 """How often a time series may cross its mean in the stretch that is shown."""
@@ -51,6 +53,8 @@ def beside_simulation(result: Discovery) -> Iterator[Block]:
 
 def _simulated(result: Discovery, seconds: float = SECONDS) -> Solution | str:
     samples = result._findings.samples
+    if has_region(samples) and not samples.steady:  # finite elements in time
+        return TOO_SLOW
     frames = 2 if samples.steady else min(len(samples.grid["t"]), 101 if samples.space else MOST_NODES[0])
     used, started = time.process_time(), time.monotonic()
     try:
@@ -65,7 +69,7 @@ def _simulated(result: Discovery, seconds: float = SECONDS) -> Solution | str:
     if "--max-seconds" in solution.message:
         if seconds == SECONDS and time.process_time() - used < 0.7 * (time.monotonic() - started):
             return _simulated(result, 4 * SECONDS)  # the machine is busy, which should not decide the page
-        return "it takes longer than a report waits. Run pdesmith solve on problem.toml for one"
+        return TOO_SLOW
     return solution if solution.ok else f"it did not converge ({solution.message})"
 
 
@@ -89,6 +93,7 @@ def _on_shared_nodes(
     """Some of the data's own nodes in space, at the simulation's times."""
     samples = result._findings.samples
     dataset, most = result.to_xarray()[list(samples.fields)], MOST_NODES[len(samples.space)]
+    dataset = dataset.sel({axis: slice(*solution.problem.domain[axis]) for axis in samples.space})
     dataset = dataset.isel({axis: spread(dataset.sizes[axis], most) for axis in samples.space})
     if solution.times is not None:
         dataset = dataset.interp(t=solution.times, method="cubic" if samples.inside is None else "linear")

@@ -125,8 +125,15 @@ def _scores(entry: Entry) -> tuple[str, ...]:
 
 def _observed(result: Discovery) -> Iterator[Block]:
     findings = result._findings
-    observation = findings.memory.observation
-    yield Gallery([picture(figure, CAPTIONS.get(name, "")) for name, figure in result.figures().items()])
+    observation, names = findings.memory.observation, findings.samples.fields
+    if len(names) > MOST_FIELDS:
+        yield Text(f"These are of {' and '.join(names[:MOST_FIELDS])}; Discovery.figures() has every field")
+    pictures = [
+        picture(row[-1], CAPTIONS.get(name, ""))  # of a plane, the last frame
+        for name, rows in observation.plots().items()
+        for row in rows[:MOST_FIELDS]
+    ]
+    yield Gallery(pictures)
     seen: dict[str, object] = {
         f"noise in {name}": f"{size:.3g}" for name, size in observation.noise().items()
     }
