@@ -229,6 +229,43 @@ def test_units(read, header):
     assert (record.t.units, record.x.units, record.u.units) == ("s", "mm", "m/s")
 
 
+def probed(header):
+    return csv(WIDE.set_axis([header.format(x=x, n=n) for n, x in enumerate(X)], axis=1), index=True)
+
+
+@pytest.mark.parametrize(
+    ("header", "unit"),
+    [
+        ("T at {x} mm (°C)", "°C"),
+        ("T (°C) at {x} mm", "°C"),
+        ("T_{x}mm [degC]", "degC"),
+        ("T_{x}mm_K", "K"),
+        ("T_{x}mm", None),
+        ("TC{n} ({x} mm)", None),
+        ("TC{n} @ {x} mm / K", "K"),
+        ("T(x={x} mm) [K]", "K"),
+        ("{x} mm (K)", "K"),
+    ],
+)
+def test_headers_that_place_a_probe(read, header, unit):
+    record = read(probed(header))
+    assert_clean(record)
+    assert (record.x.units, record.u.attrs.get("units")) == ("mm", unit)
+
+
+@pytest.mark.parametrize("header", ["TC{n} (°C)", "T{n}_5m (K)", "T-{n}mm (K)", "T at {n} V (K)"])
+def test_headers_that_place_no_probe_for_sure(read, header):
+    with pytest.raises(InputError, match="headers such as 'T at 10 mm'"):
+        read(probed(header))
+
+
+def test_concentrations_in_brackets_are_no_indices(read):
+    text = "t (min),[A] (mol/L),[B] (mol/L)\n" + csv(pd.DataFrame(np.c_[T, U[:, :2]]), header=False)
+    record = read(text)
+    np.testing.assert_allclose(np.c_[record.A, record.B], U[:, :2])
+    np.testing.assert_allclose(read(text, fields="[B]").u, U[:, 1])
+
+
 def test_scattered_points(read):
     t, x = RANDOM.random((2, 300))
     frame = pd.DataFrame({"x": x, "Time": t, "c": t + x**2, "err": 1 + x})

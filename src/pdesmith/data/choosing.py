@@ -184,7 +184,7 @@ def _stored(given: Grid) -> Grid:
 
 
 def _without(contents: Contents, claimed: Sequence[str]) -> Contents:
-    names = {sources.name_in(sources.split(source)[0], contents) for source in claimed}
+    names = {sources.name_in(sources.split(source, contents)[0], contents) for source in claimed}
     return {name: item for name, item in contents.items() if name not in names}
 
 
@@ -204,7 +204,7 @@ def _coordinates(key: str, value: Any, contents: Contents) -> list[Coordinate]:
             raise InputError(f"--coord {key} {item.reason}")
         return [coordinates.given(key, "the given array", item.squeezed())]
     text = str(value)
-    if ":" in sources.split(text)[0] and not sources.is_known(text, contents):
+    if ":" in sources.split(text, contents)[0] and not sources.is_known(text, contents):
         if text.count(":") != 1:
             raise InputError(
                 f"--coord {key}={text}: a range is LOW:HIGH, with both ends included and no step"

@@ -1,6 +1,7 @@
 """Which variables are the fields, when the user has not said, and what they are called."""
 
 import re
+import shlex
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -23,6 +24,9 @@ Chosen = list[tuple[str | None, str]]
 MOST_SENSORS = 6
 _SPREAD = re.compile(r"(?i)(.*[_ ])?(sigma|σ|std|stdev|stddev|sd|err|error|unc|uncertainty)([_ ].*)?")
 _LABEL = re.compile(r"(?i)(sensor|probe|channel|station|frame|step|node)([_ ]?(id|no|number))?")
+_OF_PROBES = (
+    "; for one quantity at many places, keep only time and those columns, with headers such as 'T at 10 mm'"
+)
 SYSTEM = ("u", "v", "w", "p")
 _PLAIN_NAME = re.compile(r"[^\W\d_][^\W_]*")
 
@@ -49,7 +53,8 @@ def named(choices: Chosen, spare: Iterable[str], taken: Iterable[str]) -> dict[s
             taken.add(name)
     sources = {}
     for name, source in choices:
-        options = (option for option in (source, *spare) if option not in taken)
+        own = source[1:-1] if re.fullmatch(r"\[.*\]", source) else source  # a concentration, as [NaCl]
+        options = (option for option in (own, *spare) if option not in taken)
         name = name or next(filter(_PLAIN_NAME.fullmatch, options), None)
         if name is None:
             raise InputError(f"give {source} a name, as in NAME={source}")
@@ -71,7 +76,7 @@ def with_complex_pairs(contents: Contents) -> Contents:
     return joined
 
 
-def likely_fields(contents: Contents, notes: list[str]) -> list[str]:
+def likely_fields(contents: Contents, notes: list[str], advice: str = "") -> list[str]:
     """The arrays with most axes, less coordinates, stored derivatives and copies."""
     arrays = arrays_in(contents)
     lengths = {array.values.size for array in arrays.values() if array.values.ndim == 1}
@@ -94,7 +99,7 @@ def likely_fields(contents: Contents, notes: list[str]) -> list[str]:
     if len(distinct) > 1 and not {"u", "v"} <= {name.lower() for name in distinct} <= set(SYSTEM):
         raise InputError(
             f"the field could be any of {listing({name: contents[name] for name in distinct})}; choose with "
-            f"--field {distinct[0]}, and repeat --field for each field of a system"
+            f"--field {shlex.quote(distinct[0])}, and repeat --field for each field of a system{advice}"
         )
     paired = {f"{name}_{part}" for name in distinct for part in ("real", "imag")}
     if unused := [
@@ -118,7 +123,7 @@ def likely_columns(
     if not (is_series and len(names) <= MOST_SENSORS):
         names = [name for name in names if not letter_of(name) or name == "T"] or names
         unnamed: Contents = {name: replace(columns[name], dims=None) for name in names}
-        names = likely_fields(unnamed, notes) if names[1:] else names
+        names = likely_fields(unnamed, notes, _OF_PROBES * is_series) if names[1:] else names
     others = [n for n, item in contents.items() if isinstance(item, Labels) or getattr(item, "dims", None)]
     if unused := [name for name in dict.fromkeys([*columns, *others]) if name not in names]:
         notes.append(f"not used: {', '.join(unused[:12])}; --field, --input and --uncertainty choose columns")

@@ -21,7 +21,7 @@ _RUN = re.compile(
 
 def experiments(contents: Contents, sources: Sequence[str], has_field: bool) -> dict[str, Contents]:
     """The contents of each experiment, by name. `sources` are those that flags name, any field first."""
-    names = [split(source)[0] for source in sources]
+    names = [split(source, contents)[0] for source in sources]
     parts = {
         f"{group} {run}".strip(): rows
         for group, members in _groups(contents, names, has_field).items()

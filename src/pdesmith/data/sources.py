@@ -26,10 +26,10 @@ from pdesmith.errors import InputError, suggestion
 _INDEX = re.compile(r"(?<!\s)\[([^][]*)\]")  # after a space, brackets hold units
 
 
-def split(source: str) -> tuple[str, list[str]]:
-    """``"Y[*][0]"`` is the name Y with the indices * and 0."""
+def split(source: str, names: Collection[str]) -> tuple[str, list[str]]:
+    """``"Y[*][0]"`` is the name Y with the indices * and 0, but a column may be called ``[NaCl]``."""
     name, indices = source.strip(), list[str]()
-    while found := re.search(_INDEX.pattern + "$", name):
+    while name not in names and (found := re.search(_INDEX.pattern + "$", name)):
         name, indices = name[: found.start()], [found[1].strip(), *indices]
     return name, indices
 
@@ -47,13 +47,13 @@ def name_in(name: str, names: Collection[str]) -> str | None:
 
 
 def is_known(source: str, contents: Contents) -> bool:
-    name, _ = split(source)
+    name, _ = split(source, contents)
     return name_in(name, contents) is not None or os.path.isfile(permitted(name))  # noqa: PTH113 (Path.is_file raises on a long name)
 
 
 def select(source: str, contents: Contents) -> list[Array]:
     """The arrays that a source stands for: one, or one for each record if it has ``[*]``."""
-    name, indices = split(source)
+    name, indices = split(source, contents)
     items = [_named(name, contents)]
     for index in indices:
         items = [part for item in items for part in _indexed(item, index, source)]

@@ -13,7 +13,7 @@ from pdesmith.data.tables import times
 from pdesmith.data.tables.cells import column
 from pdesmith.data.tables.head import Head, is_blank
 from pdesmith.data.tables.numbers import decimal_mark, is_number
-from pdesmith.data.tables.wide import bare, top_row, wide
+from pdesmith.data.tables.wide import bare, probes, top_row, wide
 from pdesmith.errors import InputError
 
 MAX_CELLS = 20_000_000
@@ -87,10 +87,11 @@ def _variables(header: list[Any], units: list[Any], cells: list[Any], mark: str)
     for first in (
         (1, 2) if header and not labels[0] else (1,) if header else ()
     ):  # an index may stand before t
-        if top := top_row(header[first:], mark):
+        across, unit = probes(labels[first:]) or (header[first:], "")
+        if top := top_row(across, mark):
             side = column("the first column", cells[first - 1], _unit(units[first - 1]), mark)
             body = [
-                replace(c, units=c.units or _unit(units[first])) if isinstance(c, Array) else c
+                replace(c, units=c.units or unit or _unit(units[first])) if isinstance(c, Array) else c
                 for c in columns(first)
             ]
             return wide(labels[first - 1], side, top, body)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pdesmith.data import units
 from pdesmith.data.contents import Array, Contents, Labels, Unusable, Variable
 from pdesmith.data.coordinates import is_even, is_monotonic, is_space, letter_meant, letter_of
 from pdesmith.data.fields import MOST_SENSORS
@@ -21,6 +22,31 @@ VALUES = "values"
 _NUMBER = r"[-+]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?"
 _LABELLED = re.compile(rf"(?:(.*?)[\s(@_]+)??([^\W\d_]+) ?(?:=|: ?|@) ?({_NUMBER} ?[^\s()]*)\)?")
 _NUMBERED = re.compile(rf"(.*?[^\W\d_])[ _(@]*({_NUMBER})\)?")
+_PROBE = re.compile(rf"(|.*?[\s_(\[@=]|[^\W\d_]+(?=\d))({_NUMBER} ?([^\W\d_]+))[)\]]?")
+
+
+def probes(labels: Sequence[str]) -> tuple[list[str], str] | None:
+    """The places in headers such as ``T at 10 mm (°C)``, as `top_row` reads them, and the values' unit.
+
+    A few such columns are left as they are: they are the channels of a time series.
+    """
+    if len(labels) <= MOST_SENSORS:
+        return None
+    places, kinds = [], set()
+    for label in labels:
+        name, unit = name_and_units(label)
+        found = _PROBE.fullmatch(name[:80])
+        if not found:
+            found, unit = _PROBE.fullmatch(label[:80]), ""
+        if not found or units.plain(found[3]) not in units.LENGTHS:
+            return None
+        # A probe's own number (TC3) may differ, but not before an underscore: T0_5m may mean 0.5 m.
+        quantity = re.sub(r"(?<=[^\W\d_])\d+(?=[\s(\[@])", "", found[1])
+        axis = re.search(r"[^\W\d_]+ ?= ?$", quantity)
+        unit = unit or name_and_units(re.sub(r"\s*(\bat|@)?\s*$", "", quantity))[1]
+        kinds.add((quantity, unit))
+        places.append(axis[0] + found[2] if axis else found[2])
+    return (places, kinds.pop()[1]) if len(kinds) == 1 else None
 
 
 def top_row(cells: Sequence[Any], mark: str) -> tuple[str, Array | None] | None:
