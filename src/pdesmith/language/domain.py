@@ -46,7 +46,8 @@ def sides_named(key: str, axes: tuple[str, ...]) -> list[str]:
     """The sides of a box that a key of ``[boundary]`` other than ``all`` stands for."""
     meanings = side_meanings(axes)
     if key not in meanings:
-        raise InputError(f"boundary.{key}: no such side; use {', '.join([*meanings, 'all'])}")
+        ends = f" ({axes[0]}- is the low end of {axes[0]})" if axes else ""
+        raise InputError(f"boundary.{key}: no such side; use {', '.join([*meanings, 'all'])}{ends}")
     return meanings[key]
 
 

@@ -1,6 +1,7 @@
 """Syntax tree to SymPy: names are looked up, vectors resolved and limits held."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -17,6 +18,8 @@ from pdesmith.language.syntax import Node, Source
 
 MAX_EXPONENT = 1000
 MAX_DEPTH = 100
+_LEIBNIZ = re.compile(r"d\^?\w+ ?/ ?d\w")
+_SUBSCRIPTS = "; write derivatives as subscripts, such as u_t and u_xx"
 _VECTOR_OPERATORS = ("grad", "div", "laplace")
 _COMPARISONS = {"<": sp.Lt, "<=": sp.Le, ">": sp.Gt, ">=": sp.Ge}
 
@@ -167,6 +170,10 @@ class _Builder:
         spelt_out = [f"{f}_{name.removeprefix(f)}" for f in scope.jets.names if name.startswith(f)]
         derivatives = [spelling for spelling in spelt_out if scope.jets.split(sp.Symbol(spelling))]
         hint = suggestion(name, [*scope.declared, *CONSTANTS, *derivatives])
+        if _LEIBNIZ.match(self.source.text, node.start):
+            hint = _SUBSCRIPTS
+        elif name.lower() in ("inf", "infinity", "oo"):
+            hint = "; end the domain far enough away, at a finite value"
         raise self.source.error(f"unknown name {name!r}{hint or '; declare it in [parameters]'}", node.start)
 
     def partial(self, value: sp.Expr, letter: str, node: Node) -> sp.Expr:
@@ -194,6 +201,8 @@ class _Builder:
         name = OTHER_SPELLINGS.get(node.text, node.text)
         if node.text in self.scope.declared or self.scope.jets.split(sp.Symbol(name)) or name in CONSTANTS:
             message = f"{node.text} is not a function; for a product write {node.text}*(...)"
+            if name in self.scope.jets.names and (self.scope.on_boundary or len(node.children) > 1):
+                message += f", and for the field {name} alone, with no arguments"
             raise self.source.error(message, node.start)
         if is_operator(name, self.scope.jets.coordinates):
             self.check_count(node, range(1, 2))
@@ -205,6 +214,8 @@ class _Builder:
             hint = suggestion(name, [*FUNCTIONS, *_VECTOR_OPERATORS, "dot"])
             if name.lower() in ("heaviside", "step", "h", "floor", "ceil", "piecewise", "if"):
                 hint = "; write steps as where(x < a, 0, 1)"
+            elif name.lower() in ("d", "diff", "derivative"):
+                hint = _SUBSCRIPTS
             raise self.source.error(f"unknown function {name!r}{hint}", node.start)
         self.check_count(node, FUNCTIONS[name].arguments)
         first, *rest = node.children

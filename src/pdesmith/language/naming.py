@@ -62,10 +62,15 @@ def infer_fields(
             fields += [
                 n for n in dict.fromkeys(map(base, names)) if n in used and n not in (*declared, *fields)
             ]
-    if len(fields) != count:
-        found = f"{len(fields)} fields ({', '.join(fields)})" if len(fields) > 1 else f"the field {fields}"
+    if not fields:
         raise InputError(
-            f"equations: {count} equation{'s' * (count != 1)} for {found if fields else 'no field'}; each "
+            "equations: no field is found; write derivatives as subscripts, such as u_t and u_xx, "
+            'or list the fields: fields = ["u"]'
+        )
+    if len(fields) != count:
+        found = f"{len(fields)} fields ({', '.join(fields)})" if len(fields) > 1 else f"the field {fields[0]}"
+        raise InputError(
+            f"equations: {count} equation{'s' * (count != 1)} for {found}; each "
             "field needs one equation. Declare other names in [parameters] or [definitions], or list "
             'the fields: fields = ["u"]'
         )

@@ -24,6 +24,7 @@ _SPELLINGS = {"**": "^", "≤": "<=", "≥": ">="}
 _HINTS = {
     **dict.fromkeys("[]{}", "use round brackets"),
     **dict.fromkeys("'′∂", "write derivatives as subscripts, such as u_x"),
+    ".": "write names without a module, as in sin(x) and pi",
     "|": "write abs(u)",
     "∇": "write grad(u), div(...) or laplace(u)",
     "√": "write sqrt(...)",
@@ -67,6 +68,8 @@ class Source:
     def expression(self) -> Node:
         parser = _Parser(self)
         tree = parser.disjunction()
+        if parser.next.text == "=":
+            raise self.error("a value belongs here, not an equation; keep the right side", parser.next.start)
         parser.expect("")
         return tree
 
@@ -74,6 +77,8 @@ class Source:
         parser = _Parser(self)
         left = parser.disjunction()
         parser.expect("=")
+        if parser.next.text == "=":
+            raise self.error("write an equation with one '='", parser.next.start)
         right = parser.disjunction()
         parser.expect("")
         return left, right

@@ -286,7 +286,10 @@ class Solution(ABC):
         assert self.times is not None
         gaps = abs(self.times - np.asarray(time, float).ravel()[0])
         if np.size(time) != 1 or not gaps.min() <= 1e-9 * np.ptp(self.times):
-            raise InputError(f"t must be one of the {len(self.times)} output times; choose them with frames")
+            raise InputError(
+                f"t must be one of the {len(self.times)} output times, of which the nearest is "
+                f"{self.times[gaps.argmin()]:.12g}; choose them with frames"
+            )
         return int(gaps.argmin())
 
 
