@@ -79,7 +79,7 @@ def differences(values: Array, nodes: Array | None, order: int, axis: int) -> Ar
     weights = 1 / np.prod(stencils[:, :, None] - stencils[:, None, :] + np.eye(order + 1), 2)
     weights /= np.linalg.norm(weights, axis=1, keepdims=True)
     windows = sliding_window_view(np.moveaxis(values, axis, -1), order + 1, -1)
-    return np.moveaxis(np.einsum("...ij,ij->...i", windows, weights), -1, axis)
+    return np.asarray(np.moveaxis(np.einsum("...ij,ij->...i", windows, weights), -1, axis))
 
 
 def _orders(values: Array) -> tuple[int, int]:

@@ -48,8 +48,8 @@ class Motion:
 
     def line(self, frames: Array) -> Array:
         """Along the first space axis, through where the field changes most; a modulus if complex."""
-        busiest = np.unravel_index(self._activity.argmax(), self.frames.shape[1:])
-        cut = frames.reshape(self.frames.shape)[(slice(None), slice(None), *busiest[1:])]
+        busiest = self._activity.reshape(self.frames.shape[1], -1).max(0).argmax()
+        cut = frames.reshape(*self.frames.shape[:2], -1)[..., busiest]
         return np.abs(cut) if np.iscomplexobj(cut) else cut
 
     @cached_property

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import cached_property
-from itertools import pairwise, product
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from pdesmith.discovery.noise import FAINTEST_NOISE, Errors, Smoother, noise_level, noise_map
+from pdesmith.discovery.sampling.ends import break_at_ends
 from pdesmith.discovery.sampling.gridding import gridded
 from pdesmith.discovery.sampling.layout import TOO_NARROW, has_room
 from pdesmith.errors import InputError
@@ -122,11 +123,11 @@ class Samples:
         piece.most_in_space = self.most_in_space
         return piece
 
-    def with_errors(self, errors: Mapping[str, Errors], most_windows: float, note: str) -> Samples:
+    def with_errors(self, errors: Mapping[str, Errors], most_windows: float) -> Samples:
         """The same measurements, under another account of their errors."""
         other = Samples(self.values, self.grid, self.inputs)
         other.name, other.units, other.uncertainties = self.name, self.units, self.uncertainties
-        other.inside, other.coverage, other.notes = self.inside, self.coverage, [*self.notes, note]
+        other.inside, other.coverage, other.notes = self.inside, self.coverage, [*self.notes]
         other.errors, other.most_windows, other.is_complete = dict(errors), most_windows, False
         other.most_in_space = self.most_in_space
         return other
@@ -145,8 +146,8 @@ class Samples:
         are far sparser than usual they are muted, lest smoothing take their noise for structure."""
         balanced = dict(self.values)
         for name, (guess, weight) in self.coverage.items():
-            muting = np.minimum(1.5 * self._level(name) / self.errors[name].size, 1)
-            balanced[name] = Coverage(guess, muting * weight).balanced(self.values[name])
+            usual = np.quantile(weight, 0.5, weights=weight, method="inverted_cdf") if weight.any() else 0
+            balanced[name] = Coverage(guess, np.minimum(weight, 3 * usual)).balanced(self.values[name])
         return balanced
 
     def part(self, name: str, unit: complex) -> Array:
@@ -184,7 +185,8 @@ class Samples:
     def noise(self) -> list[Noise]:
         """One source for each of `parts`. On clean data the sizes only serve as weights."""
         sources = []
-        for (name, unit), size in zip(self.parts, self.levels, strict=True):
+        for (name, unit), level in zip(self.parts, self.levels, strict=True):
+            size: Array | float = level
             if name in self.errors:
                 size = self._of_part(name, self.errors[name].size)
             elif self.noisy:
@@ -241,23 +243,5 @@ class Samples:
                 values = values if other == index else along(basis, values, other)
             blocks.append(np.moveaxis(values, index, 0).reshape(len(axis), -1))
         rows = np.hstack(blocks)
-        breaks = {axis.length + axis.step: _break_at_ends(rows), axis.length: _break_at_ends(rows[:-1])}
+        breaks = {axis.length + axis.step: break_at_ends(rows), axis.length: break_at_ends(rows[:-1])}
         return sorted((p for p in breaks if max(breaks[p]) < 1), key=lambda period: sum(breaks[period]))
-
-
-def _break_at_ends(rows: Array) -> list[float]:
-    """At several widths, the jump in value and slope where the ends meet, over what noise and
-    the neighbourhood explain. `rows` has unit noise and one row a node."""
-    chance = 2 * rows.shape[1] + 8 * np.sqrt(rows.shape[1])
-    ratios = []
-    halves = [5, *[half for half in (10, 20, 30, 60, 120) if 3 * half <= len(rows)]]
-    for half, degree in product(halves, (3, 5)):
-        s = np.linspace(-1, 1, 2 * half)
-        jumps = np.linalg.qr(np.column_stack([np.vander(s, degree + 1), np.sign(s), np.abs(s)]))[0][:, -2:]
-        shifts = half * np.array([0, -2, -1.5, -1, 1, 1.5, 2])
-        sizes = [
-            np.sum((jumps.T @ rows.take(np.arange(-half, half) + int(n), 0, mode="wrap")) ** 2)
-            for n in shifts
-        ]
-        ratios.append(float(sizes[0] / (chance + 10 * max(max(sizes[1:]) - chance, 0))))
-    return ratios

@@ -133,7 +133,8 @@ class Linearisation:
         if self.samples.jets.is_complex:
             weights = weights[: len(windows)] - 1j * weights[len(windows) :]
         linear = len(self.samples.noise)
-        return np.sum([(g[:linear] * windows.spread(weights, s)).real for s, g in self.response.items()], 0)
+        shifts = [(g[:linear] * windows.spread(weights, s)).real for s, g in self.response.items()]
+        return np.asarray(np.sum(shifts, 0))
 
     def _whiten(self, values: Array) -> Array:
         return np.asarray(self.whitening @ self.system.rows(values))

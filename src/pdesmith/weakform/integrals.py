@@ -109,9 +109,10 @@ class WeakForm:
                         total["".join(sorted(subscript + outer))][row] += slope * abs(size)
                 if not (core.is_Symbol or self._holds_derivative(core)):
                     for row, (stencil, source) in enumerate(product(HERMITE, self.noise), len(noise)):
-                        total[subscript][row] += scale * self._change(
-                            core, constants, self.smooth, source, stencil
-                        )
+                        change = self._change(core, constants, self.smooth, source, stencil)
+                        if source.field in self.coverage:
+                            change = change * self.coverage[source.field].weight
+                        total[subscript][row] += scale * change
         return {subscript: np.nan_to_num(g, posinf=0, neginf=0) for subscript, g in total.items()}
 
     def jet(self, symbol: sp.Symbol) -> Array:

@@ -109,7 +109,8 @@ def _mended(record: Gridded) -> Gridded:
         inside = present if present.all() else covered_nodes(present, grid.names[0] == "t")
         gaps, is_field = int(np.sum(inside & ~present)), name not in record.inputs
         is_weighted = stated is not None and _is_uneven(np.where(present, stated, np.nan))
-        if gaps or is_weighted or (is_field and has_spikes(array, grid)):
+        is_affordable = inside.sum() <= MOST_MENDED
+        if gaps or (is_affordable and (is_weighted or (is_field and has_spikes(array, grid)))):
             _check_work(name, int(inside.sum()))
             emit("progress", f"Checking each value of {name} against its neighbours")
             places = np.column_stack([np.broadcast_to(m, grid.shape)[present] for m in grid.mesh.values()])
@@ -156,7 +157,10 @@ def _from_cloud(
         record.notes.append(f"{name} is carried to {shape} nodes from {used:,} scattered points{spare}.")
         record.notes += [f"{name} is weighted by its stated uncertainties."] * (name in stated)
         inside = cloud.covered(screening.points.places, grid)
-        _check_count(name, int(inside.sum()))
+        if inside.sum() < FEWEST_POINTS:
+            raise InputError(
+                f"the points of {name} fill no region of {', '.join(names)}; do they lie on a line?"
+            )
         record.adopt(name, screening, estimated(screening, grid, inside, is_on_grid=False))
     return record
 
@@ -187,7 +191,12 @@ def _without_empty_slices(record: Gridded) -> Gridded:
 
 def _usable(name: str, values: Array, stated: Array | None) -> Array:
     """With NaN for what is infinite, or has no stated uncertainty where others have."""
-    present = np.isfinite(values)
+    sizes = np.abs(values)
+    present = np.isfinite(sizes)
+    if (huge := present & (sizes > LARGEST_SCALE)).any() and sizes[huge].min() > 1e6 * sizes[
+        present & ~huge
+    ].max(initial=0) > 0:
+        present &= ~huge  # a mark for no value, such as 9.97e36
     if stated is not None:
         if (stated[present] <= 0).any():
             raise InputError(
@@ -227,7 +236,7 @@ def _check_count(name: str, count: int, fewest: int = FEWEST_NODES) -> None:
 def _check_work(name: str, count: int) -> None:
     if count > MOST_MENDED:
         raise InputError(
-            f"{name} has {count:,} values; with gaps, outliers or scattered points the limit is "
+            f"{name} has {count:,} values; with gaps or scattered points the limit is "
             f"{MOST_MENDED:,}; use --crop"
         )
 

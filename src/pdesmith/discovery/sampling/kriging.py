@@ -51,7 +51,7 @@ class Kernel:
 
     @property
     def free(self) -> Array:
-        return np.arange(len(self.lengths)) != self.layer
+        return np.array([axis != self.layer for axis in range(len(self.lengths))])
 
     def stretched(self, factors: Array | float, nugget: float) -> "Kernel":
         lengths = self.lengths.copy()

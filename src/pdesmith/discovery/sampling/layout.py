@@ -48,7 +48,7 @@ def _laid_out(samples: Samples, orders: Mapping[str, int], build: Build, share: 
         return build(grid, counts, orders)
     cut = [axis for index, axis in enumerate(grid.axes) if np.diff(inside, axis=index).any()]
     orders = {**orders, **{axis.name: min(orders[axis.name], ORDER_IN_A_REGION) for axis in cut}}
-    wanted = min(prod(counts.values()) * max(inside.mean(), 0.7), _most(samples))
+    wanted = max(min(prod(counts.values()) * max(inside.mean(), 0.7), _most(samples)), 2 * FEWEST_INSIDE)
     largest, found = LARGEST_LATTICE[min(len(counts), 4)], list[Masked]()
     # Narrower windows reach further into the region, and wide ones are their sums.
     for rung in range(18):

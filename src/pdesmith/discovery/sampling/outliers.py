@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 
 from pdesmith.discovery.noise import MEDIAN_TO_DEVIATION, differences
-from pdesmith.discovery.sampling.kriging import Kernel, Points, Prediction, Predictor, tuned
+from pdesmith.discovery.sampling.kriging import Kernel, Points, Predictor, tuned
 from pdesmith.weakform import Array, Grid
 
 SUSPECT, GROSS = 4.0, 6.0
@@ -21,11 +21,12 @@ MOST_EXAMINED = 300
 
 def has_spikes(values: Array, grid: Grid) -> bool:
     """A quick look for nodes that stand out along every axis, while the lines beside them do not."""
-    inner = tuple(slice(2, -2) for _ in grid.axes)
-    sizes = []
-    for index, axis in enumerate(grid.axes):
-        size = np.abs(differences(values, axis.nodes, 4, index))
-        sizes.append(size[(*inner[:index], slice(None), *inner[index + 1 :])])
+    sizes = [
+        np.abs(differences(values, axis.nodes, 4, index)).take(
+            np.clip(np.arange(len(axis)) - 2, 0, len(axis) - 5), index
+        )
+        for index, axis in enumerate(grid.axes)
+    ]
     least = np.nan_to_num(np.minimum.reduce(sizes))
     examined = np.flatnonzero(least > 10 * SMALLEST * np.nanstd(values))
     if not len(examined):
@@ -39,10 +40,12 @@ def has_spikes(values: Array, grid: Grid) -> bool:
     stands_out = np.ones(len(centres), bool)
     for index, size in enumerate(sizes):
         is_touched = (np.abs(offsets[:, index]) <= 2) & ~np.delete(offsets, index, 1).any(1)
-        patches = np.moveaxis(centres[:, None] + offsets[~is_touched], -1, 0)
-        around = size.ravel()[np.ravel_multi_index(tuple(patches), size.shape, mode="clip")]
-        usual = np.quantile(np.nan_to_num(around, nan=least.max()), 0.75, axis=1)
-        stands_out &= size[tuple(centres.T)] > GROSS * usual
+        patches = centres[stands_out, None] + offsets[~is_touched]
+        around = size.ravel()[np.ravel_multi_index(tuple(patches.T), size.shape, mode="clip").T]
+        around[((patches < 0) | (patches >= size.shape)).any(-1)] = np.nan
+        own = size[tuple(centres[stands_out].T)]
+        calm, known = np.sum(GROSS * around < own[:, None], 1), np.isfinite(around).sum(1)
+        stands_out[stands_out] = (calm >= 0.8 * known) & (known >= 16)
     return bool(stands_out.any())
 
 
@@ -51,8 +54,8 @@ class Screening:
 
     def __init__(self, points: Points, metric: Kernel, drops: bool) -> None:
         self.points, self._all = points, np.arange(len(points.values))
-        self._floor = SMALLEST * float(np.std(points.values))
         self.trusted = ~self._far_from_median(metric) if drops else np.ones(len(self._all), bool)
+        self._floor = SMALLEST * float(np.std(points.values[self.trusted]))
         self._tune(metric, stages=3)
         if drops:
             before = self.trusted
@@ -88,7 +91,7 @@ class Screening:
         for part in (values.real, values.imag) if np.iscomplexobj(values) else (values,):
             low, middle, high = np.quantile(part[neighbours], [0.2, 0.5, 0.8], axis=1)
             usual = (high - low) * np.sqrt(np.maximum(self.points.variances, 1))
-            far |= np.abs(part - middle) > 3 * usual + self._floor
+            far |= np.abs(part - middle) > 3 * usual + SMALLEST * np.ptp(np.quantile(part, [0.1, 0.9]))
         return far
 
     def _weed(self) -> None:
@@ -121,11 +124,11 @@ class Screening:
             return False
         self.trusted = self.trusted ^ np.isin(self._all, chosen)
         neighbours = self.prediction.neighbours
-        is_stale = ~self.trusted[neighbours].all(1)
+        is_stale = np.asarray(~self.trusted[neighbours].all(1))
         is_stale[neighbours[chosen]] = True
         is_stale |= ~self.trusted & is_stale[neighbours[:, 0]]
         stale = np.flatnonzero(is_stale)
-        fresh: Prediction = self.predictor.left_out(stale)
+        fresh = self.predictor.left_out(stale)
         for old, new in zip(self.prediction, fresh, strict=True):
             old[stale] = new
         return True

@@ -22,7 +22,7 @@ RESTRAINT = 1e-4
 def covered_nodes(present: Array, has_time: bool) -> Array:
     """All nodes of a grid but its holes: boxes of missing values, too large to be chance."""
     # A region that stands still has a sharp edge in all frames together, however many gaps each has.
-    lasting = _holes(present.any(0), np.zeros(present.shape[1:], bool)) if has_time else np.False_
+    lasting = _holes(np.asarray(present.any(0)), np.zeros(present.shape[1:], bool)) if has_time else np.False_
     return np.asarray(~(lasting | _holes(present, np.broadcast_to(lasting, present.shape))))
 
 

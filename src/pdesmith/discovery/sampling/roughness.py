@@ -4,7 +4,7 @@ On windows wider than their grain they act as white noise of a larger size. A fa
 residual too, but that one has the signal's own scales. The two are told apart by their spectra.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,24 +23,36 @@ TILT = 2.0
 """How many times the level of the fine scales the errors may have on any coarser band."""
 FINE_SIGNAL = 0.1
 """The share of the field's variance that may lie on the scales where the errors are measured."""
+SPOT, IN_A_SPOT = 0.03, 0.72
+"""A small source has a flat spectrum too, but more than that share of its residual lies in one spot."""
 LARGEST = 0.05
 """Of the left side's sum of squares, the share that may be put down to errors."""
 
 
 def with_rough_errors(samples: Samples, candidate: Candidate, coefficients: Array) -> Samples | None:
     """The samples with the noise that the candidate's residual shows, if that residual is like noise."""
-    for share in SHARES if candidate.terms else ():
-        system = WeakSystem(samples, candidate.target, differences=False, share=share)
+    own = WeakSystem(samples, candidate.target, differences=False).frame(candidate, coefficients)
+    if not candidate.terms or own.is_explained(own.plain_fit(candidate)):  # then something else has failed
+        return None
+    sizes = {
+        name: np.sqrt(sum(np.abs(size) ** 2 for field, size in samples.noise if field == name))
+        for name in samples.values
+    }
+    # Noisy data gets windows as fine as its signal. Taken as clean, it gets finer ones.
+    as_clean = samples.with_errors(
+        {name: Errors(size, 0.0) for name, size in sizes.items()}, samples.most_windows
+    )
+    for share in SHARES:
+        system = WeakSystem(as_clean, candidate.target, differences=False, share=share)
         if len(system.windows) < FEWEST_ROWS:
             break
-        frame = system.frame(candidate, coefficients)
-        fit = frame.plain_fit(candidate)
-        if share == 1 and frame.is_explained(fit):  # then it was not the size of the residual that failed
-            break
         with np.errstate(all="ignore"):
-            level = _level(Linearisation(system, candidate, fit.coefficients))
+            refitted = system.frame(candidate, coefficients).plain_fit(candidate).coefficients
+            level = _level(Linearisation(system, candidate, refitted), known=float(samples.noisy))
         if level:
-            return _coarsened(samples, level, len(system.windows))
+            return _widened(
+                samples, {n: np.sqrt(level) * size for n, size in sizes.items()}, len(system.windows)
+            )
     return None
 
 
@@ -52,8 +64,11 @@ class _Band:
     """The relative standard deviation of that."""
 
 
-def _level(linearisation: Linearisation) -> float | None:
-    """The variance of the errors over that of the supposed noise; None unless their spectrum is flat."""
+def _level(linearisation: Linearisation, known: float) -> float | None:
+    """The variance of the errors over that of the supposed noise; None unless their spectrum is flat.
+
+    `known` is the part of it that white noise is known to make up.
+    """
     samples, residual = linearisation.samples, linearisation.residual
     shape = linearisation.system.picture(np.zeros(len(linearisation.system.windows))).shape
     # Wavenumbers, as shares of the highest that the windows see.
@@ -62,7 +77,11 @@ def _level(linearisation: Linearisation) -> float | None:
     signal = _power([samples.smooth[linearisation.anchor.field]]).ravel()[1:]
     if signal[finest.ravel()[1:] >= 0.5].sum() > FINE_SIGNAL * signal.sum():
         return None
-    found, random = _power(linearisation.correction(residual)), np.random.default_rng(0)
+    correction = linearisation.correction(residual)
+    local = np.sort(np.sum(correction**2, 0)[... if samples.inside is None else samples.inside], None)
+    if local[-max(int(SPOT * len(local)), 1) :].sum() > IN_A_SPOT * local.sum():
+        return None
+    found, random = _power(correction), np.random.default_rng(0)
     probes = (_power(linearisation.correction(random.normal(size=len(residual)))) for _ in range(PROBES))
     expected = sum(probes, np.zeros(found.shape)) / PROBES
 
@@ -70,7 +89,7 @@ def _level(linearisation: Linearisation) -> float | None:
         freedom = expected[chosen].sum()
         return _Band(found[chosen].sum() / freedom, np.sqrt(2 / freedom))
 
-    known, fine = float(samples.noisy), band(finest >= 0.5)
+    fine = band(finest >= 0.5)
     coarse = [band(chosen) for chosen in _coarse_bands(numbers, finest) if expected[chosen].sum() > 2]
     most = known + TILT * (fine.level - known)
     if not coarse or fine.level < 1.2 * known or any(b.level > most * (1 + 2 * b.chance) for b in coarse):
@@ -93,22 +112,17 @@ def _power(arrays: Array | list[Array]) -> Array:
     return np.asarray(sum(np.abs(dctn(values, norm="ortho")) ** 2 for values in arrays))
 
 
-def _coarsened(samples: Samples, level: float, windows: int) -> Samples:
-    sizes = {
-        name: np.sqrt(level * sum(np.abs(size) ** 2 for field, size in samples.noise if field == name))
-        for name in samples.values
-    }
+def _widened(samples: Samples, sizes: Mapping[str, Array], windows: int) -> Samples:
     known = {name: samples.errors.get(name, Errors(0.0, 0.0)) for name in sizes}
-    smooth = samples.with_errors(
-        {name: Errors(size, 1.0) for name, size in sizes.items()}, windows, ""
-    ).smooth
+    smooth = samples.with_errors({name: Errors(size, 1.0) for name, size in sizes.items()}, windows).smooth
     errors = {}
     for name, size in sizes.items():
         left = np.abs(samples.values[name] - smooth[name])[... if samples.inside is None else samples.inside]
         typical = max(float(np.sqrt(np.mean(left**2))), known[name].typical)
         errors[name] = Errors(size, typical, typical if known[name].scatter is None else known[name].scatter)
-    note = (
+    rough = samples.with_errors(errors, windows)
+    rough.notes.append(
         "The errors are not white. Their size was taken from the residual on scales finer than the signal; "
         "a term smaller than that is not seen."
     )
-    return samples.with_errors(errors, windows, note)
+    return rough
