@@ -266,6 +266,11 @@ def test_concentrations_in_brackets_are_no_indices(read):
     np.testing.assert_allclose(read(text, fields="[B]").u, U[:, 1])
 
 
+def test_a_problem_file_is_no_table(read):
+    with pytest.raises(InputError, match="a problem, not data"):
+        read('equations = ["u_t = u_xx"]\n[domain]\nx = [0, 1]\n', "heat.toml")
+
+
 def test_scattered_points(read):
     t, x = RANDOM.random((2, 300))
     frame = pd.DataFrame({"x": x, "Time": t, "c": t + x**2, "err": 1 + x})
@@ -313,6 +318,7 @@ def test_sensors_over_time(read):
         "drive": "input",
     }
     np.testing.assert_allclose(record.y, sensors.y)
+    assert any("drives the others with --input" in note for note in read(csv(sensors)).assumptions)
     np.testing.assert_allclose(read(csv(sensors), fields="drive").u, t**2)
     np.testing.assert_allclose(read(csv(sensors[["x", "y"]]), fields="y", coords={"t": t}).u, sensors.y)
 

@@ -204,3 +204,13 @@ def test_broken_files(text, message, tmp_path):
     (tmp_path / "p.toml").write_text(text)
     with pytest.raises(InputError, match=message):
         load(tmp_path / "p.toml")
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "job"),
+    [("task.md", "# Heat\nA rod cools.", "develop"), ("rod.csv", "t,u\n0,1", "discover")],
+)
+def test_the_file_of_another_job_is_named_as_such(tmp_path, name, text, job):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(InputError, match=f"for {job}"):
+        load(tmp_path / name)

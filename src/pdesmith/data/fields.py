@@ -124,6 +124,8 @@ def likely_columns(
         names = [name for name in names if not letter_of(name) or name == "T"] or names
         unnamed: Contents = {name: replace(columns[name], dims=None) for name in names}
         names = likely_fields(unnamed, notes, _OF_PROBES * is_series) if names[1:] else names
+    if is_series and names[1:]:
+        notes.append("each channel is taken as a field; name any that only drives the others with --input")
     others = [n for n, item in contents.items() if isinstance(item, Labels) or getattr(item, "dims", None)]
     if unused := [name for name in dict.fromkeys([*columns, *others]) if name not in names]:
         notes.append(f"not used: {', '.join(unused[:12])}; --field, --input and --uncertainty choose columns")

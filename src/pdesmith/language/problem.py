@@ -255,13 +255,20 @@ class Problem:
         return states
 
 
+_OTHER_FILES = {
+    ".md": "Markdown is a task for develop; save its toml block as a file of its own",
+    **dict.fromkeys((".csv", ".tsv"), "a table is data for discover, which writes a problem.toml"),
+}
+
+
 def load(path: str | PathLike[str]) -> Problem:
     """Read a problem file."""
     text = read_text(Path(path))
     try:
         return Problem.from_toml(text, Path(path).parent)
     except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+        mistaken = _OTHER_FILES.get(Path(path).suffix.lower()) if "not valid TOML" in str(error) else None
+        raise InputError(f"{path}: {mistaken or error}") from None
 
 
 def _number(value: complex) -> sp.Expr:

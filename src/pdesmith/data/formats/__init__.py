@@ -142,6 +142,8 @@ def _format_of(path: Path) -> Format:
         raise InputError(f"{path} is empty")
     if start.startswith(b"version https://git-lfs"):
         raise InputError(f"{path} is a Git LFS pointer, not the data; run git lfs pull")
+    if path.suffix.lower() in (".toml", ".md") and re.search(rb"(?m)^equations *=", start):
+        raise InputError(f"{path} holds a problem, not data; it is for solve or develop")
     if start.startswith(b"PK") and _is_workbook(path):
         return EXCEL
     by_suffix = [kind for kind in FORMATS if path.suffix.lower() in kind.suffixes]
