@@ -90,4 +90,5 @@ class Contest:
                 yield structure.swapped(part, part.over(axes, self.jets))
             for index in range(len(part.shapes)) if len(part.shapes) > 1 else ():
                 shapes, ratios = (each[:index] + each[index + 1 :] for each in (part.shapes, part.ratios))
+                ratios = tuple(ratio / ratios[0] for ratio in ratios)
                 yield structure.swapped(part, [replace(part, shapes=shapes, ratios=ratios)])

@@ -106,6 +106,11 @@ class Fit:
         return self.frame.excess(self.cost)
 
     @property
+    def misfit(self) -> float:
+        """The share of the target that is left beyond the noise."""
+        return float(np.sqrt(self.excess / (self.frame.signals.sum() or 1.0)))
+
+    @property
     def is_explained(self) -> bool:
         return self.frame.explains(self.cost)
 

@@ -48,6 +48,8 @@ class Frame:
         self._allowances = [Allowance(view.errors, self.unit) for view in views]
         self._targets = [allow(view.target) for allow, view in zip(self._allowances, views, strict=True)]
         self.energies = np.array([target @ target for target in self._targets]) / self.unit
+        self.signals = np.array([view.target @ view.target for view in views]) / self.unit
+        """The χ² of each target, against which a misfit is measured."""
         self.noise = self.rows * np.array([stretch.samples.noisy for stretch in stretches]) / self.unit
         """The χ² that noise must leave."""
         self._columns: dict[tuple[sp.Expr, str], list[Array]] = {}
@@ -58,19 +60,19 @@ class Frame:
         """The share of the target that the anchor leaves to the errors of a scheme, if beyond chance."""
         gain = sum(view.residual @ view.residual for view in self.views) / self.unit - self.anchor_misfit
         chance = CHANCE * sum(view.errors.shape[1] for view in self.views) + CHANCE**2
-        return float(np.sqrt(gain / self.energies.sum())) if gain > chance else 0.0
+        return float(np.sqrt(gain / self.signals.sum())) if gain > chance else 0.0
 
     def excess(self, misfit: float, among: Among = ALL) -> float:
         """What noise cannot explain of a χ²."""
         return max(misfit - float(self.noise[among].sum()) - CHANCE * self._chance(among), 0.0)
 
     def explains(self, misfit: float, among: Among = ALL) -> bool:
-        return bool(self.excess(misfit, among) <= TOLERATED**2 * self.energies[among].sum())
+        return bool(self.excess(misfit, among) <= TOLERATED**2 * self.signals[among].sum())
 
     def r2(self, misfit: float, among: Among = ALL) -> float:
         """The share of the target's signal that is predicted, less what could hide in the noise."""
         noise = self.noise[among].sum()
-        missed, total = max(misfit - noise, 0) + self._chance(among), self.energies[among].sum() - noise
+        missed, total = max(misfit - noise, 0) + self._chance(among), self.signals[among].sum() - noise
         return float(1 - missed / total) if total > 0 else 0.0
 
     def _chance(self, among: Among) -> float:

@@ -51,11 +51,10 @@ def read_structure(text: str, samples: Samples, origin: str) -> Structure:
         names = {name for name, _ in wider.found_in(addend).values() if name in declared}
         if len(names) > 1:
             raise InputError(
-                f"{text!r:.60}: {' and '.join(sorted(names))} stand in one term; declare their product as one field"
+                f"{text!r:.60}: {' and '.join(sorted(names))} stand in one term; declare one field"
             )
         by_field[min(names, default="")].append(addend)
-    bare = [_separated(addend, wider)[1] for addend in by_field.pop("", [])]
-    constants = [_with_inner(Part((MEDIUM * term,)), samples) for term in bare]
+    constants = [_with_inner(part, samples) for part in _constants(by_field.pop("", []), wider)]
     fields = [_with_inner(_field(text, n, declared[n], own, jets), samples) for n, own in by_field.items()]
     return Structure(
         jets.found_in(target)[target][0], target, tuple(dict.fromkeys([*fields, *constants])), origin
@@ -158,8 +157,29 @@ def _check(text: str, addend: sp.Expr, target: sp.Symbol, jets: Jets) -> None:
     jets.differentiate(jets.expand(term), "t")  # a term that has no derivative is refused here
 
 
+def _by_constant(addends: Sequence[sp.Expr], jets: Jets) -> dict[sp.Expr, list[sp.Expr]]:
+    """By the letters and decimals before them, which are taken off. Signs and whole numbers stay."""
+    groups = defaultdict(list)
+    for addend in addends:
+        factor, rest = _separated(addend, jets)
+        number, letters = factor.as_coeff_Mul()
+        groups[letters * (abs(number) if number.is_Float else 1)].append(number * rest)
+    return dict(sorted(groups.items(), key=lambda group: group[0] != 1))
+
+
+def _constants(addends: Sequence[sp.Expr], jets: Jets) -> Iterator[Part]:
+    """Terms share a coefficient if they are written with one, as in nu*laplace(u)."""
+    for constant, terms in _by_constant(addends, jets).items():
+        for group in [[term] for term in terms] if constant == 1 else [terms]:
+            scale = group[0].as_coeff_Mul()[0]
+            whole = sp.Add(
+                *[sp.Rational(number / scale) * rest for number, rest in (t.as_coeff_Mul() for t in group)]
+            )
+            yield from [Part((MEDIUM * whole,))] * (whole != 0)
+
+
 def _field(text: str, name: str, axes: str, addends: Sequence[sp.Expr], jets: Jets) -> Part:
-    """Whole numbers stay. Each other constant beside the first gives a ratio that is fitted."""
+    """Each constant beside it, after the first, gives a ratio that is fitted."""
     wider, symbol = with_medium(jets, name), sp.Symbol(name)
     powers = {
         p.exp for addend in addends for p in addend.atoms(sp.Pow) if p.base == symbol and p.exp.is_Rational
@@ -167,13 +187,8 @@ def _field(text: str, name: str, axes: str, addends: Sequence[sp.Expr], jets: Je
     power = powers.pop() if len(powers) == 1 else sp.S.One
     found = wider.found_in(*addends).items()
     derivatives = {s: jets.symbol(MEDIUM.name, sub) for s, (own, sub) in found if own == name and power == 1}
-    shapes: dict[sp.Expr, sp.Expr] = defaultdict(lambda: sp.S.Zero)
-    for addend in addends:
-        factor, rest = _separated(addend, wider)
-        number, letters = factor.as_coeff_Mul()
-        key = letters * (abs(number) if number.is_Float else 1)
-        shapes[key] += number * rest.xreplace({symbol**power: MEDIUM, **derivatives})
-    ordered = tuple(shapes[key] for key in sorted(shapes, key=lambda key: key != 1))
+    renamed = {symbol**power: MEDIUM, **derivatives}
+    ordered = tuple(sp.Add(*terms).xreplace(renamed) for terms in _by_constant(addends, wider).values())
     factors = [factor for shape in ordered for factor in split(shape, jets).values()]
     if any(wider.found_in(e).keys() - jets.found_in(e).keys() for e in ordered) or any(
         with_medium(jets).found_in(e).keys() - jets.found_in(e).keys() for e in factors

@@ -29,6 +29,7 @@ PROMISING = 0.05
 """A structure that misses less than this share of the target's χ² in transfer has the right order in time."""
 FIRST_LOOK = 30.0
 """The most by which a full search is expected to improve on a first look that is worse than another."""
+HOPELESS = 0.4
 LOWER_ORDER = "an equation of first order in time transfers as well; waves that go both ways would decide"
 
 
@@ -119,15 +120,15 @@ class _Case:
         return replace(ruling, rivals=ruling.rivals or [best] * is_known)
 
     def _explore(self) -> None:
-        """The order in time that looks better first, and the other only while it might do better."""
+        """The order in time that looks better first, and the other if it might do better or is lower."""
         is_promising = _missed(self._pursuit(1)) < PROMISING
         order = 1 if is_promising else min((1, 2), key=lambda order: _missed(self._pursuit(order)))
         first = self._pursuit(order)
         first.explore()
-        if not _is_solved(first) and _missed(self._pursuit(3 - order)) < min(
-            FIRST_LOOK * _missed(first), 0.9
-        ):
-            self._pursuit(3 - order).explore()
+        if order == 2 or not _is_solved(first):
+            other = self._pursuit(3 - order)
+            if _missed(other) < min(FIRST_LOOK * (PROMISING if order == 2 else _missed(first)), HOPELESS):
+                other.explore()
 
     def _pursuit(self, order: int) -> Pursuit:
         if order not in self.pursuits:

@@ -3,15 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
 import sympy as sp
 
 from pdesmith.discovery.media.contest import Contest
 from pdesmith.discovery.media.fitting import Fit
 from pdesmith.discovery.media.frame import Frame
 from pdesmith.discovery.media.pursuit import Pursuit
-from pdesmith.discovery.media.rivals import is_rival, plainest, rivals_of
-from pdesmith.discovery.media.sameness import is_same
+from pdesmith.discovery.media.rivals import is_rival, plainest, rivals_of, spells
 from pdesmith.discovery.media.stretch import Stretch
 from pdesmith.discovery.terms import order_of
 
@@ -54,7 +52,7 @@ def rule(pursuit: Pursuit, adopts_fields: bool, adopts_constants: bool, threshol
     stand in its way."""
     contest, best = pursuit.contest, plainest(pursuit.contest, pursuit.best)
     proposed = sorted(pursuit.proposed(), key=lambda fit: contest.lead(best, fit))
-    spelt = next((fit for fit in proposed if _spells(fit, best)), None)
+    spelt = next((fit for fit in proposed if spells(contest, fit, best)), None)
     if adopts_fields or (adopts_constants and not best.structure.fields):
         fit = spelt if spelt and spelt.structure.fields else best
     elif proposed:
@@ -67,7 +65,7 @@ def rule(pursuit: Pursuit, adopts_fields: bool, adopts_constants: bool, threshol
     if not fit.structure.parts or not fit.frame.excess(fit.frame.energies.sum()):
         return Ruling("exhausted", "no term stands out from the noise", pursuit, fit)
     if not fit.is_explained:
-        left = f"{np.sqrt(fit.excess / fit.frame.energies.sum()):.1%} of {pursuit.target} beyond the noise"
+        left = f"{fit.misfit:.1%} of {pursuit.target} beyond the noise"
         return Ruling("exhausted", f"no one medium explains the data: the best leaves {left}", pursuit, fit)
     if (confidence := fit.score().confidence) < threshold and not pursuit.division.has_one_excitation:
         return Ruling("exhausted", WEAK_TRANSFER.format(confidence, threshold), pursuit, fit)
@@ -129,9 +127,3 @@ def _imitates(fit: Fit) -> bool:
     if not all(f.is_polynomial(u) for f in functions):
         return len(functions) > 1
     return len(functions) > 2 and any(sp.degree(f, u) > 3 for f in functions)
-
-
-def _spells(proposal: Fit, best: Fit) -> bool:
-    """Whether a proposal is the best fit in other words. Fields are no way to spell constants."""
-    needless = proposal.structure.fields and not best.structure.fields
-    return not needless and proposal.is_explained >= best.is_explained and is_same(proposal, best)

@@ -7,6 +7,8 @@ from pdesmith.discovery.media.sameness import is_same
 
 MARGIN = 10.0
 """In χ², the lead that sets a structure apart from a rival."""
+SPELLING = 50.0
+"""The lead that their different penalties can give one spelling of a law over another."""
 MOST_RIVALS = 3
 HOME_ADVANTAGE = 1.5
 """The most by which a frame can favour its own anchor, as a multiple of the noise's χ². The nearest solution
@@ -23,8 +25,16 @@ def plainest(contest: Contest, best: Fit) -> Fit:
     shorter = [
         f for f in _near(contest, best) if length(f) < length(best) and len(f.structure.parts) == parts
     ]
-    fitting = (fit for fit in sorted(shorter, key=length) if fit.is_explained >= best.is_explained)
-    return next((fit for fit in fitting if is_same(fit, best)), best)
+    return next((fit for fit in sorted(shorter, key=length) if spells(contest, fit, best)), best)
+
+
+def spells(contest: Contest, fit: Fit, best: Fit) -> bool:
+    """Whether a fit is the best one in other words. Fields are no way to spell constants, and a spelling
+    that lacks a product must not transfer much worse for it."""
+    if (fit.structure.fields and not best.structure.fields) or fit.is_explained < best.is_explained:
+        return False
+    lacks = best.structure.products(contest.jets) - fit.structure.products(contest.jets)
+    return (not lacks or contest.lead(best, fit) < SPELLING) and is_same(fit, best)
 
 
 def rivals_of(pursuit: Pursuit, fit: Fit) -> list[Fit]:

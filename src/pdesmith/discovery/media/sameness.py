@@ -1,6 +1,6 @@
 """Whether two fits are one law in two spellings."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 import numpy as np
 import sympy as sp
@@ -9,9 +9,9 @@ from pdesmith.discovery.media.fitting import Fit
 from pdesmith.weakform import Array
 
 POINTS = 200
-SHARED, ALONE = 9.0, 2.0
-"""The mean squared difference, in standard errors, up to which a coefficient counts as the other fit's,
-or as zero if the other fit lacks it."""
+SHARED, CANCELLED, ALONE = 9.0, 5.0, 2.0
+"""The mean squared difference, in standard errors, up to which a coefficient counts as the other fit's; or,
+if the other fit lacks it, as zero: where several fields can cancel in it, and where one makes it alone."""
 
 
 def is_same(first: Fit, second: Fit) -> bool:
@@ -22,9 +22,11 @@ def is_same(first: Fit, second: Fit) -> bool:
     if first.structure.target != second.structure.target:
         return False
     one, other = _coefficients(first), _coefficients(second)
+    parts = [*first.structure.parts, *second.structure.parts]
+    makers = Counter(p for part in parts for p in {each[2] for each in part.written_out(first.frame.jets)})
     for product in one.keys() | other.keys():
         (a, a_variance), (b, b_variance) = (each.get(product, np.zeros((2, POINTS))) for each in (one, other))
-        limit = SHARED if product in one and product in other else ALONE
+        limit = SHARED if product in one and product in other else CANCELLED if makers[product] > 1 else ALONE
         if np.mean((a - b) ** 2 / (a_variance + b_variance + 1e-300)) > limit:
             return False
     return True

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import combinations, permutations
+from itertools import combinations, permutations, product
 
 import numpy as np
 import sympy as sp
@@ -30,7 +30,7 @@ class Search:
     def best_from(self, fit: Fit) -> Fit:
         contest = self.contest
         moves = self.condensed, self.extended, contest.simplified, self.respelt, self.unmixed, self.joined
-        return contest.improved(fit, *moves, self.widened, self.exchanged)
+        return contest.improved(fit, *moves, self.widened, self.exchanged, self.reshaped)
 
     def condensed(self, fit: Fit) -> Iterator[Structure]:
         """With one function in place of what may be the first terms of its series."""
@@ -47,6 +47,18 @@ class Search:
         for part in fit.structure.parts:
             rest = self.contest.fit(fit.structure.changed([part]), fit)
             yield from self._promising(rest, 2, part)
+
+    def reshaped(self, fit: Fit) -> Iterator[Structure]:
+        """With another function of the field among those that share a coefficient."""
+        u = sp.Symbol(fit.structure.field)
+        functions = [p.shapes[0] for p in self.grammar.varying if p.shapes[0].free_symbols <= {MEDIUM, u}]
+        for part in (part for part in fit.structure.fields if len(part.shapes) > 1):
+            for old, new in product(part.shapes, functions):
+                if old in functions and new not in part.shapes:
+                    pairs = zip((new if s == old else s for s in part.shapes), part.ratios, strict=True)
+                    shapes, ratios = zip(*sorted(pairs, key=lambda p: self._rank(Part(p[:1]))), strict=True)
+                    ratios = tuple(ratio / ratios[0] for ratio in ratios)
+                    yield fit.structure.swapped(part, [replace(part, shapes=shapes, ratios=ratios)])
 
     def widened(self, fit: Fit) -> Iterator[Structure]:
         """With a field of more coordinates. Only one may have them all: two would fit any two data sets."""

@@ -9,7 +9,7 @@ from itertools import combinations, product
 
 import sympy as sp
 
-from pdesmith.discovery.terms import CONSTANT_COST, MOST_CONSTANTS, Term, cost, inner, products, written_out
+from pdesmith.discovery.terms import CONSTANT_COST, MOST_CONSTANTS, Term, cost, inner, written_out
 from pdesmith.language import Jets, to_text
 
 MEDIUM = sp.Symbol("#")
@@ -153,9 +153,7 @@ def split(shape: sp.Expr, jets: Jets) -> dict[str, sp.Expr]:
 @lru_cache(maxsize=4096)
 def leading(part: Part, jets: Jets) -> frozenset[sp.Expr]:
     """The products that the coefficient itself multiplies."""
-    return frozenset[sp.Expr]().union(
-        *(products(split(s, jets).get("", sp.S.Zero), jets) for s in part.shapes)
-    )
+    return frozenset(rest for _, subscript, rest, _ in part.written_out(jets) if not subscript)
 
 
 @lru_cache(maxsize=256)

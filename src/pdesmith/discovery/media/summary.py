@@ -30,7 +30,6 @@ def findings_of(
         emit("ruling", str(laws[-1]), round=memory.round, **details, **ruling.fit.score().to_dict())
     weakest = min(rulings, key=lambda ruling: STATUSES.index(ruling.status))
     where = f"for {weakest.fit.structure.field}, " * (len(rulings) > 1 and weakest.status != "accepted")
-    misfit = max(np.sqrt(r.fit.excess / (r.fit.frame.energies.sum() or 1)) for r in rulings)
     return Findings(
         weakest.status,
         where + weakest.reason,
@@ -42,7 +41,7 @@ def findings_of(
         prediction="not simulated: with unknown fields, the audit takes its place",
         remarks=[*(estimate.remark for estimate in estimates if estimate.remark), *_artefacts(rulings)],
         notes=[note for record in division.records for note in record.notes],
-        misfit=float(misfit) or None,
+        misfit=max(ruling.fit.misfit for ruling in rulings) or None,
         media=_dataset(estimates, samples) if estimates else None,
         details={
             "media": [_described(estimate) for estimate in estimates],

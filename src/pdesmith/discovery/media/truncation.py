@@ -15,7 +15,7 @@ the error of Euler's steps on a wave is a diffusion."""
 
 
 def errors_in_space(form: WeakForm, terms: Iterable[tuple[Array, sp.Expr]]) -> Iterator[Array]:
-    """For each coefficient and axis, h²/6 times two more derivatives: of the terms, and of the field in them."""
+    """Along each axis, h²/6 times two more derivatives: of one coefficient's terms, and inside them."""
     grid, jets = form.grid, form.jets
     whole, within = (defaultdict[str, Array](lambda: np.zeros(1)) for _ in range(2))
     for coefficient, term in terms:
