@@ -176,6 +176,17 @@ def test_three_data_sets_are_each_left_out_in_turn():
     assert result.status == "accepted" and len(result.to_dict()["transfer"]) == 3
 
 
+def test_gaps_and_a_masked_region():
+    random = np.random.default_rng(1)
+    for keep in (lambda r: random.random(r.u.shape) > 0.2, lambda r: abs(r.x - 2.4) > 0.4):
+        result = pdesmith.discover(
+            [r.assign(u=r.u.where(keep(r))) for r in data("diffusion")], unknown_fields=True
+        )
+        known = result.media.k_determined.values
+        assert result.status == "accepted" and error(result.media.k[known], K[known]) < 0.08
+    assert not result.media.k_determined.sel(x=2.4, method="nearest")
+
+
 def test_a_plane_with_a_velocity_that_has_no_divergence():
     x = np.arange(28) * 2 * np.pi / 28
     column = x[:, None]

@@ -104,7 +104,8 @@ class Named:
         fit, index = self.fit, self.fit.places[part].start
         if not part.axes:
             return [(float(fit.weights(part)[0]), float(np.sqrt(fit.covariance()[index, index])))]
-        variances = np.linalg.pinv(fit.tangent_system(part)[0]).diagonal() if len(part.shapes) > 1 else []
+        curvature = fit.tangent_system(part)[0] if len(part.shapes) > 1 else np.zeros((0, 0))
+        variances = np.linalg.pinv(curvature).diagonal()
         return list(zip(part.ratios, [0.0, *np.sqrt(np.abs(variances))], strict=False))
 
     def _estimate(self, part: Part, name: str, samples: Samples) -> Estimate:

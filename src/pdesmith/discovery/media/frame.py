@@ -57,10 +57,14 @@ class Frame:
 
     @property
     def artefact(self) -> float:
-        """The share of the target that the anchor leaves to the errors of a scheme, if beyond chance."""
+        """The share of the target that the anchor leaves to the errors of a scheme, if it is worth a word."""
         gain = sum(view.residual @ view.residual for view in self.views) / self.unit - self.anchor_misfit
         chance = CHANCE * sum(view.errors.shape[1] for view in self.views) + CHANCE**2
-        return float(np.sqrt(gain / self.signals.sum())) if gain > chance else 0.0
+        return (
+            float(np.sqrt(gain / self.signals.sum()))
+            if gain > max(chance, TOLERATED**2 * self.signals.sum())
+            else 0.0
+        )
 
     def excess(self, misfit: float, among: Among = ALL) -> float:
         """What noise cannot explain of a χ²."""
@@ -106,7 +110,7 @@ class Frame:
 
     def moments(self, block: Block) -> Array:
         pairs = zip(self._targets, self.columns(block), strict=True)
-        return np.array([target @ columns for target, columns in pairs]) / self.unit
+        return np.array([target @ columns / self.unit for target, columns in pairs])
 
     def products(self, first: Block, second: Block) -> Array:
         key, mirror = (*first[:2], *second[:2]), (*second[:2], *first[:2])

@@ -54,8 +54,9 @@ def investigate_media(
         try:
             memory.evidence = extractor.extract(memory.observation) if settings.vision else None
             emit("evidence", round=memory.round, evidence=memory.evidence and memory.evidence.model_dump())
-            for case in unsettled if asked else ():
-                structures += proposals(asked, memory, case.field, settings, len(records))
+            if asked:
+                for case in unsettled:
+                    structures += proposals(asked, memory, case.field, settings, len(records))
         except BudgetError as error:
             emit("warning", f"{error}; the best candidate so far is reported")
             is_spent = True
@@ -67,7 +68,6 @@ def investigate_media(
         if is_spent or all(case.is_settled for case in cases):
             break
     rulings = [case.concluded() for case in cases]
-    memory.observation = Observation(records[0])
     return findings_of(rulings, division, memory, provenance(session))
 
 

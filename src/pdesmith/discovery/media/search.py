@@ -139,7 +139,7 @@ class Search:
                 if bool(p.axes) == wants_field and (p.shapes[0], p.axes) not in held
             ]
             worth = {p: _gain(fit, p) / strictness - p.cost(self.jets) for p in offers}
-            moves = []
+            moves: list[Structure] = []
             for offer in sorted(offers, key=lambda part: -worth[part]):
                 if len(moves) == count or worth[offer] < -NEAR_MISS:
                     break

@@ -1,6 +1,7 @@
 """Rulings as the findings of a run."""
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from pdesmith.discovery.media.estimates import Estimate, Named
 from pdesmith.discovery.media.judge import Ruling, refitted
 from pdesmith.discovery.media.records import Division
 from pdesmith.discovery.memory import Memory
+from pdesmith.discovery.observer import Observation
 from pdesmith.discovery.samples import Samples
 from pdesmith.runs import emit
 
@@ -19,15 +21,19 @@ def findings_of(
     rulings: Sequence[Ruling], division: Division, memory: Memory, source: Mapping[str, Any]
 ) -> Findings:
     samples, laws, estimates = division.records[0], [], list[Estimate]()
+    shown = copy(samples)
     for ruling in rulings:
-        named = Named(
-            refitted(ruling) if ruling.audit and ruling.audit.passed else ruling.fit,
-            [e.name for e in estimates],
-        )
+        fit, field = ruling.fit, ruling.fit.structure.field
+        if ruling.audit and ruling.audit.passed:
+            fit = refitted(ruling)
+            # A problem starts better from the nearest solution than from splines, above all its u_t.
+            shown.smooth = {**shown.smooth, field: fit.frame.views[0].nearest.fields[field]}
+        named = Named(fit, [estimate.name for estimate in estimates])
         laws.append(named.law())
         estimates += named.estimates(samples)
-        details = {"field": laws[-1].field, "status": ruling.status, "reason": ruling.reason}
+        details = {"field": field, "status": ruling.status, "reason": ruling.reason}
         emit("ruling", str(laws[-1]), round=memory.round, **details, **ruling.fit.score().to_dict())
+    memory.observation = Observation(shown)
     weakest = min(rulings, key=lambda ruling: STATUSES.index(ruling.status))
     where = f"for {weakest.fit.structure.field}, " * (len(rulings) > 1 and weakest.status != "accepted")
     return Findings(
