@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from pdesmith.errors import InputError, PdesmithError, require_extra
 from pdesmith.runs.events import Event, emit, listening
+from pdesmith.runs.interruption import uninterrupted
 
 if TYPE_CHECKING:
     from distributed import Client, Future
@@ -42,12 +43,16 @@ def scheduled(scheduler: str | None) -> Iterator[None]:
         yield
         return
     require_extra("dask", "dask", "distributed")
-    with ExitStack() as stack:
-        stack.enter_context(_quiet_dask())
-        address = stack.enter_context(_local_cluster()) if scheduler == LOCAL else scheduler
-        token = _client.set(stack.enter_context(_connect(address)))
-        stack.callback(_client.reset, token)
+    stack = ExitStack()
+    try:
+        with uninterrupted():  # Dask that is half started or half stopped hangs the exit
+            stack.enter_context(_quiet_dask())
+            address = stack.enter_context(_local_cluster()) if scheduler == LOCAL else scheduler
+            stack.callback(_client.reset, _client.set(stack.enter_context(_connect(address))))
         yield
+    finally:
+        with uninterrupted():
+            stack.close()
 
 
 def mapped(function: Callable[[Item], Answer], items: Iterable[Item], doing: str = "Working") -> list[Answer]:
