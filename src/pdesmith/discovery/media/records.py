@@ -13,6 +13,8 @@ from pdesmith.weakform import Noise
 SEALED_SHARE = 0.2
 AT_REST = 0.1
 """Data has come to rest once it stays this near its last frame, relative to the farthest it has been."""
+VISIBLE = 300.0
+"""The χ² of change that the sealed interval should hold, beyond the noise that smoothing leaves."""
 FEWEST_FRAMES = 8
 MOST_RECORDS = 8
 MOST_SAMPLES = 5_000_000
@@ -69,7 +71,8 @@ def _check(records: Sequence[Samples]) -> None:
 
 
 def _seal(samples: Samples) -> int:
-    """The first sealed frame. It comes earlier if the data is at rest by then, so that the audit can fail."""
+    """The first sealed frame. It comes earlier if the data is at rest by then, or changes too little to be
+    seen through the noise, so that the audit can fail."""
     count = samples.grid.shape[0]
     seal = count - max(round(SEALED_SHARE * count), FEWEST_FRAMES)
     for field in samples.fields:
@@ -77,6 +80,14 @@ def _seal(samples: Samples) -> int:
         distances = np.linalg.norm(frames - frames[-1], axis=1)
         moving = np.flatnonzero(distances >= AT_REST * distances.max())
         seal = min(seal, max(int(moving[-1]), 2 * FEWEST_FRAMES, count // 4))
+        if samples.noisy:
+            modes = prod(samples.smoother.counts[axis] for axis in samples.space)
+            visible = (VISIBLE + 4 * modes) * samples.deviation(field) ** 2
+            while (
+                seal > max(count // 2, 2 * FEWEST_FRAMES)
+                and frames[seal:].var(0).sum() * (count - seal) < visible
+            ):
+                seal -= 1
     return seal
 
 

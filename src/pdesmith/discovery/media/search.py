@@ -33,11 +33,14 @@ class Search:
         return contest.improved(fit, *moves, self.widened, self.exchanged, self.reshaped)
 
     def condensed(self, fit: Fit) -> Iterator[Structure]:
-        """With one function in place of what may be the first terms of its series."""
-        structure, u = fit.structure, {sp.Symbol(fit.structure.field)}
-        series = [p for p in structure.parts if not p.inner and p.shapes[0].free_symbols - {MEDIUM} == u]
+        """With one function in place of what may be the first terms of its series, or one field for them."""
+        structure, u = fit.structure, sp.Symbol(fit.structure.field)
+        series = [p for p in structure.parts if not p.inner and p.shapes[0].free_symbols - {MEDIUM} == {u}]
         if len(series) > 1:
             yield from (structure.changed(series, [function]) for function in self.grammar.functions)
+            for part, power in product([part for part in series if part.axes][:1], (2, 3)):
+                shared = Part((MEDIUM * u, MEDIUM * u**power), part.axes, part.rung, ratios=(1.0, 0.0))
+                yield structure.changed(series, [shared])
 
     def extended(self, fit: Fit) -> Iterator[Structure]:
         yield from self._promising(fit, 1)
@@ -49,16 +52,25 @@ class Search:
             yield from self._promising(rest, 2, part)
 
     def reshaped(self, fit: Fit) -> Iterator[Structure]:
-        """With another function of the field among those that share a coefficient."""
-        u = sp.Symbol(fit.structure.field)
+        """With another function of the field among those that share a coefficient, or with one more that
+        has had a constant of its own."""
+        structure, u = fit.structure, sp.Symbol(fit.structure.field)
         functions = [p.shapes[0] for p in self.grammar.varying if p.shapes[0].free_symbols <= {MEDIUM, u}]
-        for part in (part for part in fit.structure.fields if len(part.shapes) > 1):
-            for old, new in product(part.shapes, functions):
-                if old in functions and new not in part.shapes:
-                    pairs = zip((new if s == old else s for s in part.shapes), part.ratios, strict=True)
-                    shapes, ratios = zip(*sorted(pairs, key=lambda p: self._rank(Part(p[:1]))), strict=True)
-                    ratios = tuple(ratio / ratios[0] for ratio in ratios)
-                    yield fit.structure.swapped(part, [replace(part, shapes=shapes, ratios=ratios)])
+        for part in (part for part in structure.fields if set(part.shapes) <= set(functions)):
+            ratios, mean = dict(zip(part.shapes, part.ratios, strict=True)), fit.weights(part)[0]
+            for old, new in product(part.shapes, functions) if len(ratios) > 1 else ():
+                if new not in ratios:
+                    changed = {new if shape == old else shape: ratio for shape, ratio in ratios.items()}
+                    yield structure.swapped(part, [self._shared(part, changed)])
+            for other in structure.parts:
+                if mean and not other.axes and other.shapes[0] in set(functions) - set(ratios):
+                    more = ratios | {other.shapes[0]: float(fit.weights(other)[0] / mean)}
+                    yield structure.changed([part, other], [self._shared(part, more)])
+
+    def _shared(self, part: Part, ratios: dict[sp.Expr, float]) -> Part:
+        """The plainest shape comes first, and has the field as its coefficient."""
+        shapes = tuple(sorted(ratios, key=lambda shape: self._rank(Part((shape,)))))
+        return replace(part, shapes=shapes, ratios=tuple(ratios[s] / ratios[shapes[0]] for s in shapes))
 
     def widened(self, fit: Fit) -> Iterator[Structure]:
         """With a field of more coordinates. Only one may have them all: two would fit any two data sets."""
