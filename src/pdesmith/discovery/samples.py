@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 ONE_SHAPE = 1e-4
 MEASUREMENTS_A_WINDOW = 6
+FEWEST_PERIODIC = 16
+"""With fewer nodes there is no stretch clear of the ends, with which to compare their joint."""
 
 
 class Samples:
@@ -74,6 +76,8 @@ class Samples:
 
     def has_one_shape(self, field: str) -> bool:
         """Whether every frame is a multiple of one profile, apart from its mean."""
+        if not self.space:
+            return False
         frames = self.balanced[field].reshape(self.grid.shape[0], -1)
         if self.inside is not None and (always := self.inside.all(0).ravel()).sum() > 1:
             frames = frames[:, always]
@@ -232,7 +236,7 @@ class Samples:
 
     def _periods(self, index: int) -> list[float]:
         axis = self.grid.axes[index]
-        if np.ptp(np.diff(axis.nodes)) > 1e-6 * axis.step:
+        if len(axis) < FEWEST_PERIODIC or np.ptp(np.diff(axis.nodes)) > 1e-6 * axis.step:
             return []
         if self.inside is not None and not self.inside.take([0, -1], index).all():
             return []
