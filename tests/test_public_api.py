@@ -24,7 +24,7 @@ ARGUMENTS = {
 }
 MEMBERS = {
     "Problem": "from_toml to_toml with_parameters to_sympy",
-    "Discovery": "status ok message equations latex terms confidence alternatives data_sets media "
+    "Discovery": "status ok message equations latex terms confidence alternatives notes data_sets media "
     "figures save_problem simulate plot to_sympy to_xarray to_dict",
     "Solution": "ok evaluate plot to_xarray to_netcdf to_vtk to_dict",
     "Verdict": "status ok message order findings notes plot to_xarray to_dict",

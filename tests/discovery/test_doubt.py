@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pdesmith import InputError
-from pdesmith.jobs.discover import score_equations
+from pdesmith.jobs.discover import observe_data, score_equations
 
 X, T = np.linspace(-10, 10, 120), np.linspace(0, 3, 60)[:, None]
 SHARED = {
@@ -120,3 +120,9 @@ def test_a_coarse_grid_is_no_excuse_for_a_law_that_changes(find):
     damping = np.exp(-0.05 * np.tanh(3 * (t - 3)))
     u = sum(np.sin(k * x + 0.1 * k**3 * t + k * k) / k for k in range(1, 5)) * damping
     assert find({"u": u, "t": t.ravel(), "x": x}, rounds=1, simulation_seconds=0).status == "exhausted"
+
+
+def test_a_few_probes_along_a_rod_are_not_periodic():
+    x, t = np.linspace(0.1, 1.2, 12), np.linspace(0, 10, 200)[:, None]
+    u = np.exp(-x) * np.cos(2 * t - x) + 0.005 * np.random.default_rng(0).normal(size=(200, 12))
+    assert observe_data({"u": u, "t": t.ravel(), "x": x}).features()["periodic"] == []

@@ -126,3 +126,16 @@ def test_the_measured_pendulum(public_data, coefficients):
     )
     assert result.ok and len(result.terms) == 2 and sine.startswith("sin(")
     assert (weight, damping) == (pytest.approx(64.06, rel=1e-3), pytest.approx(-0.058, rel=0.1))
+
+
+def test_a_switched_heater_is_of_first_order(coefficients):
+    """The derivative of the law fits too, and must not be preferred. Held inputs lag by half a sample."""
+    t = np.arange(0, 21_600, 10.0)
+    power, room = 40.0 * (t // 1500 % 3 == 0) + 15 * (t // 2200 % 2), 20 + 3 * np.sin(t / 2500)
+    decay = np.exp(-10 / 900)  # exact for inputs that are held between samples
+    water = 20 + lfilter([0, 1 - decay], [1, -decay], room - 20 + 0.45 * power)
+    water = water + 0.05 * np.random.default_rng(0).normal(size=len(t))
+    result = pdesmith.discover({"t": t, "u": water, "a": room, "p": power}, fields="u", inputs=["a", "p"])
+    assert result.ok and coefficients(result) == pytest.approx(
+        {"u": -1 / 900, "a": 1 / 900, "p": 5e-4}, rel=0.03
+    )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +13,6 @@ from pdesmith.discovery.samples import Samples
 
 if TYPE_CHECKING:
     import xarray as xr
-    from matplotlib.figure import Figure
 
 STATUSES = ("exhausted", "ambiguous", "accepted")
 """From weakest to strongest."""
@@ -49,8 +48,6 @@ class Findings:
     data_sets: Sequence[DataSet] = ()
     media: xr.Dataset | None = None
     """Estimated coefficient fields, which `laws` refer to by name."""
-    figures: Callable[[], Mapping[str, Figure]] = dict
-    """Beyond the Observer's panels."""
     details: Mapping[str, Any] = field(default_factory=dict)
     """Further keys of ``result.json``."""
 

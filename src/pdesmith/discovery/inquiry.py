@@ -11,6 +11,7 @@ from pdesmith.discovery.findings import Findings
 from pdesmith.discovery.loop import search
 from pdesmith.discovery.samples import Samples
 from pdesmith.discovery.sampling.roughness import with_rough_errors
+from pdesmith.discovery.sensors import Series
 from pdesmith.discovery.settings import Settings
 from pdesmith.errors import InputError
 from pdesmith.llm import Session
@@ -35,13 +36,26 @@ def prepared(datasets: Sequence[xr.Dataset]) -> list[Samples]:
 def investigate(records: Sequence[Samples], settings: Settings, session: Session | None = None) -> Findings:
     if len(records) > 1 and settings.own_coefficients:
         return compare(records, settings, session)
-    findings = search(records, settings, session)
+    findings = _down_to_noise(records, settings, session) or search(records, settings, session)
     if findings.status == "exhausted" and (rough := _with_rough_errors(records, findings, settings)):
         again = search(rough, settings, session)
         findings = findings if again.status == "exhausted" else again
     if len(records) > 1 and findings.status == "exhausted":
         return _taken_apart(records, settings, session)
     return findings
+
+
+def _down_to_noise(
+    records: Sequence[Samples], settings: Settings, session: Session | None
+) -> Findings | None:
+    """Time series that white noise alone explains get the sharper tests that this allows."""
+    plain = [samples for one in records if isinstance(one, Series) and (samples := one.plain())]
+    if len(plain) < len(records):
+        return None
+    findings = search(plain, replace(settings, rounds=1), session)
+    rulings = findings.memory.rulings.values()
+    is_noise = all(r.best.candidate.terms and r.standing.frame.is_noise(r.best) for r in rulings)
+    return findings if is_noise and all(one.agrees for one in findings.data_sets) else None
 
 
 def _with_rough_errors(records: Sequence[Samples], findings: Findings, settings: Settings) -> list[Samples]:
@@ -65,11 +79,7 @@ def _taken_apart(records: Sequence[Samples], settings: Settings, session: Sessio
 
 def _prepared(dataset: xr.Dataset) -> Samples:
     samples = Samples.from_dataset(dataset)
-    if samples.space:
-        return samples
-    from pdesmith.discovery.sensors import Series  # SciPy's signal tools are slow to load
-
-    return Series.of(samples)
+    return samples if samples.space else Series.of(samples)
 
 
 def _check_alike(first: Samples, other: Samples) -> None:

@@ -83,7 +83,7 @@ class _Poser:
 
     def _on_region(self) -> tuple[dict[str, Any], dict[str, Any]]:
         samples, grid = self.samples, self.grid
-        inside = np.broadcast_to(samples.inside, grid.shape).reshape(-1, *grid.shape[-2:])[0]
+        inside = np.asarray(samples.inside).reshape(-1, *grid.shape[-2:])[0]
         domain: dict[str, Any] = {"region": outline(inside, grid["x"].nodes, grid["y"].nodes)}
         domain |= {} if samples.steady else {"t": grid["t"].nodes[[0, -1]].tolist()}
         values = {

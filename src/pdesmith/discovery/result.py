@@ -89,6 +89,12 @@ class Discovery:
         ]
 
     @property
+    def notes(self) -> list[str]:
+        """What was left out or filled in, and what was simulated or why not."""
+        findings, ahead = self._findings, self._findings.prediction
+        return [*findings.remarks, *findings.notes, *[f"Held-out time: {ahead}."] * isinstance(ahead, str)]
+
+    @property
     def media(self) -> "xr.Dataset | None":
         """The estimated coefficient fields, with ``NAME_error`` and ``NAME_determined`` as coordinates."""
         return self._findings.media
@@ -149,11 +155,7 @@ class Discovery:
             "alternatives": self.alternatives,
             "data_sets": self.data_sets,
             "prediction": None if isinstance(ahead, str) else asdict(ahead),
-            "notes": [
-                *findings.remarks,
-                *findings.notes,
-                *[f"Held-out time: {ahead}."] * isinstance(ahead, str),
-            ],
+            "notes": self.notes,
             "noise": memory.observation.noise(),
             "periodic": list(findings.samples.periods),
             "evidence": memory.evidence and memory.evidence.model_dump(),
@@ -177,7 +179,7 @@ class Discovery:
         lines = [f"{self.status}: {self.message}", *[f"  {law}" for law in findings.laws]]
         lines += [f"  or {law}" for law in findings.alternatives]
         if units := [f"{term['term']} in {term['unit']}" for term in self.terms if term["unit"]]:
-            lines.append(f"The coefficient of {', of '.join(units)}.")
+            lines.append(f"The coefficient of {', of '.join(dict.fromkeys(units))}.")
         lines += [
             f"{one.name}{'' if one.agrees else ' disagrees'}: {'; '.join(map(str, one.laws))}"
             for one in findings.data_sets

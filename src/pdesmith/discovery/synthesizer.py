@@ -35,7 +35,9 @@ class Search:
         depth = (first_depth, WAVES, BOLD)[min(memory.round, 3) - 1]
         orders = (1, 2) if memory.round > 1 or evidence.travelling == "both ways" or not has_space else (1,)
         targets = list(dict.fromkeys(explorer.target(field, order) for order in orders))
-        explained = next((t for t in targets if _is_final(explorer.explore(field, t, CORE))), None)
+        # A time series' higher derivative may pass for noise, so that order cannot stand alone.
+        decisive = targets if has_space else targets[:1]
+        explained = next((t for t in decisive if _is_final(explorer.explore(field, t, CORE))), None)
         standings = []
         for target in [explained] if explained else targets:
             found = explorer.explore(field, target, depth)

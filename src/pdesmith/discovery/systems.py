@@ -9,6 +9,7 @@ from scipy.linalg import block_diag
 
 from pdesmith.discovery.frame import Fit, Frame
 from pdesmith.discovery.samples import Samples
+from pdesmith.discovery.sensors import Series, SeriesSystem
 from pdesmith.discovery.terms import Candidate, Term
 from pdesmith.discovery.weak import WeakSystem
 from pdesmith.weakform import Array
@@ -33,11 +34,8 @@ class System(Protocol):
 
 
 def system_of(records: Sequence[Samples], target: sp.Symbol, differences: bool) -> System:
-    if records[0].space:
-        return GridSystem(records, target, differences)
-    from pdesmith.discovery.sensors import Series, SeriesSystem  # SciPy's signal tools are slow to load
-
-    return SeriesSystem([series for series in records if isinstance(series, Series)], target)
+    series = [samples for samples in records if isinstance(samples, Series)]
+    return SeriesSystem(series, target) if series else GridSystem(records, target, differences)
 
 
 class GridSystem:

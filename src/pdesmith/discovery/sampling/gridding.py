@@ -223,7 +223,8 @@ def _is_uneven(stated: Array) -> bool:
 
 def _check_length(name: str, count: int) -> None:
     if count < FEWEST_NODES:
-        raise InputError(f"{name} has {count} values; discover needs at least {FEWEST_NODES}")
+        advice = "" if name == "t" else ". To treat a few probes as separate sensors, give each with --field"
+        raise InputError(f"{name} has {count} values; discover needs at least {FEWEST_NODES}{advice}")
 
 
 def _check_count(name: str, count: int, fewest: int = FEWEST_NODES) -> None:

@@ -1,6 +1,7 @@
 """How equations are weighed when no equation may come down to the noise."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -35,8 +36,10 @@ class MeasuredFrame(Frame):
         jets: Jets,
         target: Array,
         column: Callable[[Term], Array],
-        is_noisy: bool,
+        noise: Callable[[Term], Array] | None,
     ) -> None:
+        """`noise` gives a sample of the white noise in a term's column, if the record has any."""
+        self._noise_in, is_noisy = noise, noise is not None
         self.independent, self.energy = len(target) / OVERLAP, float(target @ target) or 1.0
         none = np.zeros((len(target), 0))
         super().__init__(anchor, coefficients, jets, target, column, (none, none), len(target) * is_noisy)
@@ -90,7 +93,21 @@ class MeasuredFrame(Frame):
         others = (np.r_[:start, end : len(design)] for start, end in pairwise(cuts))
         estimates = np.array([least_squares(design[rows], self.target[rows])[0][:count] for rows in others])
         estimates -= estimates.mean(0)
-        return np.asarray(estimates.T @ estimates * (1 - 1 / JACKKNIFE_BLOCKS))
+        doubt = self._bias(fit.candidate) / 2
+        return np.asarray(estimates.T @ estimates * (1 - 1 / JACKKNIFE_BLOCKS) + np.outer(doubt, doubt))
+
+    def sharpened(self, fit: Fit) -> Fit:
+        return replace(fit, coefficients=fit.coefficients - self._bias(fit.candidate))
+
+    def _bias(self, candidate: Candidate) -> Array:
+        """To first order, what noise in the columns does to a least-squares fit."""
+        if self._noise_in is None or not candidate.terms:
+            return np.zeros(len(candidate.terms))
+        coefficients, inverse = least_squares(self.columns(candidate.terms), self.target)
+        noise = np.column_stack([self._noise_in(term) for term in candidate.terms])
+        return np.asarray(
+            inverse @ (noise.T @ (self._noise_in(Term(candidate.target)) - noise @ coefficients))
+        )
 
     def _gain(self, before: float, after: float) -> float:
         return float(self.loss(np.array(before)) - self.loss(np.array(after)))

@@ -5,14 +5,14 @@ from functools import cached_property
 import numpy as np
 from scipy.interpolate import make_smoothing_spline
 from scipy.ndimage import maximum_filter1d, median_filter
-from scipy.signal import periodogram, savgol_filter
 
-from pdesmith.discovery.noise import MEDIAN_TO_DEVIATION
+from pdesmith.discovery.noise import MEDIAN_TO_DEVIATION, MOST_SPLINES
 from pdesmith.discovery.samples import Samples
 from pdesmith.errors import InputError
 from pdesmith.weakform import Array, Axis, Grid, Noise
 
 FEWEST_SAMPLES, MOST_SAMPLES = 60, 2_000_000
+MOST_PLAIN = 5000
 BAND = 0.9
 """The share of a field's variance that lies below the edge of its band."""
 SPIKE = 9.0
@@ -49,12 +49,19 @@ class Series(Samples):
             series.inside = np.all([_gaps(times[mask], clock) <= longest for mask in kept.values()], 0)
         return series
 
-    def has_one_shape(self, field: str) -> bool:
-        return False
+    def plain(self) -> Samples | None:
+        """As an ordinary grid, if it is short and smooth enough for its noise to be carried exactly."""
+        if not (self.is_complete and self.noisy) or self.uncertainties or len(self.grid["t"]) > MOST_PLAIN:
+            return None
+        samples = Samples(self.values, self.grid, self.inputs)
+        samples.name, samples.units, samples.notes = self.name, self.units, self.notes
+        return samples if samples.smoother.counts["t"] < MOST_SPLINES else None
 
     @cached_property
     def band(self) -> float:
         """The highest frequency that matters in any field, in radians a sample."""
+        from scipy.signal import periodogram  # slow to load, and only a time series needs it
+
         edges = []
         for name in self.fields:
             frequencies, power = periodogram(self.values[name], 2 * np.pi, ("tukey", 0.3))
@@ -65,6 +72,8 @@ class Series(Samples):
 
     @cached_property
     def smooth(self) -> dict[str, Array]:
+        from scipy.signal import savgol_filter
+
         half = min(int(0.7 / self.band), len(self.grid["t"]) // 8)
         if half < 3 or not self.noisy:
             return self.values

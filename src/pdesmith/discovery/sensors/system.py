@@ -144,11 +144,13 @@ class SeriesSystem:
     def _integrals(forms: Sequence[WeakForm], term: Term) -> Array:
         return np.concatenate([form.column(term.expression, term.constants) for form in forms])
 
+    def _noise_in(self, term: Term) -> Array:
+        """What that second helping adds to a column."""
+        return finite(self.weights * self._integrals(self.shaken, term) - self.column(term))
+
     def _noise(self, anchor: Candidate, coefficients: Array) -> Array:
-        """What that second helping adds to the anchor's residual."""
         weighted = [(1.0, Term(anchor.target)), *zip(-coefficients, anchor.terms, strict=True)]
-        changes = (w * (self.weights * self._integrals(self.shaken, t) - self.column(t)) for w, t in weighted)
-        return np.asarray(np.sum([finite(change) for change in changes], 0))
+        return np.asarray(np.sum([weight * self._noise_in(term) for weight, term in weighted], 0))
 
     def _frame(
         self, anchor: Candidate, coefficients: Array, noise: Array, rows: slice, is_own_scale: bool = True
@@ -162,6 +164,6 @@ class SeriesSystem:
             coefficients,
             self.jets,
             target[rows] / unit,
-            lambda t: self.column(t)[rows] / unit,
-            is_noisy,
+            lambda term: self.column(term)[rows] / unit,
+            (lambda term: self._noise_in(term)[rows] / unit) if is_noisy else None,
         )
