@@ -266,7 +266,9 @@ def test_rules_choose_between_rivals(rule):
 def test_a_model_proposes_and_only_the_numerics_decide():
     wrong, right = ["u_t = k(x)*u_xx", "u_t = exp(k(x))*u"], ["u_t = dx(D(x)*u_x)"]
     script = Script(synthesizer=[{"candidates": wrong}, {"candidates": right}])
-    result = pdesmith.discover(data("diffusion"), unknown_fields=True, model=script.model, vision=False)
+    result = pdesmith.discover(
+        data("diffusion", level=0.02), unknown_fields=True, model=script.model, vision=False
+    )
     assert result.status == "accepted" and list(result.media) == ["D"]
     first, second = (text for _, text, _ in script.asked)
     assert "k(x)" in first and "k(x)*u_xx: residual" in second and "must be linear in k" in second

@@ -30,7 +30,8 @@ class Contest:
     def fit(self, structure: Structure, against: Fit | None = None) -> Fit:
         key = frozenset[object]((part, part.name, part.power) for part in structure.parts)
         if key not in self.fits:
-            hopeless = against.deviance + 200 * self.strictness(against) if against else np.inf
+            slack = 200 + self.frame.noise.sum()  # a rival may be this far behind, outside its own frame
+            hopeless = against.deviance + slack * self.strictness(against) if against else np.inf
             self.fits[key] = Fit(self.frame, structure).tuned(hopeless).lightened()
             self.work += (len(self.fits[key].spreads) + 100) ** 2
         return self.fits[key]

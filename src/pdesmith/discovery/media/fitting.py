@@ -17,7 +17,7 @@ from pdesmith.weakform import Array
 
 FREE = 100.0
 """A constant, or a field's mean, may be this many times what would explain the whole target."""
-MOST_TUNINGS = 8
+MOST_TUNINGS = 12
 LONGEST_STEP = 0.5
 """Of the logarithm of an inner constant."""
 
@@ -130,19 +130,22 @@ class Fit:
     def tuned(self, hopeless: float = np.inf) -> "Fit":
         """With the likeliest penalties, ratios and inner constants, unless the deviance cannot come down
         to `hopeless`."""
-        fit = self
+        fit, share = self, 1.0
         for _ in range(MOST_TUNINGS):
-            parts, gain = [], 0.0
+            parts, smoothing, moving = [], 0.0, 0.0
             for part in fit.structure.parts:
-                (smoothness, first), (moved, second) = fit._smoother(part), fit._moved(part)
+                (smoothness, first), (moved, second) = fit._smoother(part), fit._moved(part, share)
                 parts.append(replace(moved, smoothness=smoothness))
-                gain += first + second
-            if gain < 1 or fit.deviance - 10 * gain > hopeless:
+                smoothing, moving = smoothing + first, moving + second
+            if (gain := smoothing + moving) < 1 or fit.deviance - 10 * gain > hopeless:
                 break
             trial = Fit(fit.frame, replace(fit.structure, parts=tuple(parts)))
-            if not trial.deviance < fit.deviance:
+            if trial.deviance < fit.deviance:
+                fit, share = trial, 1.0
+            elif moving > 1:  # shapes that look alike make the step overshoot
+                share /= 3
+            else:
                 break
-            fit = trial
         return fit
 
     def _smoother(self, part: Part) -> tuple[Smoothness | None, float]:
@@ -156,12 +159,12 @@ class Fit:
         precisions, pulls = learnt / unsure / spreads**2, self.joint.mean[place] / unsure / spreads
         return likeliest(self.frame.modes, part.axes, part.smoothness, precisions, pulls)
 
-    def _moved(self, part: Part) -> tuple[Part, float]:
+    def _moved(self, part: Part, share: float) -> tuple[Part, float]:
         count = len(part.shapes) - 1
         if not count and not part.inner:
             return part, 0.0
         curvature, slope = self.tangent_system(part)
-        change = np.linalg.lstsq(curvature, slope)[0]
+        change = share * np.linalg.lstsq(curvature, slope)[0]
         change /= max(1, np.abs(change[count:]).max(initial=0) / LONGEST_STEP)
         ratios = (part.ratios[0], *map(float, part.ratios[1:] + change[:count]))
         inner = tuple(map(float, part.inner * np.exp(change[count:])))

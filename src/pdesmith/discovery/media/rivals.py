@@ -1,5 +1,7 @@
 """Which other structures the data leaves open."""
 
+import numpy as np
+
 from pdesmith.discovery.media.contest import Contest
 from pdesmith.discovery.media.fitting import Fit
 from pdesmith.discovery.media.pursuit import Pursuit
@@ -52,19 +54,21 @@ def rivals_of(pursuit: Pursuit, fit: Fit) -> list[Fit]:
         if holds(fit, other):  # the search has shown that what it lacks earns its place
             candidates += [other] * (contest.lead(fit, other) < MARGIN)
             continue
-        plain = contest.improved(other, contest.simplified)
+        plain = contest.improved(other, contest.simplified, contest.refined)
         if not holds(plain, fit) and not any(is_same(plain, known) for known in (fit, *candidates)):
             candidates.append(plain)
     return [other for other in candidates if is_rival(pursuit, fit, other)]
 
 
 def is_rival(pursuit: Pursuit, fit: Fit, other: Fit) -> bool:
-    """A narrow lead must hold in the other's own frame too."""
+    """A narrow lead must hold in the other's own frame too, or be beyond chance with each in its own."""
     home = pursuit.contest.lead(fit, other)
     if not MARGIN <= home < _reach(pursuit.contest):
         return home < MARGIN
     contest, own = pursuit.alone(other, 1)
-    return own.is_explained and contest.lead(contest.fit(fit.structure), own) < MARGIN
+    if not own.is_explained or contest.lead(fit, own) > MARGIN + 3 * np.sqrt(contest.frame.noise.sum()):
+        return False
+    return contest.lead(contest.fit(fit.structure), own) < MARGIN
 
 
 def _reach(contest: Contest) -> float:

@@ -35,12 +35,14 @@ class Search:
     def condensed(self, fit: Fit) -> Iterator[Structure]:
         """With one function in place of what may be the first terms of its series, or one field for them."""
         structure, u = fit.structure, sp.Symbol(fit.structure.field)
-        series = [p for p in structure.parts if not p.inner and p.shapes[0].free_symbols - {MEDIUM} == {u}]
-        if len(series) > 1:
+        series = [p for p in structure.parts if not p.inner and sp.Add(*p.shapes).free_symbols == {MEDIUM, u}]
+        if sum(len(part.shapes) for part in series) > 1:
             yield from (structure.changed(series, [function]) for function in self.grammar.functions)
             for part, power in product([part for part in series if part.axes][:1], (2, 3)):
-                shared = Part((MEDIUM * u, MEDIUM * u**power), part.axes, part.rung, ratios=(1.0, 0.0))
-                yield structure.changed(series, [shared])
+                pair = [Part((MEDIUM * u,)), Part((MEDIUM * u**power,))]
+                even = self.contest.fit(structure.changed(series, pair))
+                ratios = {each.shapes[0]: float(even.weights(each)[0]) or 1.0 for each in pair}
+                yield structure.changed(series, [self._shared(Part((), part.axes, part.rung), ratios)])
 
     def extended(self, fit: Fit) -> Iterator[Structure]:
         yield from self._promising(fit, 1)
@@ -114,11 +116,12 @@ class Search:
             is_first = self._rank(first) < self._rank(second)
             is_plain = first.axes == second.axes and not first.inner and not second.inner
             if is_first and is_plain and _aligned(a[1:], b[1:]) and _aligned(a, b):
-                ratios = (*first.ratios, *[float(r * (a @ b) / (a @ a)) for r in second.ratios])
-                shapes, rung = first.shapes + second.shapes, max(first.rung, second.rung)
-                yield structure.changed(
-                    [first, second], [replace(first, shapes=shapes, ratios=ratios, rung=rung)]
-                )
+                ratios = dict(zip(first.shapes, first.ratios, strict=True))
+                ratios |= {
+                    s: float(r * (a @ b) / (a @ a)) for s, r in zip(second.shapes, second.ratios, strict=True)
+                }
+                shared = self._shared(replace(first, rung=max(first.rung, second.rung)), ratios)
+                yield structure.changed([first, second], [shared])
         for part in structure.fields:
             if len(part.shapes) > 1 and len(part.axes) < len(self.jets.coordinates):
                 yield structure.changed(
