@@ -223,7 +223,7 @@ def _is_uneven(stated: Array) -> bool:
 
 def _check_length(name: str, count: int) -> None:
     if count < FEWEST_NODES:
-        advice = "" if name == "t" else ". To treat a few probes as separate sensors, give each with --field"
+        advice = "" if name == "t" else "; take a few probes as separate sensors, with --field a=NAME[:,0]"
         raise InputError(f"{name} has {count} values; discover needs at least {FEWEST_NODES}{advice}")
 
 
