@@ -1,6 +1,7 @@
 """The Governing Law Synthesizer: ten candidates a round, from the built-in search or a language model."""
 
-from typing import Annotated, Any, Protocol
+from collections.abc import Callable
+from typing import Annotated, Any, Protocol, TypeVar
 
 from pydantic import BaseModel, Field
 
@@ -8,6 +9,7 @@ from pdesmith.discovery.explorer import BOLD, CORE, FACTORS, FUNCTIONS, WAVES, E
 from pdesmith.discovery.hypotheses import read_candidate
 from pdesmith.discovery.memory import Memory
 from pdesmith.discovery.phenomenology import Evidence
+from pdesmith.discovery.samples import Samples
 from pdesmith.discovery.settings import Settings
 from pdesmith.discovery.terms import Candidate
 from pdesmith.errors import InputError
@@ -57,28 +59,41 @@ class Proposals(BaseModel):
     candidates: list[Annotated[str, Field(max_length=300)]] = Field(min_length=1, max_length=CANDIDATES)
 
 
+class _ForField(Protocol):
+    @property
+    def field(self) -> str: ...
+
+
+Read = TypeVar("Read", bound=_ForField)
+
+
+def ask_for_equations(
+    session: Session, prompt: str, memory: Memory, field: str, read: Callable[[str, Samples, str], Read]
+) -> list[Read]:
+    """What cannot be read is refused in `memory`, where the model sees it in the next round."""
+    try:
+        reply = session.ask("synthesizer", prompt, reply=Proposals, max_tokens=1500)
+    except ReplyError as error:
+        emit("warning", f"the model proposed nothing for {field} in round {memory.round}: {error}")
+        return []
+    equations = []
+    for text in reply.candidates:
+        try:
+            equation = read(text, memory.observation.samples, "model")
+            if equation.field != field:
+                raise InputError(f"it is not an equation for {field}")
+            equations.append(equation)
+        except InputError as error:
+            memory.refuse(text, "model", str(error), field)
+    return equations
+
+
 class Language:
     def __init__(self, session: Session, explorer: Explorer, settings: Settings) -> None:
         self.session, self.explorer, self.settings = session, explorer, settings
 
     def propose(self, memory: Memory, field: str) -> list[Candidate]:
-        try:
-            reply = self.session.ask(
-                "synthesizer", self._prompt(memory, field), reply=Proposals, max_tokens=1500
-            )
-        except ReplyError as error:
-            emit("warning", f"the model proposed nothing for {field} in round {memory.round}: {error}")
-            return []
-        candidates = []
-        for text in reply.candidates:
-            try:
-                candidate = read_candidate(text, self.explorer.samples, "model")
-                if candidate.field != field:
-                    raise InputError(f"it is not an equation for {field}")
-                candidates.append(candidate)
-            except InputError as error:
-                memory.refuse(text, "model", str(error), field)
-        return candidates
+        return ask_for_equations(self.session, self._prompt(memory, field), memory, field, read_candidate)
 
     def _prompt(self, memory: Memory, field: str) -> str:
         samples, ruling = self.explorer.samples, memory.rulings.get(field)

@@ -4,33 +4,18 @@ from pdesmith.discovery.media.hypotheses import read_structure
 from pdesmith.discovery.media.structure import MOST_FIELDS, Structure
 from pdesmith.discovery.memory import Memory
 from pdesmith.discovery.settings import Settings
-from pdesmith.discovery.synthesizer import CANDIDATES, SHOWN, Proposals, rounded
-from pdesmith.errors import InputError
-from pdesmith.llm import ReplyError, Session, template
-from pdesmith.runs import emit, json_text
+from pdesmith.discovery.synthesizer import CANDIDATES, SHOWN, ask_for_equations, rounded
+from pdesmith.llm import Session, template
+from pdesmith.runs import json_text
 
 
 def proposals(
     session: Session, memory: Memory, field: str, settings: Settings, records: int
 ) -> list[Structure]:
-    """`memory` shows the model only the open part of the data. What cannot be read is refused there."""
-    try:
-        reply = session.ask(
-            "synthesizer", _prompt(memory, field, settings, records), reply=Proposals, max_tokens=1500
-        )
-    except ReplyError as error:
-        emit("warning", f"the model proposed nothing for {field} in round {memory.round}: {error}")
-        return []
-    structures = []
-    for text in reply.candidates:
-        try:
-            structure = read_structure(text, memory.observation.samples, "model")
-            if structure.field != field:
-                raise InputError(f"it is not an equation for {field}")
-            structures.append(structure)
-        except InputError as error:
-            memory.refuse(text, "model", str(error), field)
-    return structures
+    """`memory` shows the model only the open part of the data."""
+    return ask_for_equations(
+        session, _prompt(memory, field, settings, records), memory, field, read_structure
+    )
 
 
 def _prompt(memory: Memory, field: str, settings: Settings, records: int) -> str:
