@@ -259,6 +259,20 @@ def test_only_a_nonlinear_source_is_blamed_for_a_blow_up(equation, may):
     assert System(Problem(equation, domain=LINE | SHORT, boundary=ZERO, initial={"u": 0})).may_blow_up == may
 
 
+def test_a_wave_in_an_uneven_medium_is_no_instability():
+    """With k = x^2, sin(log x)/sqrt(x) is a mode of frequency sqrt(5)/2."""
+    problem = Problem(
+        "u_tt = dx(x^2*u_x)",
+        domain={"x": [1, "exp(pi)"], "t": [0, 8]},
+        boundary=ZERO,
+        initial={"u": "sin(log(x))/sqrt(x)", "u_t": 0},
+        exact={"u": "cos(sqrt(5)/2*t)*sin(log(x))/sqrt(x)"},
+    )
+    solution = pdesmith.solve(problem, tol=1e-5, max_seconds=20)
+    assert solution.ok and solution.to_dict()["true_error"] < 1e-5
+    assert max(run["unknowns"][0] for run in solution.experiments) < 300
+
+
 def test_growth_that_saturates_is_no_blow_up():
     problem = Problem("u_t = u^2 - 1e-8*u^3", domain={"t": [0, 2]}, initial={"u": 1})
     solution = pdesmith.solve(problem, frames=2)

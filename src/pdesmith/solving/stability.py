@@ -20,6 +20,7 @@ Slopes = Sequence[Mapping[Jet, Array]]
 # Times the domain's length. The last two are far beyond any grid, since a small term of higher
 # order may tame the waves only very late.
 _WAVENUMBERS = np.concatenate([np.pi * np.arange(200), np.geomspace(630, 1e5, 120), [1e6, 1e8]])
+_ROUNDING = 1e-6
 
 
 @dataclass(frozen=True)
@@ -66,16 +67,25 @@ def dispersion(system: System) -> Dispersion:
                 "for a condition at the final time, let t run backwards from it"
             )
         outgrowing = ((fastest - fastest[0]) * duration > 2).any(axis=1)
-        if not outgrowing[-1]:  # growth that never ends, as under compression, is no band to cover
+        if _is_band(outgrowing, fastest, rates):
             reach = np.maximum(reach, abs(waves[outgrowing]).max(axis=0, initial=0))
         growth = max(growth, fastest.max())
         is_dissipative &= bool(((abs(rates) * duration < 1e5) | (abs(rates.imag) < -1e3 * rates.real)).all())
     return Dispersion(None, growth, reach, is_dissipative)
 
 
+def _is_band(outgrowing: Array, fastest: Array, rates: Array) -> bool:
+    """Growth that never ends, as under compression or of a wave in an uneven medium, is no band to cover.
+    Nor is growth that only seems to end, because it is lost beside ever faster oscillation."""
+    if outgrowing[-1] or not outgrowing.any():
+        return False
+    last = np.flatnonzero(outgrowing)[-1]
+    return bool(_ROUNDING * abs(rates[last + 1]).max() < 0.3 * fastest[last].max())
+
+
 def growing(rates: Array) -> Array:
     """The rates that grow by more than rounding; zero for the others."""
-    return np.where(rates.real > 1e-6 * abs(rates).max(axis=-1, keepdims=True), rates, 0)
+    return np.where(rates.real > _ROUNDING * abs(rates).max(axis=-1, keepdims=True), rates, 0)
 
 
 def wave_rates(system: System, slopes: Slopes, waves: Array) -> Array:
