@@ -46,12 +46,10 @@ def test_commands_parse():
 
 
 def test_flags_in_the_text_exist():
-    """--record belongs to the testers that develop writes."""
     known = {flag for c in get_command(app).commands.values() for one in c.params for flag in one.opts}
+    known |= {"--help", "--record"}  # the second belongs to the testers that develop writes
     for name, page in PAGES.items():
-        assert set(re.findall(r"(?<=`)--[a-z][a-z-]+", page.read_text(encoding="utf-8"))) <= known | {
-            "--help"
-        }, name
+        assert set(re.findall(r"(?<=`)--[a-z][a-z-]+", page.read_text(encoding="utf-8"))) <= known, name
 
 
 def test_the_sample_problem_file_solves():

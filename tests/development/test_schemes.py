@@ -91,7 +91,7 @@ def test_another_reaction_needs_no_new_code(shipped):
 @pytest.mark.parametrize(
     ("library", "cells", "index", "table", "tolerance"),
     [
-        ("standalone", 100, 1.25, POWER_LAW, 0.01),
+        pytest.param("standalone", 100, 1.25, POWER_LAW, 0.01, marks=pytest.mark.slow),
         ("standalone", 64, 1.0, GHIA, 0.015),
         ("xlb", 48, 1.0, GHIA, 0.015),
     ],

@@ -107,6 +107,7 @@ def test_noise_that_grows_with_the_signal(case, find, coefficients):
     assert result.ok and coefficients(result) == pytest.approx(BURGERS, rel=0.02)
 
 
+@pytest.mark.slow
 def test_finite_differences_serve_on_clean_data(case, find, coefficients):
     assert coefficients(find(case("burgers"), finite_differences=True)) == pytest.approx(BURGERS, rel=1e-3)
 

@@ -86,7 +86,7 @@ def test_a_record_that_disagrees_is_pointed_out():
     assert [one["agrees"] for one in result.data_sets] == [True, False, True]
 
 
-@pytest.mark.parametrize("noise", [0, 0.02])
+@pytest.mark.parametrize("noise", [0, pytest.param(0.02, marks=pytest.mark.slow)])
 def test_a_law_outside_the_grammar_is_not_accepted(noise):
     t = np.linspace(0, 80, 2001)
     u, _ = simulated(
