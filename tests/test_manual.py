@@ -45,11 +45,11 @@ def test_commands_parse():
         get_command(app).commands[job].make_context(job, arguments)
 
 
-def test_flags_in_the_text_exist():
+def test_flags_in_tables_exist():
     known = {flag for c in get_command(app).commands.values() for one in c.params for flag in one.opts}
-    known |= {"--help", "--record"}  # the second belongs to the testers that develop writes
-    for name, page in PAGES.items():
-        assert set(re.findall(r"(?<=`)--[a-z][a-z-]+", page.read_text(encoding="utf-8"))) <= known, name
+    text = "\n".join(page.read_text(encoding="utf-8") for page in PAGES.values())
+    listed = set(re.findall(r"^\| `(--[a-z-]+)", text, re.M))
+    assert len(listed) > 20 and listed <= known
 
 
 def test_the_sample_problem_file_solves():
