@@ -26,8 +26,18 @@ def modules(result):
     return {path.partition("/")[2] for path in result.files if not path.startswith("tests/")}
 
 
-@pytest.mark.parametrize("flows", [[], pytest.param(["power_law_cavity"], marks=pytest.mark.slow)], ids=len)
-def test_the_examples_merge_in_sequence_and_build_on_each_other(tmp_path, cli, example, flows):
+def extend(library, example):
+    for name, new in (("boundary_conditions", "scalar_boundaries.py"), ("fisher_kpp", "reaction.py")):
+        assert modules(pdesmith.develop(example(name), into=library)) == {new}
+        assert "from .advection_diffusion import" in (library / "solvers" / new).read_text()
+    assert pdesmith.develop(example("power_law_cavity"), into=library).status == "merged"
+    manual = (Path(__file__).parents[2] / "docs/develop.md").read_text(encoding="utf-8")
+    usage = re.search(r"```python\n(.*?)```", manual, re.S)[1] + "assert frames['c'][-1].max() > 0.9"
+    subprocess.run([sys.executable, "-c", usage], cwd=library, check=True)
+
+
+@pytest.mark.parametrize("all_four", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_the_examples_merge_in_sequence_and_build_on_each_other(tmp_path, cli, example, all_four):
     library = tmp_path / "mylib"
     first = cli("develop", example("advection_diffusion"), "--into", "mylib", "--out", "run", "--json").answer
     assert (first["status"], first["verdict"]["status"], first["proposer"]) == (
@@ -42,15 +52,9 @@ def test_the_examples_merge_in_sequence_and_build_on_each_other(tmp_path, cli, e
 
     base = library / "solvers/advection_diffusion.py"
     base.write_text(mine := base.read_text() + "\n\n# My own remark.\n")
-    for name, new in (("boundary_conditions", "scalar_boundaries.py"), ("fisher_kpp", "reaction.py")):
-        assert modules(pdesmith.develop(example(name), into=library)) == {new}
-        assert "from .advection_diffusion import" in (library / "solvers" / new).read_text()
-    assert all(pdesmith.develop(example(name), into=library).ok for name in flows)
+    if all_four:
+        extend(library, example)
     assert base.read_text() == mine
-
-    manual = (Path(__file__).parents[2] / "docs/develop.md").read_text(encoding="utf-8")
-    usage = re.search(r"```python\n(.*?)```", manual, re.S)[1] + "assert frames['c'][-1].max() > 0.9"
-    subprocess.run([sys.executable, "-c", usage], cwd=library, check=True)
 
     sources = [path.read_text() for path in library.rglob("*.py")]
     assert not any("import pdesmith" in text or "from pdesmith" in text for text in sources)

@@ -104,6 +104,7 @@ def test_the_cavity(shipped, library, cells, index, table, tolerance):
     np.testing.assert_allclose([u, v], table, atol=tolerance, rtol=0)
 
 
+@pytest.mark.slow
 def test_the_carreau_channel_balances_its_stress(shipped):
     result = shipped("carreau_channel").run(32, [0, 40])
     shear, y = np.linspace(0, 20, 4001), np.linspace(0, 1, 2001)

@@ -93,6 +93,7 @@ def test_units_change_only_the_coefficients(case, find, coefficients, noise, len
 
 
 @pytest.mark.parametrize("seconds", [0, 6])
+@pytest.mark.slow
 def test_standard_errors_have_the_size_of_the_errors(case, find, seconds):
     results = [find(case("burgers", 0.1, seed), simulation_seconds=seconds) for seed in range(4)]
     errors = [(t["coefficient"] - BURGERS[t["term"]]) / t["standard_error"] for r in results for t in r.terms]

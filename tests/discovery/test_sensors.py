@@ -80,6 +80,7 @@ def test_stated_uncertainties_discount_a_bad_stretch(coefficients):
     assert coefficients(result) == pytest.approx(DUFFING, rel=0.005)
 
 
+@pytest.mark.slow
 def test_a_record_that_disagrees_is_pointed_out():
     result = find([duffing(), duffing(start=(1, 0), damping=0.4), duffing(start=(-1, 1))])
     assert result.status == "exhausted"

@@ -68,6 +68,7 @@ def test_a_hang_fails(write, problem):
     assert "ran for more than" in verdict.findings[0].message
 
 
+@pytest.mark.slow
 def test_a_slow_solver_is_inconclusive(corpus, tmp_path, problem):
     slow = "    __import__('time').sleep(1000 * (case.n > 8))\n    nu ="
     (tmp_path / "slow.py").write_text(corpus("burgers_differences").text("    nu =", slow))
