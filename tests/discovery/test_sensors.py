@@ -140,3 +140,9 @@ def test_a_switched_heater_is_of_first_order(coefficients):
     assert result.ok and coefficients(result) == pytest.approx(
         {"u": -1 / 900, "a": 1 / 900, "p": 5e-4}, rel=0.03
     )
+
+
+def test_dry_friction_is_not_accepted_as_a_drive():
+    t = np.linspace(0, 30, 1501)
+    u, _ = simulated(lambda t, s: [s[1], -4 * s[0] - 0.08 * np.tanh(200 * s[1])], [1, 0], t)
+    assert not pdesmith.discover(shaken({"t": t, "u": u}, 0.01), fields="u").ok

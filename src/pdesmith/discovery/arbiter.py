@@ -134,6 +134,7 @@ class Arbiter:
 
     def _verdict(self, standing: Standing, score: Score, rivals: Sequence[Fit]) -> tuple[str, str]:
         best, threshold = standing.best, self.settings.threshold
+        structure = best.candidate.structure(self.jets)
         if not self.samples.changes(best.candidate.field):
             return "exhausted", f"the data does not change along {self.samples.grid.names[0]}"
         if not best.candidate.terms:
@@ -149,6 +150,8 @@ class Arbiter:
             return "exhausted", f"the confidence, {score.confidence:.4g}%, is under {threshold:g}%"
         if variable := self._missing_function(standing):
             return "exhausted", f"the residual follows a function of {variable} that the equation lacks"
+        if not self.samples.space and any(sp.Symbol("t") in p.free_symbols for p in structure):
+            return "ambiguous", "a function of time can stand for any force; give a known drive with --input"
         if variable := self._patched_variable(standing):
             return "ambiguous", f"several functions of {variable} may stand for one that was not tried"
         if rivals:
@@ -168,6 +171,10 @@ class Arbiter:
         frame, best = standing.frame, standing.best
         if not (frame.freedom or frame.misfit(best)) or best.candidate.origin == "hypothesis":
             return None
+        rate = self.jets.symbol(best.candidate.field, "t") if not self.samples.space else None
+        pairs = zip(best.coefficients, best.candidate.terms, strict=True)
+        if len({c > 0 for c, t in pairs if self.jets.expand(t.expression).free_symbols == {rate}}) > 1:
+            return str(rate)  # two dampings of opposite sign, as dry friction gives
         unusual = {t.expression for t in best.candidate.terms if t.inner or t.expression.has(sp.log)}
         sources = [e for e in unusual if not order_of(e, "".join(self.jets.coordinates), self.jets)]
         return next((u for u in self.samples.fields if sum(e.has(sp.Symbol(u)) for e in sources) > 1), None)
