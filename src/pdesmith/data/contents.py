@@ -20,6 +20,10 @@ ROW = ("row",)
 """The axes of a table's column."""
 
 
+class Caveat(str):
+    """A note on a default that changes the numbers or their meaning, so the result repeats it."""
+
+
 @dataclass(frozen=True, eq=False)
 class Array:
     """Numbers, with the names of their axes if the format has such names."""
