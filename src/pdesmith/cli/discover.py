@@ -1,34 +1,20 @@
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 import pdesmith
 from pdesmith.cli.cluster_flags import Scheduler
 from pdesmith.cli.model_flags import model_flags
-from pdesmith.cli.reading_flags import (
-    Axes,
-    Coords,
-    Crops,
-    Fields,
-    Files,
-    Inputs,
-    Texts,
-    Uncertainties,
-    repeatable,
-)
-from pdesmith.cli.running import Force, Json, NoReport, Out, Seed, assignments, run_job
+from pdesmith.cli.reading_flags import Files, Texts, reading_flags, repeatable
+from pdesmith.cli.running import Force, Json, NoReport, Out, Seed, run_job
 from pdesmith.llm import Model
 
 
 @model_flags
+@reading_flags
 def command(
     files: Files,
-    fields: Fields = None,
-    inputs: Inputs = None,
-    axes: Axes = None,
-    coords: Coords = None,
-    crops: Crops = None,
-    uncertainties: Uncertainties = None,
+    reading: dict[str, Any],
     own_coefficients: Annotated[
         bool, Option("--own-coefficients", help="Give each data set its own coefficients.")
     ] = False,
@@ -63,12 +49,7 @@ def command(
         "discover",
         lambda folder: pdesmith.discover(
             files,
-            fields=fields or (),
-            inputs=inputs or (),
-            axes=axes,
-            coords=assignments("--coord", coords),
-            crop=assignments("--crop", crops),
-            uncertainty=uncertainties or (),
+            **reading,
             own_coefficients=own_coefficients,
             unknown_fields=unknown_fields,
             hypotheses=hypotheses or (),

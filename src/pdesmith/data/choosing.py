@@ -14,6 +14,7 @@ from pdesmith.data.axes import Grid, axis_letter, grid_of
 from pdesmith.data.contents import ROW, Array, Contents, Unusable, variable
 from pdesmith.data.coordinates import Coordinate
 from pdesmith.data.cropping import Ranges
+from pdesmith.data.dialect import Dialect
 from pdesmith.data.fields import SYSTEM, Chosen, likely_columns, likely_fields, named
 from pdesmith.data.records import Role, on_grid
 from pdesmith.data.rows import from_rows
@@ -28,6 +29,7 @@ class Flags:
     axes: Sequence[str] | None
     coords: Mapping[str, Any]
     crop: Ranges
+    dialect: Dialect
 
     @property
     def sources(self) -> list[str]:

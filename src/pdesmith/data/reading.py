@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from pdesmith.data.choosing import Flags, records_of
 from pdesmith.data.contents import Contents, check_size, variable
 from pdesmith.data.cropping import Crop, parsed_crop
+from pdesmith.data.dialect import Dialect, parsed_dialect
 from pdesmith.data.fields import Choices, parsed, with_complex_pairs
 from pdesmith.data.formats import read_files
 from pdesmith.data.formats.netcdf import from_xarray
@@ -25,18 +26,10 @@ Source: TypeAlias = (
 Data: TypeAlias = Source | Sequence[Source]
 Coords = Mapping[str, str | PathLike[str] | tuple[float, float] | ArrayLike]
 
-__all__ = ["Coords", "Crop", "Data", "opened", "read_records", "understood"]
+__all__ = ["Coords", "Crop", "Data", "opened", "parsed_flags", "read_records", "understood"]
 
 
-def read_records(
-    source: Data,
-    fields: Choices = (),
-    inputs: Choices = (),
-    axes: str | Sequence[str] | None = None,
-    coords: Coords | None = None,
-    crop: Crop | None = None,
-    uncertainty: Choices = (),
-) -> list[xr.Dataset]:
+def read_records(source: Data, **arguments: Any) -> list[xr.Dataset]:
     """One Dataset for each record: each source, sheet, group or run, and each item of a source with ``[*]``.
 
     On a grid the dimensions are single letters, t first, on increasing coordinates. Scattered samples have
@@ -44,12 +37,11 @@ def read_records(
     holds float64 or complex128 with NaN for what is missing, and has the attributes ``role`` (field, input,
     or uncertainty, then with ``of``), ``source``, ``precision`` and, if known, ``units``. The Dataset has a
     ``name``, ``assumptions``, which are also emitted as notes, and ``lazy`` if its values are still on disk.
+    `arguments` are those of `parsed_flags`.
     """
-    records = [
-        record
-        for name, contents in opened(source)
-        for record in understood(name, contents, fields, inputs, axes, coords, crop, uncertainty)
-    ]
+    flags = parsed_flags(**arguments)
+    sets = opened(source, flags.dialect)
+    records = [record for name, contents in sets for record in understood(name, contents, flags)]
     said = [record.attrs["assumptions"] for record in records]
     common = [note for note in said[0] if all(note in notes for notes in said)]
     for note in common:
@@ -60,7 +52,27 @@ def read_records(
     return records
 
 
-def opened(source: Data) -> Iterator[tuple[str, Contents]]:
+def parsed_flags(
+    fields: Choices = (),
+    inputs: Choices = (),
+    axes: str | Sequence[str] | None = None,
+    coords: Coords | None = None,
+    crop: Crop | None = None,
+    uncertainty: Choices = (),
+    **dialect: Any,
+) -> Flags:
+    return Flags(
+        fields=parsed(fields or ()),
+        inputs=parsed(inputs or ()),
+        uncertainty=parsed(uncertainty or ()),
+        axes=[label.strip() for label in axes.split(",")] if isinstance(axes, str) else axes,
+        coords=coords or {},
+        crop=parsed_crop(crop or {}),
+        dialect=parsed_dialect(**dialect),
+    )
+
+
+def opened(source: Data, dialect: Dialect) -> Iterator[tuple[str, Contents]]:
     """The name and the variables of each data set. Files that are frames of one series make one."""
     kinds = str | PathLike | Mapping | xr.DataArray | xr.Dataset | pd.DataFrame
     is_several = isinstance(source, list | tuple) and all(isinstance(item, kinds) for item in source)
@@ -68,29 +80,17 @@ def opened(source: Data) -> Iterator[tuple[str, Contents]]:
     if not several:
         raise InputError("no data was given")
     if all(isinstance(item, str | PathLike) for item in several):
-        yield from read_files(several)
+        yield from read_files(several, dialect)
         return
     for number, item in enumerate(several, 1):
         if isinstance(item, str | PathLike):
-            yield from read_files([item])
+            yield from read_files([item], dialect)
         else:
             yield f"data {number}" if several[1:] else "", _in_memory(item)
 
 
-def understood(
-    name: str,
-    contents: Contents,
-    fields: Choices = (),
-    inputs: Choices = (),
-    axes: str | Sequence[str] | None = None,
-    coords: Coords | None = None,
-    crop: Crop | None = None,
-    uncertainty: Choices = (),
-) -> list[xr.Dataset]:
+def understood(name: str, contents: Contents, flags: Flags) -> list[xr.Dataset]:
     """The records of one data set that `opened` gave."""
-    labels = [label.strip() for label in axes.split(",")] if isinstance(axes, str) else axes
-    choices = [parsed(choice or ()) for choice in (fields, inputs, uncertainty)]
-    flags = Flags(choices[0], choices[1], choices[2], labels, coords or {}, parsed_crop(crop or {}))
     records, place = [], name
     try:
         for part, members in experiments(contents, flags.sources, bool(flags.fields)).items():

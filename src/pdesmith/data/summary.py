@@ -7,26 +7,21 @@ import xarray as xr
 
 from pdesmith.data.contents import Array, Cells, Variable, shape_text
 from pdesmith.data.coordinates import is_even
-from pdesmith.data.reading import Data, opened, understood
+from pdesmith.data.reading import Data, opened, parsed_flags, understood
 from pdesmith.errors import InputError
 from pdesmith.runs import aligned
 
 MOST_LISTED = 30
 
 
-def summary(source: Data, **flags: Any) -> dict[str, Any]:
-    """`flags` are those of `read_records`. Where they leave a doubt, a file's variables are still listed."""
-    files = []
-    for name, contents in opened(source):
+def summary(source: Data, **arguments: Any) -> dict[str, Any]:
+    """With the arguments of `read_records`. Where they leave a doubt, a file's variables are still listed."""
+    flags, files = parsed_flags(**arguments), []
+    for name, contents in opened(source, flags.dialect):
         holds = {key: _held(item) for key, item in contents.items()}
         try:
-            files.append(
-                {
-                    "name": name,
-                    "holds": holds,
-                    "records": [*map(_record, understood(name, contents, **flags))],
-                }
-            )
+            records = [_record(record) for record in understood(name, contents, flags)]
+            files.append({"name": name, "holds": holds, "records": records})
         except InputError as error:
             files.append({"name": name, "holds": holds, "records": [], "doubt": str(error)})
     if doubts := [file["doubt"] for file in files if "doubt" in file]:

@@ -5,6 +5,7 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from pdesmith import discovery
+from pdesmith.data.dialect import Markers
 from pdesmith.data.fields import Choices
 from pdesmith.data.reading import Coords, Crop, Data, read_records
 from pdesmith.discovery import Discovery, Observation, Settings
@@ -39,13 +40,22 @@ def discover(
     out: StrPath | None = None,
     force: bool = False,
     report: bool = True,
+    separator: str | None = None,
+    decimal: str | None = None,
+    thousands: str | None = None,
+    date_format: str | None = None,
+    header_rows: int | None = None,
+    missing: Markers = (),
 ) -> Discovery:
     """Find the equation that governs data: a file, an array, arrays by name, a DataFrame or an xarray
     object, or a list of these for several experiments.
 
-    `fields`, `inputs`, `axes` and `coords` are needed only where the data leaves a doubt. `crop` keeps a
-    range of some coordinates, and `uncertainty` names standard deviations to weight by. Data sets share their
-    coefficients unless `own_coefficients`; with `unknown_fields` coefficients may vary in space.
+    `fields`, `inputs`, `axes` and `coords` are needed only where the data leaves a doubt, and so are a
+    table's `separator`, `decimal` and `thousands` marks, `date_format` and `header_rows`. `missing` lists
+    what stands for no reading. `crop` keeps a range of some coordinates, and `uncertainty` names standard
+    deviations to weight by.
+
+    Data sets share their coefficients unless `own_coefficients`; with `unknown_fields` they vary in space.
     `hypotheses` are equations to try beside the proposer's, such as ``"u_t = a*u_xx + b*sin(c*u)"``;
     `require` and `forbid` are terms. An equation is accepted only at a held-out confidence of `threshold` or
     more, within `rounds`. `vision`, `without_panels` and `finite_differences` switch parts of the method off.
@@ -67,7 +77,21 @@ def discover(
     )
 
     def run(folder: Path | None) -> Discovery:
-        datasets = read_records(data, fields, inputs, axes, coords, crop, uncertainty)
+        datasets = read_records(
+            data,
+            fields=fields,
+            inputs=inputs,
+            axes=axes,
+            coords=coords,
+            crop=crop,
+            uncertainty=uncertainty,
+            separator=separator,
+            decimal=decimal,
+            thousands=thousands,
+            date_format=date_format,
+            header_rows=header_rows,
+            missing=missing,
+        )
         with scheduled(scheduler), threadpool_limits(1):  # the matrices are too small for threads to pay
             result = discovery.discover(datasets, settings, connect(model))
         if folder:

@@ -1,6 +1,5 @@
 """Text files and TOML, as editors on any system save them."""
 
-import codecs
 import re
 import tomllib
 import unicodedata
@@ -15,28 +14,29 @@ _QUOTES = str.maketrans("“”„«»‘’‚–", '"""""\'\'\'-')
 _BARE_KEY = re.compile(r"(?m)^[ \t]*(\w+)(?=[ \t]*=)")
 
 
+def decoded(content: bytes) -> str:
+    """UTF-8, UTF-16 or Windows-1252, with any kind of line end."""
+    from bs4 import UnicodeDammit  # unlike charset-normalizer, it never takes ∂u/∂t for Windows-1252
+
+    text = UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
 def read_text(path: Path, most_bytes: int = MAX_FILE_BYTES) -> str:
-    """A text file in UTF-8, UTF-16 or Windows-1252, with any kind of line end."""
     try:
         with path.open("rb") as file:
             is_large = path.stat().st_size > most_bytes
             content = file.read(4096 if is_large else most_bytes + 1)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
-    is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    if b"\0" in content and not is_utf16:
+    text = decoded(content)
+    if "\0" in text:
         raise InputError(f"{path} is not a text file")
     if is_large or len(content) > most_bytes:
         raise InputError(f"{path} is larger than the limit of {most_bytes // 10**6} MB")
-    for encoding in ("utf-16",) if is_utf16 else ("utf-8-sig", "cp1252"):
-        try:
-            text = content.decode(encoding)
-        except UnicodeError:
-            continue
-        if not text.strip():
-            raise InputError(f"{path} is empty")
-        return re.sub(r"\r\n?", "\n", text)
-    raise InputError(f"{path} is not text in a known encoding; save it as UTF-8")
+    if not text or text.isspace():
+        raise InputError(f"{path} is empty")
+    return text
 
 
 def parse_toml(text: str) -> dict[str, Any]:

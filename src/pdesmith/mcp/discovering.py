@@ -41,6 +41,14 @@ class Layout(BaseModel):
     uncertainty: list[str] = Field(
         default=[], description='--uncertainty: standard deviations to weight by, "[FIELD=]VARIABLE".'
     )
+    separator: str | None = Field(default=None, description='--separator: a character, "tab" or "space".')
+    decimal: str | None = Field(default=None, description='--decimal: "." or ",".')
+    thousands: str | None = Field(default=None, description='--thousands: ",", ".", "\'" or "space".')
+    date_format: str | None = Field(
+        default=None, description='--date-format: "dmy", "mdy", "ymd", "none" or a strptime pattern.'
+    )
+    header_rows: int | None = Field(default=None, description="--header-rows: lines above the first values.")
+    missing: list[str | float] = Field(default=[], description="--missing: what stands for no reading.")
 
 
 def add_discovery(server: MCPServer[Any], root: Root) -> None:

@@ -13,6 +13,7 @@ from typing import Any
 from zipfile import BadZipFile, ZipFile
 
 from pdesmith.data.contents import Contents
+from pdesmith.data.dialect import UNSTATED, Dialect
 from pdesmith.data.files import in_natural_order, matching, permitted
 from pdesmith.data.joining import joined
 from pdesmith.errors import InputError, PdesmithError
@@ -49,7 +50,7 @@ FORMATS = (
 _ZARR_MARKS = ("zarr.json", ".zgroup", ".zarray")
 
 
-def read_files(names: Sequence[str | PathLike[str]]) -> Iterator[tuple[str, Contents]]:
+def read_files(names: Sequence[str | PathLike[str]], dialect: Dialect) -> Iterator[tuple[str, Contents]]:
     """The name and contents of each data set among files, folders and patterns."""
     paths = [path for name in names for match in matching(name) for path in _files_in(match)]
     seen: set[Path] = set()
@@ -60,7 +61,7 @@ def read_files(names: Sequence[str | PathLike[str]]) -> Iterator[tuple[str, Cont
     sets = []
     for kind, alike in groupby(paths, _format_of):
         if not kind.frames:
-            sets += [(str(path), _read(kind, [path])) for path in alike]
+            sets += [(str(path), _read(kind, [path], dialect)) for path in alike]
             continue
         for _, in_folder in groupby(alike, lambda path: path.parent):
             frames = in_natural_order(in_folder)
@@ -70,9 +71,9 @@ def read_files(names: Sequence[str | PathLike[str]]) -> Iterator[tuple[str, Cont
     yield from joined(sets)
 
 
-def read_file(name: str | PathLike[str]) -> Contents:
+def read_file(name: str | PathLike[str], dialect: Dialect = UNSTATED) -> Contents:
     path = permitted(name)
-    return _read(_format_of(path), [path])
+    return _read(_format_of(path), [path], dialect)
 
 
 def read_netcdf(path: Path) -> Contents:
@@ -87,11 +88,12 @@ def _reader(kind: Format) -> Any:
     return import_module(f"{__name__}.{kind.module}")
 
 
-def _read(kind: Format, paths: Sequence[Path]) -> Contents:
+def _read(kind: Format, paths: Sequence[Path], dialect: Dialect = UNSTATED) -> Contents:
+    options = [dialect] if kind in (TEXT, EXCEL) else []
     name = _series_name(paths)
     try:
         with warnings.catch_warnings(action="ignore"):
-            contents: Contents = _reader(kind).read(paths if kind.frames else paths[0])
+            contents: Contents = _reader(kind).read(paths if kind.frames else paths[0], *options)
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
     except (PdesmithError, ImportError):

@@ -20,7 +20,7 @@ FEWEST_ROWS = 10
 """Beside a longer one, a sheet with fewer holds notes or settings."""
 
 
-def read(path: Path) -> Contents:
+def read(path: Path, dialect: object) -> Contents:
     _check_extent(path)
     sheets: dict[str, Contents] = {}
     faults: dict[str, InputError] = {}

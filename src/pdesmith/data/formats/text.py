@@ -24,7 +24,7 @@ SEPARATORS = "\t;|, "
 _COMMENT = re.compile(r"[ \t]*(#(?![,;\t]|N/A|[A-Z/0]+[!?])|%|//|!)+ ?")
 
 
-def read(path: Path) -> Contents:
+def read(path: Path, dialect: object) -> Contents:
     text = read_text(path, MAX_BYTES)
     lines = text.split("\n", HEAD_ROWS)[:HEAD_ROWS]
     if re.match(r"\s*[<{]", text):
