@@ -1,8 +1,18 @@
 """The errors that pdesmith raises on purpose. Each message names the cause and stands alone."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from importlib.util import find_spec
+
+EXTRAS = {
+    "llm": ("pydantic_ai", "openai", "anthropic", "google"),
+    "mcp": ("mcp", "anyio", "uvicorn"),
+    "develop": ("langgraph", "langsmith", "numba", "pytest", "ruff"),
+    "fem": ("ngsolve", "netgen"),
+    "dask": ("dask", "distributed", "cloudpickle"),
+}
+"""The packages that pdesmith itself imports from each optional extra."""
 
 
 class PdesmithError(Exception):
@@ -24,7 +34,22 @@ def require_extra(extra: str, *modules: str) -> None:
     """Stop with the install command unless the top-level `modules` of an optional extra are present."""
     for module in modules:
         if find_spec(module) is None:
-            raise PdesmithError(
-                f'this needs {module}, which is not installed: run pip install ".[{extra}]" '
-                "in a clone of pdesmith"
-            )
+            raise _missing(module, extra)
+
+
+@contextmanager
+def naming_extras() -> Iterator[None]:
+    """The same stop for an import that fails in the block, as it does when half of an extra is installed."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        for extra, packages in EXTRAS.items():
+            if error.name and error.name.partition(".")[0] in packages:
+                raise _missing(error.name, extra) from None
+        raise
+
+
+def _missing(module: str, extra: str) -> PdesmithError:
+    return PdesmithError(
+        f'this needs {module}, which is not installed: run pip install ".[{extra}]" in a clone of pdesmith'
+    )

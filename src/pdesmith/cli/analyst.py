@@ -8,6 +8,7 @@ import typer
 
 from pdesmith.cli.model_flags import model_flags
 from pdesmith.cli.running import Force, Json, NoReport, Out, Seed, run_job
+from pdesmith.errors import require_extra
 from pdesmith.llm import Model
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ def command(
     model: Model | None = None,
 ) -> None:
     """Have an analyst find a cheap grid or mesh by experiments."""
+    require_extra("mcp", "mcp")
     from pdesmith.analyst import Analysis
     from pdesmith.jobs.analyst import analyse
     from pdesmith.runs import listening

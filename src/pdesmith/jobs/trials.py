@@ -3,13 +3,16 @@
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pdesmith.development import Workbench
 from pdesmith.development.checker import Rules
-from pdesmith.development.trials import Trials, run_trials
 from pdesmith.jobs.recording import StrPath, recorded
 from pdesmith.llm import Model, connect
 from pdesmith.runs import scheduled
+
+if TYPE_CHECKING:
+    from pdesmith.development.trials import Trials
 
 
 def trials(
@@ -26,7 +29,7 @@ def trials(
     force: bool = False,
     report: bool = True,
     seed: int = 0,
-) -> Trials:
+) -> "Trials":
     """Try each task `count` times with each model, from a copy of `into`, which is never changed."""
     with tempfile.TemporaryDirectory() as empty:
         benches = [
@@ -36,7 +39,9 @@ def trials(
         if any([connect(model) for model in models]):  # noqa: C419 - every model is tried before any is paid
             benches[0].rules.require_sandbox()
 
-        def run(_: Path | None) -> Trials:
+        def run(_: Path | None) -> "Trials":
+            from pdesmith.development.trials import run_trials  # only now is the extra known to be there
+
             with scheduled(scheduler):
                 return run_trials(benches, models, count)
 
