@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from importlib.metadata import version
 
 import numpy as np
 import pytest
@@ -81,3 +82,8 @@ def test_a_bad_file_gives_one_line_and_leaves_nothing(job, example, fault, cli, 
 def test_a_usage_error_is_json_too(cli):
     done = cli("solve", "p.toml", "--rtol", "tight", "--json")
     assert done.returncode == 2 and "--rtol" in done.answer["message"]
+
+
+def test_the_version(cli):
+    done = cli("--version")
+    assert (done.returncode, done.stdout) == (0, f"pdesmith {version('pdesmith')}\n")

@@ -56,9 +56,15 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("pdesmith")
     if name not in _HOMES:
         raise AttributeError(f"module 'pdesmith' has no attribute {name!r}")
-    return getattr(import_module(f"pdesmith.{_HOMES[name]}"), name)
+    found = getattr(import_module(f"pdesmith.{_HOMES[name]}"), name)
+    if not isinstance(found, type):
+        found = import_module("pdesmith.runs.flags").public(found)
+        found.__module__ = __name__  # where pickle looks for it
+    return globals().setdefault(name, found)
 
 
 def __dir__() -> list[str]:

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+from pdesmith import verify
 from pdesmith.jobs.recording import StrPath
-from pdesmith.jobs.verify import verify
 from pdesmith.language import Problem
 from pdesmith.verification import Verdict
 

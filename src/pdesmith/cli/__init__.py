@@ -1,12 +1,15 @@
 """The command line: parse, call the public API, print. Command modules import nothing heavy at the top."""
 
 import sys
+from typing import Annotated
 
 import typer
 
+import pdesmith
 from pdesmith.cli import analyst, develop, discover, example, inspect, mcp, solve, trials, verify
 from pdesmith.cli.running import INTERRUPTED, fail
-from pdesmith.errors import PdesmithError
+from pdesmith.errors import PdesmithError, naming_extras
+from pdesmith.runs.flags import keeping_flags
 
 app = typer.Typer(
     help="Discover, solve, verify and develop partial differential equations.",
@@ -16,13 +19,30 @@ app = typer.Typer(
 )
 
 
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"pdesmith {pdesmith.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _flags(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit."),
+    ] = False,
+) -> None:
+    pass
+
+
 for _module in (discover, inspect, solve, verify, develop, analyst, trials, mcp, example):
     app.command(_module.__name__.rpartition(".")[2])(_module.command)
 
 
 def main() -> None:
     try:
-        status = app(sys.argv[1:] or ["--help"], prog_name="pdesmith", standalone_mode=False)
+        with keeping_flags(), naming_extras():
+            status = app(sys.argv[1:] or ["--help"], prog_name="pdesmith", standalone_mode=False)
     except PdesmithError as error:
         fail(str(error))
     except typer.TyperException as error:

@@ -5,16 +5,19 @@ import logging
 import time
 from collections import OrderedDict
 from collections.abc import Callable
+from contextvars import ContextVar
+from functools import partial
 from itertools import count
 from typing import Any, Generic, TypeVar
 
 import anyio
-from mcp.server.mcpserver import Context
+from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
-from pdesmith.errors import PdesmithError
+from pdesmith.errors import PdesmithError, naming_extras
 from pdesmith.runs import Event, json_text, listening
+from pdesmith.runs.flags import keeping_flags, reworded, reworded_result
 
 T = TypeVar("T")
 Caller = Context[Any, Any]
@@ -25,6 +28,29 @@ CHANGES_FILES = ToolAnnotations(destructive_hint=True, open_world_hint=False)
 
 _one_at_a_time = anyio.CapacityLimiter(1)
 """SymPy's caches and Matplotlib are not made for threads, and one job may fill the memory."""
+_reword: ContextVar[Callable[[str], str]] = ContextVar("reword", default=str)
+
+
+class Server(MCPServer[Any]):
+    """Its messages name the arguments of the tool that was called, where a job's own name flags."""
+
+    async def call_tool(self, name: str, arguments: dict[str, Any], context: Caller | None = None) -> Any:
+        schema = next((tool.input_schema for tool in await self.list_tools() if tool.name == name), {})
+        token = _reword.set(partial(reworded, spelling=partial(_spelled, schema), given=arguments))
+        try:
+            return await super().call_tool(name, arguments, context)
+        finally:
+            _reword.reset(token)
+
+
+def _spelled(schema: dict[str, Any], name: str, value: Any) -> str | None:
+    argument = name.partition("[")[0]
+    text = json.dumps(value, ensure_ascii=False)
+    if argument in schema.get("properties", {}):
+        return f"`{name}`" if value is None else f"{name}={text}"
+    if argument in schema.get("$defs", {}).get("Layout", {}).get("properties", {}):
+        return f"`layout.{name}`" if value is None else f'layout={{"{name}": {text}}}'
+    return None
 
 
 async def computed(caller: Caller, work: Callable[[], T]) -> T:
@@ -42,13 +68,14 @@ async def computed(caller: Caller, work: Callable[[], T]) -> T:
             anyio.from_thread.run(caller.report_progress, next(numbers), None, message)
 
     def in_thread() -> T:
-        with listening(relay):
-            return work()
+        with listening(relay), keeping_flags(), naming_extras():
+            answer: T = reworded_result(work(), _reword.get())
+        return answer
 
     try:
         return await anyio.to_thread.run_sync(in_thread, limiter=_one_at_a_time)
     except PdesmithError as error:
-        raise ToolError(str(error)) from None
+        raise ToolError(_reword.get()(str(error))) from None
     except Exception as error:  # the SDK would tell the client only that something failed
         logging.getLogger(__name__).exception("a tool failed")
         raise ToolError(f"a fault in pdesmith, not in the arguments: {error!r:.300}") from None

@@ -10,6 +10,7 @@ from mcp.server.transport_security import TransportSecuritySettings
 
 from pdesmith.errors import InputError
 from pdesmith.language import Problem, load
+from pdesmith.mcp.calls import Server
 from pdesmith.mcp.developing import add_development
 from pdesmith.mcp.discovering import add_discovery
 from pdesmith.mcp.experiments import add_experiments
@@ -49,7 +50,7 @@ def analyst_server(name: str, path: Path, tol: float, free: bool) -> MCPServer[A
 
 
 def _server(instructions: str | None) -> MCPServer[Any]:
-    return MCPServer("pdesmith", instructions=instructions, version=version("pdesmith"), log_level="WARNING")
+    return Server("pdesmith", instructions=instructions, version=version("pdesmith"), log_level="WARNING")
 
 
 def listen(host: str, port: int) -> tuple[socket.socket, str]:
