@@ -25,16 +25,18 @@ def test_files_appear_only_when_the_run_has_ended(tmp_path):
 
 
 def test_nothing_is_overwritten_without_force_and_only_the_run_with_it(tmp_path):
-    for name in ("problem.toml", "report.html", "mine.txt"):
-        (tmp_path / name).write_text("old")
+    with run_folder(tmp_path, ["problem.toml"]) as work:
+        (work / "problem.toml").write_text("old")
+    (tmp_path / "mine.txt").write_text("mine")
     with pytest.raises(InputError, match="--force"), run_folder(tmp_path, ["problem.toml"]):
         pass
     with pytest.raises(InputError, match="bad"), run_folder(tmp_path, ["problem.toml"], force=True):
         raise InputError("bad")
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"] * 3
+    assert (tmp_path / "problem.toml").read_text() == "old"
     with run_folder(tmp_path, ["problem.toml"], force=True) as work:
         (work / "problem.toml").write_text("new")
     assert names(tmp_path) == ["events.jsonl", "mine.txt", "problem.toml"]
+    assert (tmp_path / "problem.toml").read_text() == "new"
 
 
 def test_two_runs_cannot_share_a_folder(tmp_path):

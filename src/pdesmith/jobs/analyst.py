@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pdesmith.analyst import Analysis, Trial
 from pdesmith.errors import InputError, require_extra, suggestion
-from pdesmith.jobs.recording import StrPath, recorded
+from pdesmith.jobs.recording import StrPath, files_of, recorded, replayed
 from pdesmith.language import Problem, load
 from pdesmith.llm import BudgetError, Model, ModelError, Session, connect, provenance
 from pdesmith.runs import emit
@@ -31,12 +31,13 @@ def analyse(
     if not path.exists():
         hint = suggestion(str(problem), BUILT_IN_PROBLEMS) or f"; built in are {', '.join(BUILT_IN_PROBLEMS)}"
         raise InputError(f"there is no problem or file {problem}{hint}")
-    on_meshes = _needs_meshes(load(path), tol, free)
+    on_meshes = _needs_meshes(posed := load(path), tol, free)
     session = connect(model)
     return recorded(
         "analyst",
         lambda _: _analysis(path, tol, free, on_meshes, session),
         out=out,
+        inputs=[*files_of(posed, path), *replayed(model)],
         force=force,
         report=report,
     )
@@ -71,7 +72,7 @@ def _analysis(path: Path, tol: float, free: bool, on_meshes: bool, session: Sess
 
     method = ON_MESHES if on_meshes else ON_GRIDS
     built_in = MarkingAnalyst(name, tol) if on_meshes else RuleAnalyst(name, tol, free)
-    with started(["-m", "pdesmith.mcp", name, str(path), repr(tol), *["--free"] * free]) as server:
+    with started(["-m", "pdesmith.mcp", name, str(path), repr(tol), *(["--free"] if free else [])]) as server:
         tools = [tool for tool in server.tools() if tool.name != "show_mesh_error"]  # its talk is text only
         analyst = ModelAnalyst(session, tools, method, name, tol) if session else built_in
         try:

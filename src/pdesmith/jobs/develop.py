@@ -5,7 +5,7 @@ from pathlib import Path
 from pdesmith.development import Development, Workbench
 from pdesmith.development.checker import Rules
 from pdesmith.errors import InputError
-from pdesmith.jobs.recording import StrPath, recorded
+from pdesmith.jobs.recording import StrPath, files_of, recorded, replayed
 from pdesmith.llm import Model, connect
 from pdesmith.runs import Event, emit, listening
 
@@ -50,10 +50,13 @@ def develop(
                 (work / name).write_bytes(text.encode(errors="surrogateescape"))
         return result
 
+    inputs = [task, *replayed(model), *(files_of(bench.task.block.problem) if bench.task.block else [])]
     merges: list[Event] = []
     try:
         with listening(lambda event: merges.extend([event] * (event.kind == "merge"))):
-            return recorded("develop", run, out=out, files=FILES, force=force, report=report, resume=resume)
+            return recorded(
+                "develop", run, out=out, files=FILES, inputs=inputs, force=force, report=report, resume=resume
+            )
     except BaseException:
         for merge in merges:
             emit("warning", f"{merge.message}, whole, before the run stopped")

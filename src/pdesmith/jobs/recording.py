@@ -6,7 +6,9 @@ from os import PathLike
 from pathlib import Path
 from typing import TypeVar
 
-from pdesmith.runs import Result, emit, json_text, run_folder
+from pdesmith.language import Problem
+from pdesmith.runs import Result, emit, json_text, reads, run_folder
+from pdesmith.runs.contents import JOURNAL
 
 StrPath = str | PathLike[str]
 R = TypeVar("R", bound=Result)
@@ -18,6 +20,7 @@ def recorded(
     *,
     out: StrPath | None,
     files: Iterable[str] = (),
+    inputs: Iterable[StrPath] = (),
     force: bool,
     report: bool,
     resume: bool = False,
@@ -25,15 +28,29 @@ def recorded(
     """Call ``run(work_folder)``, which writes `files` there, and add the result and the report.
 
     Without `out` nothing is written and `run` gets None. The report is ``report/<job>.py:page(result)``.
+    `inputs` are files that the job reads, which `force` must not delete.
     """
     if out is None:
         return run(None)
     with run_folder(Path(out), files, force=force, resume=resume) as work:
+        reads(*map(Path, inputs))
         result = run(work)
         (work / "result.json").write_text(json_text(result.to_dict(), indent=2) + "\n", encoding="utf-8")
         if report:
             _write_report(job, result, work / "report.html")
     return result
+
+
+def files_of(problem: Problem, source: object = None) -> list[Path]:
+    """The data and the mesh that a problem refers to, and its `source` if that is a file."""
+    named = [source, problem.mesh, *(reference.path for reference in problem.data.values())]
+    return [Path(path) for path in named if isinstance(path, str | PathLike)]
+
+
+def replayed(model: object) -> list[Path]:
+    """The journal that a `Model` takes its replies from, if it has one."""
+    run = getattr(model, "replay", None)
+    return [Path(run), Path(run, JOURNAL)] if run else []
 
 
 def _write_report(job: str, result: Result, path: Path) -> None:

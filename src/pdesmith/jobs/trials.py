@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from pdesmith.development import Workbench
 from pdesmith.development.checker import Rules
-from pdesmith.jobs.recording import StrPath, recorded
+from pdesmith.jobs.recording import StrPath, files_of, recorded
 from pdesmith.llm import Model, connect
 from pdesmith.runs import scheduled
 
@@ -45,4 +45,7 @@ def trials(
             with scheduled(scheduler):
                 return run_trials(benches, models, count)
 
-        return recorded("trials", run, out=out, force=force, report=report)
+        inputs = [
+            path for bench in benches if bench.task.block for path in files_of(bench.task.block.problem)
+        ]
+        return recorded("trials", run, out=out, inputs=inputs, force=force, report=report)

@@ -2,7 +2,7 @@
 
 from pdesmith.runs.cluster import as_finished, mapped, scheduled
 from pdesmith.runs.events import Event, emit, listening, muted
-from pdesmith.runs.folder import run_folder
+from pdesmith.runs.folder import reads, run_folder
 from pdesmith.runs.result import FORMAT, Result, json_text
 from pdesmith.runs.tables import aligned
 
@@ -17,6 +17,7 @@ __all__ = [
     "listening",
     "mapped",
     "muted",
+    "reads",
     "run_folder",
     "scheduled",
 ]

@@ -5,17 +5,29 @@ import shutil
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from itertools import count
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from pdesmith.errors import InputError, PdesmithError
-from pdesmith.runs.events import Event, listening
+from pdesmith.runs.contents import COMMON_FILES, JOURNAL, LISTING, RESULT, digest, earlier_run
+from pdesmith.runs.events import Event, emit, listening
 from pdesmith.runs.interruption import uninterrupted
 from pdesmith.runs.result import FORMAT, json_text
 
-COMMON_FILES = ("result.json", "events.jsonl", "report.html")
 UNFINISHED = ".unfinished"
+PARTIAL = ".partial"
+"""A job leaves this file in its work folder to have its scratch kept although its result is published."""
+Moves = list[tuple[Path, Path]]
+_inputs: ContextVar[set[Path] | None] = ContextVar("inputs", default=None)
+
+
+def reads(*paths: Path) -> None:
+    """Say that the run in progress reads these files, so that they outlive an earlier run that wrote them."""
+    if (inputs := _inputs.get()) is not None:
+        inputs.update(Path(os.path.realpath(path)) for path in paths)
 
 
 @contextmanager
@@ -26,10 +38,12 @@ def run_folder(
 
     `files` names what the job may write beside the common files. Names that start with a dot are
     scratch. A run that is interrupted or fails leaves its journal and its scratch in the work folder,
-    which `resume` picks up; bad input and a failure to write leave nothing.
+    which `resume` picks up; bad input and a failure to write leave nothing. With `force`, the files of
+    an earlier run go when this one has succeeded, and no others do.
     """
-    names = (*COMMON_FILES, *files)
     created: list[Path] = []
+    inputs: set[Path] = set()
+    token = _inputs.set(inputs)
     try:
         created += [folder for folder in (out, *out.parents) if not folder.exists()]
         if out.is_file():
@@ -37,19 +51,29 @@ def run_folder(
         out.mkdir(parents=True, exist_ok=True)
         with _locked(out):
             if not force:
-                _refuse_to_overwrite(out, names)
+                _refuse_to_overwrite(out, (*COMMON_FILES, *files))
             with _work_folder(out / UNFINISHED, resume) as work:
-                with _journal(work / "events.jsonl"):
+                with _journal(work / JOURNAL):
                     yield work
+                    moves = _planned(work, out, force, inputs)
                 _flush(work)
                 with uninterrupted():
-                    _publish(work, out, names, force)
+                    _publish(moves, out)
     except OSError as error:
         raise PdesmithError(_complaint(out, error)) from error
     finally:
+        _inputs.reset(token)
         for folder in created:
             with suppress(OSError):
                 folder.rmdir()  # succeeds only if nothing was written
+
+
+def is_in_use(out: Path) -> bool:
+    try:
+        with _locked(out):
+            return False
+    except (InputError, OSError):
+        return True
 
 
 def _complaint(out: Path, error: OSError) -> str:
@@ -82,18 +106,28 @@ def _work_folder(work: Path, resume: bool) -> Iterator[Path]:
         shutil.rmtree(work, ignore_errors=True)
     resumed = work.exists()
     work.mkdir(exist_ok=True)
+    _clear(work)  # a run that was killed leaves half-written files
     try:
         yield work
     except BaseException as error:
-        is_useless = isinstance(error, InputError | OSError) and not resumed
         with uninterrupted(), suppress(OSError):
-            for path in work.iterdir():
-                is_kept = path.name.startswith(".") or (path.name == "events.jsonl" and path.stat().st_size)
-                if is_useless or not is_kept:
-                    _remove(path)
-            work.rmdir()  # succeeds only if nothing was kept
+            if isinstance(error, InputError | OSError) and not resumed:
+                shutil.rmtree(work)
+            else:
+                _clear(work)
+                work.rmdir()  # succeeds only if nothing was kept
         raise
-    shutil.rmtree(work)
+    if (work / PARTIAL).exists():
+        _clear(work)
+    else:
+        shutil.rmtree(work)
+
+
+def _clear(work: Path) -> None:
+    """Remove all but the scratch and a journal that has entries."""
+    for path in list(work.glob("[!.]*")):
+        if path.name != JOURNAL or not path.stat().st_size:
+            _remove(path)
 
 
 @contextmanager
@@ -117,12 +151,16 @@ def _refuse_to_overwrite(out: Path, names: Iterable[str]) -> None:
             raise InputError(f"{out / name} exists; choose another --out, or pass --force to replace it")
 
 
+def _written(work: Path) -> list[str]:
+    paths = [path for top in work.glob("[!.]*") for path in (top, *top.rglob("*")) if path.is_file()]
+    return sorted(path.relative_to(work).as_posix() for path in paths)
+
+
 def _flush(work: Path) -> None:
     """A network disk may say that it is full only now, and a power cut must not leave empty files."""
-    for path in work.glob("[!.]*"):
-        if path.is_file():
-            with path.open("ab") as file:
-                os.fsync(file.fileno())
+    for name in _written(work):
+        with (work / name).open("ab") as file:
+            os.fsync(file.fileno())
 
 
 def _remove(path: Path) -> None:
@@ -132,12 +170,64 @@ def _remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
-def _publish(work: Path, out: Path, names: Iterable[str], force: bool) -> None:
-    written = [path.name for path in work.iterdir() if not path.name.startswith(".")]
+def _planned(work: Path, out: Path, force: bool, inputs: set[Path]) -> Moves:
+    """List the new run's files in the journal, and give the renames that put them in place."""
+    new = _written(work)
     if not force:
-        _refuse_to_overwrite(out, written)
-    # result.json goes first and comes back last, so a folder that has one is complete.
-    for name in (*names, *written):
-        _remove(out / name)
-    for name in sorted(written, key="result.json".__eq__):
-        (work / name).replace(out / name)
+        _refuse_to_overwrite(out, {name.partition("/")[0] for name in new})
+    earlier = earlier_run(out) if force else []
+    old = {name for name in earlier if (out / name).resolve() not in inputs}
+    aside = [(path, _free_name(path)) for path in _in_the_way(out, new, old)]
+    for path, renamed in aside:
+        why = "this run reads it" if path.resolve() in inputs else "it is not as pdesmith wrote it"
+        emit("warning", f"{path} is kept as {renamed.name}, since {why}")
+    own = {name: out / name for name in earlier if name not in old} | {name: work / name for name in new}
+    if listed := {name: digest(path) for name, path in own.items() if name not in COMMON_FILES}:
+        emit(LISTING, sha256=listed)
+
+    # result.json goes first and comes last, so a folder that has one is complete. The journal goes last
+    # and comes first, so whatever a kill leaves in between is listed.
+    def order(name: str) -> int:
+        return {JOURNAL: 0, RESULT: 2}.get(name, 1)
+
+    return [
+        *((out / name, work / "replaced" / name) for name in sorted(old, key=order, reverse=True)),
+        *aside,
+        *((work / name, out / name) for name in sorted(new, key=order)),
+    ]
+
+
+def _in_the_way(out: Path, new: Iterable[str], old: set[str]) -> list[Path]:
+    """What must not be deleted, and lies where a new file or its folder belongs."""
+    found = set()
+    for name in set(new) - old:
+        folders = [out / folder for folder in reversed(Path(name).parents[:-1])]
+        path = next((path for path in folders if path.is_symlink() or not path.is_dir()), out / name)
+        if os.path.lexists(path):
+            found.add(path)
+    return sorted(found)
+
+
+def _free_name(path: Path) -> Path:
+    names = (path.with_stem(f"{path.stem}.kept-{number}") for number in count(1))
+    return next(name for name in names if not os.path.lexists(name))
+
+
+def _publish(moves: Moves, out: Path) -> None:
+    """All of the moves or, if one fails, none."""
+    done: Moves = []
+    try:
+        for source, target in moves:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            source.replace(target)
+            done.append((source, target))
+    except OSError:
+        for source, target in reversed(done):
+            target.replace(source)
+        raise
+    finally:
+        places = {folder for move in moves for path in move for folder in path.relative_to(out).parents[:-1]}
+        for folder in sorted(places, reverse=True):
+            if folder.parts[0] != UNFINISHED:
+                with suppress(OSError):
+                    (out / folder).rmdir()  # succeeds only if it is empty
