@@ -18,7 +18,14 @@ def command(
         bool, typer.Option("--no-source", help="The solver takes no source term: compare it with solve.")
     ] = False,
     max_seconds: Annotated[float, typer.Option(help="The time allowed for all runs together.")] = 120.0,
-    max_memory: Annotated[float, typer.Option(help="The solver's memory limit, in GiB.")] = 4.0,
+    max_memory: Annotated[
+        str,
+        typer.Option(
+            metavar="SIZE",
+            show_default="4.3GB",
+            help="The solver's memory limit, as in 4GB or 500MB. A bare number counts GiB.",
+        ),
+    ] = "4",
     allow: Annotated[
         list[Path] | None,
         typer.Option(metavar="DIR", help="A folder that the solver may read and import from."),

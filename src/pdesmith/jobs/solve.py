@@ -2,8 +2,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from pdesmith import solving
-from pdesmith.jobs.recording import StrPath, recorded
+from pdesmith.jobs.recording import StrPath, files_of, recorded
 from pdesmith.language import Problem, load
+from pdesmith.runs.sizes import gigabytes
 from pdesmith.solving import Request, Solution
 
 FILES = ("solution.nc", "solution.vtu")
@@ -20,7 +21,7 @@ def solve(
     method: str | None = None,
     parameters: Mapping[str, complex | str] | None = None,
     max_seconds: float = Request.max_seconds,
-    max_memory: float = Request.max_memory,
+    max_memory: float | str = Request.max_memory,
     vtk: bool = False,
     out: StrPath | None = None,
     force: bool = False,
@@ -30,10 +31,11 @@ def solve(
 
     The error in `norm` (``"max"``, ``"l2"`` or ``"l1"``) is bounded at each of `frames` even times: by
     `tol`, and by `rtol` times each field's largest magnitude. With neither, `rtol` is 1e-4. `points` sets
-    the output grid, not the accuracy. At `max_seconds`, at `max_memory` gigabytes or on Ctrl-C, the best
-    solution so far is returned as ``not_converged``. Files are written only if `out` names a run folder.
+    the output grid, not the accuracy. At `max_seconds`, at `max_memory` (as in ``"500MB"``; a number is in
+    GB) or on Ctrl-C, the best solution so far is returned as ``not_converged``. Files are written only if
+    `out` names a run folder.
     """
-    request = Request(tol, rtol, norm, points, frames, method, max_seconds, max_memory)
+    request = Request(tol, rtol, norm, points, frames, method, max_seconds, gigabytes(max_memory))
     given = problem if isinstance(problem, Problem) else load(problem)
     posed = given.with_parameters(parameters) if parameters else given
 
@@ -46,5 +48,6 @@ def solve(
                 solution.to_vtk(folder / "vtk.pvd")
         return solution
 
-    files = [*FILES, *["vtk.pvd", "vtk"] * vtk]
-    return recorded("solve", run, out=out, files=files, force=force, report=report)
+    files = [*FILES, "vtk.pvd", "vtk"] if vtk else FILES
+    inputs = files_of(posed, problem)
+    return recorded("solve", run, out=out, files=files, inputs=inputs, force=force, report=report)

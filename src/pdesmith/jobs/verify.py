@@ -1,14 +1,14 @@
 """The public function `verify`."""
 
-import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from pdesmith import verification
 from pdesmith.errors import InputError
-from pdesmith.jobs.recording import StrPath, recorded
+from pdesmith.jobs.recording import StrPath, files_of, recorded
 from pdesmith.language import Problem, load
+from pdesmith.runs.sizes import gigabytes
 from pdesmith.verification import Demands, Sandbox, Verdict
 
 
@@ -19,7 +19,7 @@ def verify(
     order: float | None = None,
     source: bool = True,
     max_seconds: float = 120.0,
-    max_memory: float = 4.0,
+    max_memory: float | str = 4.0,
     allow: Sequence[StrPath] = (),
     require_sandbox: bool = False,
     out: StrPath | None = None,
@@ -30,9 +30,10 @@ def verify(
     """Tell whether a solver solves `problem`, and if not, what it solves.
 
     `solver` is a Python file that defines ``solve(case)``, which runs in a child process under the limits
-    `max_seconds` and `max_memory` (GiB), inside bubblewrap where that works. It may read and import from
+    `max_seconds` and `max_memory`, inside bubblewrap where that works. It may read and import from
     the folders in `allow`. With `require_sandbox` it does not run at all without bubblewrap. A function
-    in place of the file runs in this process, with no isolation and no way to stop it.
+    in place of the file runs in this process, with no isolation and no way to stop it. Give
+    `max_memory` with its unit, as in ``"4GB"``: a bare number counts GiB, of 1.074 GB each.
 
     `order` demands a rate of convergence. With ``source=False`` the solver is given no source term and
     is compared with `solve`. Files are written only if `out` names a folder.
@@ -42,17 +43,16 @@ def verify(
     for folder in folders:
         if not folder.is_dir():
             raise InputError(f"--allow: {folder} is not a folder")
-    if not 0 < max_memory < math.inf:
-        raise InputError(f"--max-memory must be a positive number, not {max_memory}")
     code = solver if callable(solver) else Path(solver)
     demands, sandbox = (
         Demands(order, source, seed, max_seconds),
-        Sandbox(folders, require_sandbox, max_memory),
+        Sandbox(folders, require_sandbox, gigabytes(max_memory, bare="GiB")),
     )
     return recorded(
         "verify",
         lambda _: verification.verify(code, posed, demands, sandbox),
         out=out,
+        inputs=files_of(posed, problem),
         force=force,
         report=report,
     )

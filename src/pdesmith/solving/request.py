@@ -18,7 +18,7 @@ DEFAULT_RTOL = 1e-4
 
 @dataclass(frozen=True)
 class Request:
-    """If both `tol` and `rtol` are given, both must hold. `max_memory` is in gigabytes."""
+    """If both `tol` and `rtol` are given, both must hold. `max_memory` is in GB."""
 
     tol: float | None = None
     rtol: float | None = None
@@ -80,4 +80,6 @@ class Budget:
         """Stop now if `size` more bytes would pass the limit."""
         used = self._process.memory_info().rss - self._memory_before
         if used + size > self.request.max_memory * 1e9:
-            raise OutOfBudget(f"going on needs more than the {self.request.max_memory:g} GB of --max-memory")
+            raise OutOfBudget(
+                f"going on needs more than the {self.request.max_memory:.3g} GB of --max-memory"
+            )

@@ -27,7 +27,7 @@ Message = tuple[dict[str, Any], list[Array]]
 Ask = Callable[[str, list[str], list[Array]], list[Array]]
 """``ask("values" or "table", name of a function, arguments)``"""
 
-MAX_MESSAGE = 2**30
+MAX_MESSAGE = 1100 * 10**6
 CALLS_BEFORE_TABLE = 4
 MAX_TABLES = 100_000
 
@@ -53,7 +53,7 @@ def receive(line: socket.socket) -> Message:
 
 def _read(line: socket.socket, size: int, limit: int = MAX_MESSAGE) -> bytearray:
     if size > limit:
-        raise ValueError(f"more than the limit of {MAX_MESSAGE // 2**30} GiB")
+        raise ValueError(f"more than the limit of {MAX_MESSAGE / 1e9:g} GB")
     buffer = bytearray(size)
     rest = memoryview(buffer)
     while rest:

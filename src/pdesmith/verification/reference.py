@@ -54,5 +54,9 @@ def reference_for(
         least = np.min([abs(reference.samples(field)).max() for field in problem.fields])
         if solution.error_estimate <= roughest * least:
             return replace(reference, blur=max(rtol, solution.error_estimate / least))
-    is_slow = "--max-seconds" in solution.message  # that flag is solve's own, and the user never gave it
-    return f"it does not converge within {seconds:g} s" if is_slow else solution.message
+    # These flags are solve's own. The user never gave them, and verify's of the same names would not help.
+    if "--max-seconds" in solution.message:
+        return f"it does not converge within {seconds:g} s"
+    if "--max-memory" in solution.message:
+        return f"it does not converge within {Request.max_memory:g} GB"
+    return solution.message

@@ -19,8 +19,8 @@ import psutil
 
 from pdesmith.errors import PdesmithError
 
-MAX_OUTPUT = 32 * 2**20
-MAX_SCRATCH = 2 * 2**30
+MAX_OUTPUT = 34 * 10**6
+MAX_SCRATCH = 2200 * 10**6
 OUTPUT_TAIL = 8000
 
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/sys/devices/system/cpu")
@@ -43,11 +43,11 @@ class Finished:
 
 @dataclass(frozen=True)
 class Sandbox:
-    """What a child may do. It can import from the `readable` folders; `memory` is in GiB."""
+    """What a child may do. It can import from the `readable` folders; `memory` is in GB."""
 
     readable: Sequence[Path] = ()
     required: bool = False
-    memory: float = 4.0
+    memory: float = 4.3
     environment: Mapping[str, str] = field(default_factory=dict)
 
     def run(self, command: Sequence[str], scratch: Path, seconds: float) -> Finished:
@@ -106,9 +106,8 @@ class Child:
         self._stopping = threading.Event()
         self.allow(seconds)
         # Threads and JAX reserve memory that they never touch, so the kernel's limit is only a backstop.
-        limits = (
-            f"ulimit -c 0; ulimit -d {int((memory + 2) * 2**20)} 2>&-; ulimit -f {MAX_SCRATCH // 512} 2>&-"
-        )
+        kibibytes = int((memory + 2.2) * 1e9 / 1024)
+        limits = f"ulimit -c 0; ulimit -d {kibibytes} 2>&-; ulimit -f {MAX_SCRATCH // 512} 2>&-"
         self.process = subprocess.Popen(
             ["/bin/sh", "-c", f'{limits}; exec "$@"', "sh", *command],
             cwd=scratch,
@@ -151,12 +150,12 @@ class Child:
     def _broken_limit(self) -> str | None:
         if self.is_late:
             return f"ran for more than {self._seconds:.3g} s"
-        if self._resident_bytes() > self._memory * 2**30:
-            return f"used more than {self._memory:g} GiB of memory"
+        if self._resident_bytes() > self._memory * 1e9:
+            return f"used more than {self._memory:.3g} GB of memory"
         if os.fstat(self._output.fileno()).st_size > MAX_OUTPUT:
-            return f"printed more than {MAX_OUTPUT // 2**20} MiB"
+            return f"printed more than {MAX_OUTPUT / 1e6:g} MB"
         if _bytes_in(self._scratch) > MAX_SCRATCH:
-            return f"wrote more than {MAX_SCRATCH // 2**30} GiB of files"
+            return f"wrote more than {MAX_SCRATCH / 1e9:g} GB of files"
         return None
 
     def _resident_bytes(self) -> int:
