@@ -1,11 +1,14 @@
 import json
+import subprocess
+import sys
 from importlib.resources import files
 
 import numpy as np
 import pytest
 import xarray as xr
 
-from pdesmith import InputError, solving
+from pdesmith import InputError, PdesmithError, solving
+from pdesmith.data.writing import write_netcdf
 from pdesmith.jobs.sweep import sweep
 from pdesmith.jobs.trials import trials
 
@@ -57,6 +60,112 @@ def test_an_interrupted_sweep_keeps_what_has_finished(heat, tmp_path, monkeypatc
     assert [run["status"] for run in answer["runs"]] == ["converged", "not_run", "not_run"]
     assert (answer["status"], answer["error_estimate"]) == ("not_converged", None)
     assert (tmp_path / "run/sweep/1/solution.nc").exists()
+
+    monkeypatch.undo()
+    first = (tmp_path / "run/sweep/1/result.json").read_text()
+    with pytest.raises(InputError, match="exists"):  # only the same sweep may go on without force
+        sweep(heat, {"a": ["1", "2", "3"]}, out=tmp_path / "run", report=False, frames=3)
+    assert sweep(heat, {"a": ["1", "2", "3"]}, out=tmp_path / "run", report=False).ok
+    assert (tmp_path / "run/sweep/1/result.json").read_text() == first  # with its seconds
+    assert sorted(path.name for path in (tmp_path / "run").iterdir()) == [
+        "events.jsonl",
+        "result.json",
+        "sweep",
+    ]
+
+
+STALLING = """
+import sys, time
+from pdesmith import cli, solving
+
+def solve(problem, request, solve=solving.solve):
+    if problem.parameters["a"] == 3:
+        print("stalled", flush=True)
+        time.sleep(600)
+    return solve(problem, request)
+
+solving.solve = solve
+cli.main()
+"""
+
+
+@pytest.mark.parametrize(("stop", "out"), [("kill", []), ("terminate", ["--out", "runs/solve-1"])])
+def test_a_killed_sweep_goes_on_with_the_same_command(stop, out, cli, heat, tmp_path):
+    words = ["solve", heat.name, "--sweep", "a=1,2,3", "--no-report", "--json", *out]
+    with subprocess.Popen(
+        [sys.executable, "-c", STALLING, *words], cwd=tmp_path, stdout=subprocess.PIPE
+    ) as first:
+        try:
+            assert first.stdout.readline() == b"stalled\n"
+            finished = [path.read_text() for path in sorted(tmp_path.rglob("result.json"))]
+        finally:
+            getattr(first, stop)()
+    done = cli(*words)
+    assert done.returncode == 0 and done.stderr.count("from the sweep that was cut short") == 2
+    results = sorted(tmp_path.glob("runs/solve-1/sweep/*/result.json"))
+    assert len(results) == 3 and [path.read_text() for path in results[:2]] == finished
+    assert not list(tmp_path.glob("runs/*/.*")) and len(list(tmp_path.glob("runs/*"))) == 1
+
+
+@pytest.fixture
+def after_a_crash(heat, tmp_path, monkeypatch):
+    """Sweep again after a sweep that ended with a = 1 and a = 2 done. Gives the values that are solved."""
+    heat.write_text(HEAT.replace("sin(x)", "f") + 'definitions = {f = {file = "f.nc", variable = "f"}}')
+    write_start(tmp_path, 1)
+    solved = []
+
+    def solve(problem, request, solve=solving.solve):
+        solved.append(problem.parameters["a"])
+        if solved == [1, 2, 3]:
+            raise SystemError
+        return solve(problem, request)
+
+    def again(values=("1", "2", "3"), **options):
+        before = len(solved)
+        sweep(heat, {"a": values}, out=tmp_path / "run", report=False, **{"frames": 3, **options})
+        return solved[before:]
+
+    monkeypatch.setattr(solving, "solve", solve)
+    with pytest.raises(SystemError):
+        again()
+    return again
+
+
+def write_start(folder, size):
+    x = np.linspace(0, 2 * np.pi, 65)
+    write_netcdf(folder / "f.nc", {"x": x}, {"f": (["x"], size * np.sin(x))})
+
+
+def test_finished_values_are_reused_in_any_order(after_a_crash, tmp_path):
+    with pytest.raises(PdesmithError):  # and a wrong command in between loses none
+        after_a_crash(scheduler="nowhere")
+    assert after_a_crash(("4", "2"), force=True) == [4]
+    assert sorted(path.name for path in tmp_path.glob("run/sweep/*")) == ["1", "2"]
+    assert xr.load_dataset(tmp_path / "run/sweep/2/solution.nc").u.max() == pytest.approx(2, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"rtol": 1e-3}, {"frames": 4}, {"vtk": True}, {"max_seconds": 50}, {"parameters": {"kappa": 2}}],
+)
+def test_results_of_other_settings_are_not_reused(after_a_crash, options):
+    assert after_a_crash(("1",), **options) == [1]
+
+
+def test_results_of_another_equation_are_not_reused(after_a_crash, heat):
+    heat.write_text(heat.read_text().replace("kappa*u_xx", "kappa*u_xx - u"))
+    assert after_a_crash(("1",)) == [1]
+
+
+def test_results_of_other_data_are_not_reused(after_a_crash, tmp_path):
+    write_start(tmp_path, 2)
+    assert after_a_crash(("1",)) == [1]
+
+
+def test_a_run_that_was_half_saved_is_solved_again(after_a_crash, tmp_path):
+    for path in tmp_path.glob("run/.unfinished/.*.zip"):
+        path.write_bytes(path.read_bytes()[:-30])
+    assert after_a_crash(("1",)) == [1]
 
 
 @pytest.mark.parametrize(

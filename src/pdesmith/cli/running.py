@@ -41,7 +41,8 @@ def run_job(job: str, call: Callable[[Path], "Result"], out: Path | None, as_jso
             if _stamp(folder) not in (None, earlier):
                 fail(f"interrupted, but only after the whole result was written to {folder}", INTERRUPTED)
             can_resume = job == "develop" and any(folder.glob(".unfinished/.*"))
-            fail("interrupted; no result was written" + "; continue with --resume" * can_resume, INTERRUPTED)
+            advice = "; continue with --resume" if can_resume else ""
+            fail(f"interrupted; no result was written{advice}", INTERRUPTED)
     sys.exit(0 if result.ok else 1)
 
 

@@ -31,7 +31,9 @@ def command(
     ] = None,
     scheduler: Scheduler = None,
     max_seconds: Annotated[float, Option(metavar="S", help="Stop refining after this long.")] = 100,
-    max_memory: Annotated[float, Option(metavar="GB", help="Stop refining at this many gigabytes.")] = 4,
+    max_memory: Annotated[
+        str, Option(metavar="SIZE", help="Stop refining at this much memory, as in 4GB or 500MB.")
+    ] = "4GB",
     vtk: Annotated[bool, Option("--vtk", help="Also write vtk.pvd for ParaView.")] = False,
     out: Out = None,
     force: Force = False,
@@ -51,19 +53,23 @@ def command(
         "max_seconds": max_seconds,
         "max_memory": max_memory,
         "vtk": vtk,
-        "force": force,
         "report": not no_report,
     }
     if sweeps:
-        from pdesmith.jobs.sweep import sweep
+        from pdesmith.jobs.sweep import cut_short, sweep
 
         values = {name: _listed(text) for name, text in assignments("--sweep", sweeps).items()}
+        if out is None and (folders := [path.parent for path in Path("runs").glob("solve-*/.unfinished")]):
+            out = cut_short(folders, problem, values, **options)
         run_job(
-            "solve", lambda to: sweep(problem, values, scheduler=scheduler, out=to, **options), out, as_json
+            "solve",
+            lambda to: sweep(problem, values, scheduler=scheduler, out=to, force=force, **options),
+            out,
+            as_json,
         )
     if scheduler is not None:
         raise InputError("--scheduler spreads the runs of a --sweep; one solve runs on one machine")
-    run_job("solve", lambda folder: pdesmith.solve(problem, out=folder, **options), out, as_json)
+    run_job("solve", lambda folder: pdesmith.solve(problem, out=folder, force=force, **options), out, as_json)
 
 
 def _listed(text: str) -> list[str]:
