@@ -1,7 +1,10 @@
 import json
+import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -19,6 +22,24 @@ def public_data():
     if not folder.is_dir():
         pytest.skip("the public data files are not beside this checkout")
     return folder
+
+
+@pytest.fixture(scope="session")
+def number_in():
+    """The number in a text at the place of NUMBER in some words. Its last digits depend on the machine."""
+
+    def find(text, words):
+        found = re.search(re.escape(words).replace("NUMBER", r"(-?\d+\.?\d*(?:e[-+]?\d+)?)"), text)
+        assert found, f"{words!r} is not in {text!r}"
+        return float(found[1])
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def surface():
+    """The functions that list the public surface."""
+    return SimpleNamespace(**runpy.run_path(str(Path(__file__).with_name("formats") / "surface.py")))
 
 
 @pytest.fixture

@@ -1,81 +1,75 @@
-"""What has been released stays. Add to these lists; never remove from them or reorder them."""
+"""What has been released stays. The lists are those that formats/record.py made with each release."""
 
-import inspect
+from pathlib import Path
 
 import pytest
-from typer.main import get_command
 
 import pdesmith
-import pdesmith.testing
 from pdesmith.cli import app
 
-ARGUMENTS = {
-    "load": "path",
-    "Problem": "equations domain boundary initial parameters definitions exact fields folder",
-    "Model": "name vision base_url vision_base_url replay max_requests max_tokens timeout",
-    "discover": "data fields inputs axes coords crop uncertainty own_coefficients unknown_fields "
-    "hypotheses require forbid threshold rounds simulation_seconds vision without_panels "
-    "finite_differences model scheduler out force report",
-    "solve": "problem tol rtol norm points frames method parameters max_seconds max_memory vtk "
-    "out force report",
-    "verify": "solver problem order source max_seconds max_memory allow require_sandbox "
-    "out force report seed",
-    "develop": "task into library model dry_run resume max_seconds unsafe out force report seed",
-}
-MEMBERS = {
-    "Problem": "from_toml to_toml with_parameters to_sympy",
-    "Discovery": "status ok message equations latex terms confidence alternatives notes data_sets media "
-    "figures save_problem simulate plot to_sympy to_xarray to_dict",
-    "Solution": "ok evaluate plot to_xarray to_netcdf to_vtk to_dict",
-    "Verdict": "status ok message order findings notes plot to_xarray to_dict",
-    "Development": "status ok message files tester verdict patch plot to_xarray to_dict",
-}
-ERRORS = ["InputError", "ModelError", "PdesmithError"]
-FLAGS = {
-    "discover": "--field --input --axes --coord --crop --uncertainty --own-coefficients "
-    "--unknown-fields --hypothesis --require --forbid --threshold --rounds "
-    "--simulation-seconds --no-vision --without-panel --finite-differences --scheduler "
-    "--out --force --json --no-report --seed --model --vision-model --base-url "
-    "--vision-base-url --replay --max-requests --max-tokens --model-timeout",
-    "inspect": "--field --input --axes --coord --crop --uncertainty --json",
-    "solve": "--tol --rtol --norm --points --frames --method --set --sweep --scheduler "
-    "--max-seconds --max-memory --vtk --out --force --json --no-report --seed",
-    "verify": "--order --no-source --max-seconds --max-memory --allow --require-sandbox --out "
-    "--force --json --no-report --seed",
-    "develop": "--into --library --dry-run --resume --max-seconds --unsafe --out --force --json "
-    "--no-report --seed --model --vision-model --base-url --vision-base-url --replay "
-    "--max-requests --max-tokens --model-timeout",
-    "analyst": "--tol --free --out --force --json --no-report --seed --model --vision-model "
-    "--base-url --vision-base-url --replay --max-requests --max-tokens --model-timeout",
-    "trials": "--model -n --count --into --library --base-url --max-requests --max-tokens "
-    "--model-timeout --max-seconds --unsafe --scheduler --out --force --json --no-report "
-    "--seed",
-    "mcp": "--root --transport --host --port",
-    "example": "--out --force",
-}
+FORMATS = Path(__file__).with_name("formats")
 
 
-def test_the_names():
-    assert set(pdesmith.__all__) == {*ARGUMENTS, *MEMBERS, *ERRORS}
-    assert all(issubclass(getattr(pdesmith, name), pdesmith.PdesmithError) for name in ERRORS)
-    assert list(inspect.signature(pdesmith.testing.assert_solves).parameters)[:2] == ["solver", "problem"]
+def released(part):
+    return [line for path in FORMATS.glob(f"*/surface/{part}.txt") for line in path.read_text().splitlines()]
 
 
-@pytest.mark.parametrize("name", ARGUMENTS)
-def test_arguments(name):
-    released = ARGUMENTS[name].split()
-    assert list(inspect.signature(getattr(pdesmith, name)).parameters)[: len(released)] == released
+def assert_kept(surface, part, current):
+    assert len(released(part)) > 200
+    assert surface.breaches(released(part), list(current)) == []
 
 
-@pytest.mark.parametrize("name", MEMBERS)
-def test_members(name):
-    kind = getattr(pdesmith, name)
-    assert set(MEMBERS[name].split()) <= {*dir(kind), *inspect.get_annotations(kind)}
+def test_names_members_and_arguments(surface):
+    assert_kept(surface, "python", surface.python())
 
 
-@pytest.mark.parametrize("name", FLAGS)
-def test_flags(name):
-    parameters = get_command(app).commands[name].params
-    assert set(FLAGS[name].split()) <= {
-        flag for one in parameters for flag in (*one.opts, *one.secondary_opts)
-    }
+def test_commands_and_flags(surface):
+    assert_kept(surface, "commands", surface.commands())
+
+
+def test_mcp_tools_and_their_schemas(surface, tmp_path):
+    with surface.mcp_client(tmp_path) as call:
+        assert_kept(surface, "tools", surface.tools(call))
+
+
+@pytest.mark.parametrize(
+    ("function", "breach"),
+    [
+        (lambda data, order=2, *, tol=1.0: 0, None),
+        (lambda data, order=2, tol=1, more=None: 0, None),
+        (lambda data=None, order=2, *, tol=1: 0, None),
+        (lambda data, order=2: 0, "lost f > tol: keyword"),
+        (lambda data, order=2, *, tol=0.1: 0, "lost f > tol: default 1"),
+        (lambda data, *, order=2, tol=1: 0, "lost f > order: position 1"),
+        (lambda data, more=None, order=2, *, tol=1: 0, "lost f > order: position 1"),
+        (lambda file, order=2, *, tol=1: 0, "lost f > data: keyword"),
+        (lambda data, order=2, *, more, tol=1: 0, "new f > more: required"),
+    ],
+)
+def test_additions_are_allowed_and_other_changes_are_caught(surface, function, breach):
+    old = ["f: function", *surface.arguments("f", lambda data, order=2, *, tol=1: 0)]
+    new = ["f: function", *surface.arguments("f", function), "g: function", "g > data: required"]
+    found = surface.breaches(old, new)
+    assert breach in found if breach else not found
+
+
+def test_a_lost_member_and_a_lost_command_are_caught(surface, monkeypatch):
+    monkeypatch.delattr(pdesmith.Solution, "to_vtk")
+    assert "lost pdesmith.Solution.to_vtk: method" in surface.breaches(
+        released("python"), [*surface.python()]
+    )
+    monkeypatch.setattr(app, "registered_commands", [c for c in app.registered_commands if c.name != "solve"])
+    found = surface.breaches(released("commands"), [*surface.commands()])
+    assert "lost pdesmith solve > --frames: default 51" in found
+
+
+def test_a_changed_schema_is_caught(surface):
+    def lines(*required, **properties):
+        schema = {"type": "object", "properties": properties, "required": required}
+        return list(surface.schema("tool", schema, schema, is_input=True))
+
+    count, text = {"type": "integer", "default": 2}, {"type": "string"}
+    old = lines(n=count)
+    assert not surface.breaches(old, lines(n={"anyOf": [count, text]}, name=text))
+    assert surface.breaches(old, lines(n=count | {"default": 3})) == ["lost tool > n: default 2"]
+    assert surface.breaches(old, lines("name", n=count, name=text)) == ["new tool > name: required"]

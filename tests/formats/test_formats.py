@@ -1,9 +1,16 @@
-"""Files that a release wrote or read, one folder for each format number. Never change or remake them:
-every later release must open them, and must write at least what they hold."""
+"""Files that a release wrote or read. Never change or remake them: every later release must open them,
+and must write at least what they hold.
+
+`1` has samples of format 1. `0.1.0` is a whole working folder of that release, made by record.py.
+"""
 
 import json
+import re
 import runpy
+import shlex
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -11,16 +18,16 @@ import pytest
 import xarray as xr
 
 import pdesmith
-from pdesmith.analyst import Analysis, Experiment
 from pdesmith.development.draft import Draft, complete
+from pdesmith.development.lattice import generate
 from pdesmith.development.libraries import Library, read_profile
-from pdesmith.development.result import Turn
 from pdesmith.development.task import read_task
-from pdesmith.development.trials import Row, Trials
-from pdesmith.llm import provenance
-from pdesmith.verification.verdict import Finding, Run
+from pdesmith.verification.sandbox import bubblewrap_works
 
 SAVED = Path(__file__).with_name("1")
+RELEASE = Path(__file__).with_name("0.1.0")
+RECORD = json.loads((RELEASE / "record.json").read_text())
+ANSWERED = [name for name, command in RECORD["commands"].items() if "answer" in command]
 EXACT = {
     "box": lambda d: {
         "u": sum(
@@ -44,17 +51,48 @@ def assert_holds(new, old, where="result"):
         assert type(new) is type(old) or {type(new), type(old)} == {int, float}, where
 
 
-def saved_result(job):
-    return json.loads((SAVED / "runs" / job / "result.json").read_text())
+def result_of(run):
+    return json.loads((run / "result.json").read_text(encoding="utf-8"))
 
 
-def assert_run_holds(folder, job):
-    assert_holds(json.loads((folder / "result.json").read_text()), saved_result(job))
-    new, old = (
-        {event["kind"]: event for event in map(json.loads, (run / "events.jsonl").read_text().splitlines())}
-        for run in (folder, SAVED / "runs" / job)
-    )
-    assert_holds(new, old, "events")
+def events_of(run):
+    lines = (run / "events.jsonl").read_text(encoding="utf-8").splitlines()
+    return {event["kind"]: event for event in map(json.loads, lines)}
+
+
+def files_of(folder):
+    return {path.relative_to(folder): path for path in folder.rglob("*") if path.is_file()}
+
+
+def assert_run_holds(new, old):
+    """The run `new` has the status, keys, kinds of event and files of `old`."""
+    assert result_of(new)["status"] == result_of(old)["status"], result_of(new)["message"]
+    assert_holds(result_of(new), result_of(old))
+    assert_holds(events_of(new), events_of(old), "events")
+    assert files_of(old).keys() <= files_of(new).keys()
+
+
+def coefficients_of(run):
+    return {term["term"]: term["coefficient"] for term in result_of(run)["terms"]}
+
+
+@pytest.fixture
+def study(tmp_path):
+    """A copy of the release's working folder, where `cli` runs."""
+    return shutil.copytree(RELEASE, tmp_path, dirs_exist_ok=True)
+
+
+@pytest.fixture
+def again(cli, study):
+    """Give one of the release's commands again, and check its exit status."""
+
+    def run(name, *flags):
+        command = RECORD["commands"][name]
+        done = cli(*shlex.split(command["arguments"]), *flags, "--json")
+        assert done.returncode == command["exit"], done.stderr
+        return done.answer
+
+    return run
 
 
 def test_a_lost_key_or_another_type_is_noticed():
@@ -66,7 +104,7 @@ def test_a_lost_key_or_another_type_is_noticed():
 def test_a_problem_with_a_data_reference_and_the_run_of_solve(tmp_path):
     solution = pdesmith.solve(SAVED / "problem/problem.toml", frames=3, out=tmp_path, report=False)
     assert solution.evaluate("u", x=1, t=1) == pytest.approx(np.exp(-0.5) * np.sin(1), abs=1e-4)
-    assert_run_holds(tmp_path, "solve")
+    assert_run_holds(tmp_path, SAVED / "runs/solve")
 
 
 @pytest.mark.parametrize("name", EXACT)
@@ -92,26 +130,7 @@ def test_a_journal_is_replayed(tmp_path):
     assert found.ok and found.to_dict()["rounds"] == 2
     coefficients = {term["term"]: term["coefficient"] for term in found.terms}
     assert coefficients == pytest.approx({"u_x": -1, "u_xx": 0.1}, rel=1e-4)
-    assert_run_holds(tmp_path, "discover")
-
-
-def test_the_results_of_the_other_jobs_keep_their_keys():
-    verdict = pdesmith.Verdict(
-        "failed", "", 1.0, (Finding("order", "", "u"),), ("",), (Run("", 8, 0.1, 0.1),)
-    )
-    usage = provenance(None)
-    change = pdesmith.Development(
-        "merged", "", "", ("",), "", verdict, turns=(Turn("", ""),), usage=usage["usage"]
-    )
-    analysis = Analysis("", 1.0, False, [Experiment("", 8, 8, "", 2, 0.1, "", 0.1, True, 0.1)], "", usage)
-    results = {
-        "verify": verdict,
-        "develop": change,
-        "analyst": analysis,
-        "trials": Trials((Row("", (change,)),)),
-    }
-    for job, result in results.items():
-        assert_holds(result.to_dict(), saved_result(job), job)
+    assert_run_holds(tmp_path, SAVED / "runs/discover")
 
 
 def test_a_task_and_a_profile(tmp_path):
@@ -148,6 +167,100 @@ def test_a_librarys_record_still_judges_its_tester(tmp_path):
         judge(1.001 * profile)
 
 
+@pytest.mark.parametrize(
+    "name", ["solve", "elements", "sweep", "discover", "verify", "verify_faulty", "analyst", "trials"]
+)
+def test_a_released_command_replaces_its_old_run_with_an_equal_one(again, study, name):
+    if name == "elements":
+        pytest.importorskip("ngsolve")
+    new, old = study / "runs" / name, RELEASE / "runs" / name
+    (new / "mine.txt").write_text("kept")
+    assert again(name, "--force") == result_of(new)
+    assert (new / "mine.txt").read_text() == "kept"
+    assert_run_holds(new, old)
+    if name in ("verify_faulty", "analyst", "trials"):
+        assert_holds(result_of(new), result_of(SAVED / "runs" / name.removesuffix("_faulty")))
+    if name == "discover":
+        assert coefficients_of(new) == pytest.approx(coefficients_of(old), rel=1e-5)
+    for path in old.rglob("solution.nc"):
+        saved, written = xr.load_dataset(path), xr.load_dataset(new / path.relative_to(old))
+        xr.testing.assert_allclose(written, saved, atol=2e-4 * abs(saved.u).max().item())  # twice --rtol
+        assert_holds(written.attrs, saved.attrs)
+
+
+@pytest.mark.parametrize("name", ANSWERED)
+def test_a_released_command_answers_with_the_same_keys(again, name):
+    answer, saved = again(name), RECORD["commands"][name]["answer"]
+    assert answer["status"] == saved["status"]
+    assert_holds(answer, saved)
+
+
+def test_solve_runs_the_problem_file_that_discover_wrote():
+    solution = pdesmith.solve(RELEASE / "runs/discover/problem.toml", rtol=1e-4, frames=31)
+    data = xr.load_dataset(RELEASE / "runs/solve/solution.nc")
+    assert solution.ok
+    assert abs(solution.evaluate("u", x=data.x.values) - data.u).max() < 1e-3 * abs(data.u).max()
+
+
+def test_the_command_replays_an_analysts_journal(cli, study):
+    done = cli("analyst", "sine", "--replay", "runs/analyst_model", "--out", "new", "--no-report", "--json")
+    assert done.answer["usage"]["replayed"]
+    assert [(run["nx"], run["nt"]) for run in done.answer["experiments"]] == [(20, 1600)]
+    assert_run_holds(study / "new", RELEASE / "runs/analyst_model")
+
+
+def test_the_command_replays_the_journal_of_a_model_that_wrote_a_module(cli, study):
+    if not bubblewrap_works():
+        pytest.skip("a model's code needs bubblewrap")
+    flags = "--into", "other", "--dry-run", "--out", "new", "--no-report", "--json"
+    done = cli("develop", "ring.md", "--replay", "runs/develop_model", *flags)
+    assert "solvers/ring.py" in done.answer["files"]
+    assert_run_holds(study / "new", RELEASE / "runs/develop_model")
+
+
+def test_a_merged_library_passes_its_tests_and_takes_another_merge(cli, study):
+    def passed():
+        command = [sys.executable, "-m", "pytest", "-q", "-rp", "tests"]
+        done = subprocess.run(command, cwd=study / "library", capture_output=True, text=True, check=True)
+        return {line.rpartition("::")[2] for line in done.stdout.splitlines() if line.startswith("PASSED")}
+
+    assert passed() == {"test_rod"}
+    flags = "--into", "library", "--out", "runs/develop", "--force", "--no-report", "--json"
+    answer = cli("develop", "growth.md", *flags).answer
+    assert_run_holds(study / "runs/develop", RELEASE / "runs/develop")
+    assert_holds(answer, result_of(SAVED / "runs/develop"))
+    assert passed() == {"test_rod", "test_growth"}
+    for name, path in files_of(RELEASE / "library").items():
+        assert (study / "library" / name).read_bytes() == path.read_bytes()
+    assert "solvers.advection_diffusion" in (study / "library" / answer["tester"]).read_text()
+
+
+def test_the_tester_of_a_merged_library_is_verified(study):
+    verdict = pdesmith.verify(study / "library/tests/test_rod.py", study / "rod.toml")
+    assert verdict.ok, str(verdict)
+
+
+@pytest.mark.parametrize("name", RECORD["equations"])
+def test_a_released_problem_file_means_the_same(name):
+    problem = pdesmith.load(RELEASE / "examples" / name)
+    for read in (problem, pdesmith.Problem.from_toml(problem.to_toml())):
+        assert list(map(str, read.to_sympy())) == RECORD["equations"][name]
+
+
+@pytest.mark.parametrize("path", sorted(RELEASE.glob("examples/*.md")), ids=lambda path: path.stem)
+def test_a_released_task_still_gets_lattice_boltzmann(path, tmp_path):
+    modules, _ = generate(read_task(path).block, Library(tmp_path, read_profile("standalone")))
+    assert any(re.search(r"_d\dq\d+_(bgk|trt)", name) for name in modules)
+
+
+def test_the_tools_of_the_mcp_server_answer_with_the_same_keys(study, surface):
+    with surface.mcp_client(study) as call:
+        for tool, saved in RECORD["tools"].items():
+            result = call("call_tool", tool, saved["arguments"])
+            assert not result.is_error, result.content
+            assert_holds(result.structured_content, saved["answer"], tool)
+
+
 def test_no_sample_names_a_folder_of_the_machine_that_made_it():
-    for path in filter(Path.is_file, SAVED.rglob("*")):
-        assert not any(root in path.read_bytes() for root in (b"/tmp/", b"/home/", b'"/')), path
+    for path in (*files_of(SAVED).values(), *files_of(RELEASE).values()):
+        assert not re.search(rb'/(tmp|home|root)/|"/\w+/\w', path.read_bytes()), path

@@ -1,0 +1,1 @@
+"""Solver modules, each verified when it was merged."""
