@@ -137,6 +137,10 @@ def test_the_users_own_text_stays(message):
     assert reworded(message) is message
 
 
+def test_dashes_as_a_marker_hide_no_flag():
+    assert reworded("pass --missing -- or --force", given=["--"]) == 'pass missing=["--"] or force=True'
+
+
 def test_a_file_named_like_a_flag_keeps_its_name(tmp_path):
     path = tmp_path / "run --axes t,x --force 2.npy"
     np.save(path, np.ones((20, 20)))

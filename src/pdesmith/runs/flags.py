@@ -218,7 +218,7 @@ def _own_texts(given: Any) -> Iterator[str]:
     """The texts among a caller's arguments that could be taken for a flag."""
     if isinstance(given, str | PathLike):
         texts = (str(given), *PurePath(given).parts)
-        yield from (text for text in texts if "--" in text)
+        yield from (text for text in texts if re.search("--[a-z]", text))
     elif isinstance(given, Mapping | list | tuple):
         for item in given.items() if isinstance(given, Mapping) else given:
             yield from _own_texts(item)
