@@ -22,8 +22,8 @@ def command(
         str,
         typer.Option(
             metavar="SIZE",
-            show_default="4.3GB",
-            help="The solver's memory limit, as in 4GB or 500MB. A bare number counts GiB.",
+            show_default=False,
+            help="The solver's memory limit, as in 4GB or 500MB. A bare number counts GiB. [default: 4.3GB]",
         ),
     ] = "4",
     allow: Annotated[
