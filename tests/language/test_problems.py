@@ -115,7 +115,7 @@ def test_a_region_keeps_its_structure():
         ({"boundary": {"left": "periodic", "right": "u = 0"}}, "periodic axis has no other"),
         ({"boundary": {"top": "u = 0"}}, "no such side"),
         ({"boundary": {"x=0": "u = 0"}}, "x- is the low end"),
-        ({"equations": "du/dt = d2u/dx2"}, "as subscripts"),
+        ({"equations": "diff(w, t) = 0"}, "as subscripts"),
         ({"initial": {"u": "u = x"}}, "not an equation"),
         ({"domain": {"x": [0, "inf"], "t": [0, 1]}}, "at a finite value"),
         ({"boundary": {"all": 0}}, 'write for example "u = 0"'),

@@ -63,7 +63,7 @@ class Checked:
         return {**self.verdict.to_dict(), "files": list(self.change.files), "tester": self.change.tester}
 
     def __str__(self) -> str:
-        return str(self.verdict)
+        return self.verdict._summary
 
     def saved(self) -> dict[str, Any]:
         """As plain data, for a checkpoint."""

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pdesmith.development.checker import read_vtk
 from pdesmith.errors import InputError
+from pdesmith.language.equation import echo
 from pdesmith.runs import FORMAT
 from pdesmith.runs.answer import Answer
 from pdesmith.verification import Verdict
@@ -53,6 +54,7 @@ class Development:
     usage: dict[str, int] = field(default_factory=dict)
     _vtk: str = field(default="", repr=False, compare=False)
     _equations: tuple[str, ...] = field(default=(), repr=False, compare=False)
+    _warnings: tuple[str, ...] = field(default=(), repr=False, compare=False)
     _cures: dict[str, str] = field(default_factory=dict, repr=False, compare=False)
 
     @property
@@ -98,11 +100,14 @@ class Development:
             "proposed_guidelines": list(self.proposed_guidelines),
             "proposer": self.proposer,
             "usage": self.usage,
+            "equations": list(self._equations),
+            "warnings": list(self._warnings),
         }
 
     def __str__(self) -> str:
         lines = [f"{self.status}: {self.message}", *(f"  {path}" for path in self.files)]
-        lines += [f"verify {self.verdict}"] if self.verdict else []
+        lines += [f"verify {self.verdict._summary}"] if self.verdict else []
+        lines += echo(self._equations, self._warnings)
         lines += [f"note: {note}" for note in self.notes]
         lines += [f"proposed guideline: {line}" for line in self.proposed_guidelines]
         return "\n".join([*lines, f"Proposed by: {self.proposer}"])
@@ -120,7 +125,8 @@ class Development:
         }
         files = [f"Files: {', '.join(self.files)}"] * (with_files and bool(self.files))
         equations = {"The task": self._equations}
-        return Answer("develop", self.status, self.ok, self.message, equations, facts, [*files, *self.notes])
+        remarks = [*files, *self.notes, *self._warnings]
+        return Answer("develop", self.status, self.ok, self.message, equations, facts, remarks)
 
     def _drawn(self) -> list[Field]:
         from pdesmith.figures.fields import fields_of

@@ -11,8 +11,9 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from pdesmith.development.obstacles import Obstacle, without_obstacles
 from pdesmith.errors import InputError, suggestion
-from pdesmith.language import Problem, parse_toml, read_text
+from pdesmith.language import Problem, read_text
 from pdesmith.language.document import checked
+from pdesmith.language.files import parse_problem_toml
 
 _PRECISIONS = {"single": "float32", "fp32": "float32", "double": "float64", "fp64": "float64"}
 
@@ -98,15 +99,16 @@ def toml_blocks(markdown: str) -> list[str]:
 
 
 def read_block(text: str) -> Block:
-    document = parse_toml(text)
+    document = parse_problem_toml(text)
     algorithm = _read_algorithm(document.pop("algorithm", {}))
     problem = Problem(**checked(document))
     if problem.data:
         raise InputError(f"{next(iter(problem.data))}: a tester cannot carry a data file; give a formula")
     if not problem.axes:
         raise InputError("domain: a task needs a range in space")
-    problem, obstacle = without_obstacles(problem)
-    return Block(text, problem, algorithm, obstacle)
+    on_box, obstacle = without_obstacles(problem)
+    on_box.warnings = problem.warnings  # on the box, a parameter of the obstacle would seem unused
+    return Block(text, on_box, algorithm, obstacle)
 
 
 def _read_algorithm(table: Any) -> Algorithm:

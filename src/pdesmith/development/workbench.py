@@ -132,15 +132,26 @@ class Workbench:
             usage=provenance(None)["usage"],
             _vtk=checked.vtk,
             _equations=self._equations,
+            _warnings=self._warnings,
         )
 
     @property
     def _equations(self) -> tuple[str, ...]:
         return tuple(map(str, self.task.block.problem.equations)) if self.task.block else ()
 
+    @property
+    def _warnings(self) -> tuple[str, ...]:
+        return self.task.block.problem.warnings if self.task.block else ()
+
     def rejection(self, reason: str, checked: Checked | None) -> Development:
         if checked is None:
-            return Development("rejected", reason, str(self.library.root), _equations=self._equations)
+            return Development(
+                "rejected",
+                reason,
+                str(self.library.root),
+                _equations=self._equations,
+                _warnings=self._warnings,
+            )
         changes = packer.patch(checked.change)
         return Development(
             "rejected",
@@ -150,4 +161,5 @@ class Workbench:
             patch=changes,
             _vtk=checked.vtk,
             _equations=self._equations,
+            _warnings=self._warnings,
         )

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -11,22 +12,34 @@ from pdesmith.discovery.grammar import HIGHEST_ORDER
 from pdesmith.discovery.samples import Samples
 from pdesmith.discovery.terms import MOST_CONSTANTS, Candidate, Term, inner, order_of, products
 from pdesmith.errors import InputError
-from pdesmith.language import Jets, Partial, parse_equation, parse_expression
+from pdesmith.language import Jets, Partial
 from pdesmith.language.calculus import size
+from pdesmith.language.latex import GREEK, VARIANTS
+from pdesmith.language.meaning import Scope
+from pdesmith.language.naming import names_in
+from pdesmith.language.syntax import Source
+from pdesmith.language.tree import Node
 
 MOST_TERMS = 20
 LARGEST_TERM = 400
-GREEK = "alpha beta gamma delta epsilon eps eta theta kappa lambda mu nu rho sigma tau omega".replace(
-    " ", "|"
-)
-CONSTANT = re.compile(rf"(?<![\w.])(?![txyzEIπ]\b)(?:[^\W\d_]|{GREEK})_?\d*\b(?!\s*\()")
+_GREEK_NAMES = "|".join([*GREEK.values(), *VARIANTS, "eps"])
+_CONSTANT = re.compile(rf"(?!(?:[txyzEIπ]|pi)$)(?:[^\W\d_]|{_GREEK_NAMES})_?\d*")
+
+
+def source_of(key: str, text: str, jets: Jets) -> Source:
+    """In a hypothesis, an undeclared letter is a constant to be fitted."""
+    return Source(key, text, replace(Scope(jets).vocabulary, free=_CONSTANT))
+
+
+def free_constants(trees: Iterable[Node], jets: Jets) -> list[str]:
+    taken = (*jets.names, *jets.coordinates)
+    return [name for name in names_in(trees) if _CONSTANT.fullmatch(name) and name not in taken]
 
 
 def read_candidate(text: str, samples: Samples, origin: str) -> Candidate:
     """Every coefficient is fitted afresh, and so are names and decimals inside functions."""
-    jets, unknowns = samples.jets, _unknowns(text, samples.jets)
-    equation = parse_equation(text, jets, unknowns, key=origin)
-    addends = [_bare(a, jets) for side in (equation.left, equation.right) for a in _addends(side, jets)]
+    jets, source = samples.jets, source_of(origin, text, samples.jets)
+    addends = _addends_in(source, source.equation(), jets)
     _check_size(text, addends, jets)
     target = _target(text, addends, samples)
     addends.remove(target)
@@ -86,18 +99,20 @@ class Rules:
 def _rule(flag: str, texts: Sequence[str], samples: Samples, field: str) -> list[Term]:
     terms = []
     for text in texts:
-        named, _, body = text.rpartition(":")
-        if named.strip() not in ("", *samples.fields):
+        named, body = re.split(r"(?<!\\):", f":{text}")[-2:]  # LaTeX's \: is a space
+        named = Scope(samples.jets).vocabulary.spelling(named.strip()) or named.strip()
+        if named not in ("", *samples.fields):
             raise InputError(f"{flag}: {named!r} is not a field; the fields are {', '.join(samples.fields)}")
-        expression = parse_expression(body, samples.jets, _unknowns(body, samples.jets), key=flag)
-        addends = [_bare(addend, samples.jets) for addend in _addends(expression, samples.jets)]
+        source = source_of(flag, body, samples.jets)
+        addends = _addends_in(source, [source.expression()], samples.jets)
         _check_size(text, addends, samples.jets)
-        terms += _terms(addends, samples, field) if named.strip() in ("", field) else []
+        terms += _terms(addends, samples, field) if named in ("", field) else []
     return terms
 
 
-def _unknowns(text: str, jets: Jets) -> list[str]:
-    return [name for name in CONSTANT.findall(text) if name not in (*jets.names, *jets.coordinates)]
+def _addends_in(source: Source, trees: Sequence[Node], jets: Jets) -> list[sp.Expr]:
+    scope = Scope(jets, unknowns=free_constants(trees, jets))
+    return [_bare(addend, jets) for tree in trees for addend in _addends(scope.scalar(source, tree), jets)]
 
 
 def _variables(expression: sp.Expr, jets: Jets) -> list[sp.Symbol]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pdesmith.errors import InputError, suggestion
+from pdesmith.language.equation import equations_in
 
 PANELS = ("field", "slope", "rate", "spectrum", "extrema", "dispersion", "energy", "entropy")
 MOST_ROUNDS = 20
@@ -41,7 +42,7 @@ class Settings:
     @property
     def equations(self) -> list[str]:
         """A hypothesis for a system separates its equations with semicolons."""
-        return [part for text in self.hypotheses for part in text.split(";") if part.strip()]
+        return [part for text in self.hypotheses for part in equations_in(text)]
 
     @property
     def panels(self) -> list[str]:

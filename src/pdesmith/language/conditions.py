@@ -14,6 +14,7 @@ from pdesmith.language.domain import Domain, sides_named
 from pdesmith.language.equation import read_equation
 from pdesmith.language.meaning import Scope
 from pdesmith.language.syntax import Source
+from pdesmith.language.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,9 @@ class Condition:
         return self.operator - self.value
 
 
-def texts_by_side(table: Mapping[str, Any], domain: Domain) -> tuple[dict[str, list[Source]], frozenset[str]]:
+def texts_by_side(
+    table: Mapping[str, Any], domain: Domain, vocabulary: Vocabulary
+) -> tuple[dict[str, list[Source]], frozenset[str]]:
     """The texts of the conditions on each side that has any, and the periodic axes."""
     is_box = domain.region is None and domain.mesh is None
     texts: dict[str, list[Source]] = {}
@@ -47,7 +50,7 @@ def texts_by_side(table: Mapping[str, Any], domain: Domain) -> tuple[dict[str, l
                 raise InputError(
                     f"boundary.{key}: side {side} is named twice; put its conditions in one list"
                 )
-            texts[side] = document.sources(f"boundary.{key}", value)
+            texts[side] = document.sources(f"boundary.{key}", value, vocabulary)
     if is_box:
         rest = texts.pop("all", [])
         texts = {side: texts.get(side, rest) for axis in domain.axes for side in (f"{axis}-", f"{axis}+")}
@@ -78,7 +81,7 @@ def read_conditions(
     for index, (operator, value) in enumerate(parts):
         seen[owner := owners[index]] += 1
         key = owner if seen[owner] == 1 else f"{owner}:{seen[owner]}"
-        conditions.append(Condition(operator, value, key, texts[index].text.strip()))
+        conditions.append(Condition(operator, value, key, texts[index].understood()))
     return tuple(conditions)
 
 

@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from pdesmith.errors import InputError, suggestion
-from pdesmith.language.syntax import Source, is_name, normal_name
+from pdesmith.language.syntax import LITERAL, Source
+from pdesmith.language.tokens import is_name, normal_name
+from pdesmith.language.vocabulary import Vocabulary
 
 FORMAT = 1
 LISTS = ("equations", "fields")
@@ -46,23 +48,23 @@ def checked(document: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in copy.items() if value}
 
 
-def source(key: str, value: Any) -> Source:
+def source(key: str, value: Any, vocabulary: Vocabulary = LITERAL) -> Source:
     """An expression, given as text or as a number."""
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         raise InputError(f"{key}: expected a number or an expression in quotes, not {value!r:.60}")
-    return Source(key, str(value))
+    return Source(key, str(value), vocabulary)
 
 
-def sources(key: str, value: Any) -> list[Source]:
+def sources(key: str, value: Any, vocabulary: Vocabulary = LITERAL) -> list[Source]:
     """One text or a list of them."""
     if isinstance(value, list):
-        return [source(f"{key}[{index}]", item) for index, item in enumerate(value)]
-    return [source(key, value)]
+        return [source(f"{key}[{index}]", item, vocabulary) for index, item in enumerate(value)]
+    return [source(key, value, vocabulary)]
 
 
-def source_or_data(key: str, value: Any, folder: Path) -> Source | DataRef:
+def source_or_data(key: str, value: Any, folder: Path, vocabulary: Vocabulary) -> Source | DataRef:
     if not isinstance(value, dict):
-        return source(key, value)
+        return source(key, value, vocabulary)
     if value.keys() != {"file", "variable"} or not all(isinstance(text, str) for text in value.values()):
         raise InputError(f'{key}: data is written {{ file = "data.nc", variable = "u0" }}')
     return DataRef(folder / value["file"], value["variable"])

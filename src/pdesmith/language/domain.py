@@ -1,6 +1,7 @@
 """The ``[domain]`` table: a box of ranges, a region or a mesh, and the names of its sides."""
 
-from collections.abc import Collection, Mapping
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -22,8 +23,8 @@ class Domain:
     mesh: Path | None = None
 
 
-def read_domain(table: Mapping[str, Any], constants: Scope, names: Collection[str], folder: Path) -> Domain:
-    """`names` are all those in the problem: a mesh is taken as a solid if one of them involves z."""
+def read_domain(table: Mapping[str, Any], constants: Scope, is_solid: bool, folder: Path) -> Domain:
+    """`is_solid` says whether a mesh is to have three dimensions."""
     ranges = {
         key: _range(key, ends, constants) for key, ends in table.items() if key not in ("region", "mesh")
     }
@@ -33,10 +34,11 @@ def read_domain(table: Mapping[str, Any], constants: Scope, names: Collection[st
     if len(axes) > 3:
         raise InputError(f"domain: {', '.join(axes)} are more than the limit of three space coordinates")
     if "region" in table:
-        region = read_region(document.source("domain.region", table["region"]), constants)
+        region = read_region(
+            document.source("domain.region", table["region"], constants.vocabulary), constants
+        )
         return Domain(ranges, tuple("xyz"[: region.dimension]), region=region)
     if "mesh" in table:
-        is_solid = any(name == "z" or "z" in name.partition("_")[2] for name in names)
         mesh = folder / document.source("domain.mesh", table["mesh"]).text
         return Domain(ranges, tuple("xyz" if is_solid else "xy"), mesh=mesh)
     return Domain(ranges, axes)
@@ -61,11 +63,15 @@ def side_meanings(axes: tuple[str, ...]) -> dict[str, list[str]]:
     return meanings
 
 
+def is_test(key: str) -> bool:
+    return bool(re.search(r"[<>≤≥⩽⩾]|\\[lg](t|e|eq|eqslant)(?![A-Za-z])", key))
+
+
 def side_test(key: str, scope: Scope) -> sp.Basic | None:
     """The condition on the coordinates by which a key names a side, such as ``x < 0.5``; None for a name."""
-    if not {"<", ">"} & set(key):
+    if not is_test(key):
         return None
-    source = document.source(f"boundary.{key}", key)
+    source = document.source(f"boundary.{key}", key, scope.vocabulary)
     test = scope.value(source, source.expression())
     if not isinstance(test, Boolean) or test.is_Symbol:
         raise source.error("a side is named by a comparison, such as x < 0.5", 0)
@@ -78,7 +84,8 @@ def _range(key: str, ends: Any, constants: Scope) -> tuple[float, float]:
         raise InputError(f"domain.{key}: a coordinate is one letter other than n{hint}")
     if not isinstance(ends, list) or len(ends) != 2:
         raise InputError(f"domain.{key}: expected two ends, as in {key} = [0, 1]")
-    low, high = (constants.number(end, end.expression()) for end in document.sources(f"domain.{key}", ends))
+    sources = document.sources(f"domain.{key}", ends, constants.vocabulary)
+    low, high = (constants.number(end, end.expression()) for end in sources)
     if low.imag or high.imag or not low.real < high.real:
         raise InputError(f"domain.{key}: the ends must be real and the lower first, not {low} and {high}")
     return low.real, high.real

@@ -3,14 +3,20 @@
 import re
 import tomllib
 import unicodedata
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import tomli_w
+
 from pdesmith.errors import InputError
+from pdesmith.language.escapes import ESCAPED_COMMAND, IN_TOML, escape_message
 
 MAX_FILE_BYTES = 1_000_000
 _LOOKALIKES = str.maketrans({"−": "-", "\u00a0": " ", "\u202f": " ", "\ufeff": ""})
 _QUOTES = str.maketrans("“”„«»‘’‚–", '"""""\'\'\'-')
+_MARK = "\ue000"
 _BARE_KEY = re.compile(r"(?m)^[ \t]*(\w+)(?=[ \t]*=)")
 
 
@@ -56,11 +62,46 @@ def parse_toml(text: str) -> dict[str, Any]:
         raise InputError(f"not valid TOML: {error}{_toml_hint(line)}") from None
 
 
+def parse_problem_toml(text: str) -> dict[str, Any]:
+    r"""Here, unlike in a string from Python, the escape in ``\nu`` can be told from a real line break."""
+    tables = parse_toml(text)
+    if ESCAPED_COMMAND.search(text):
+        with suppress(RecursionError):
+            if tomli_w.dumps(tables) == text:  # a program wrote this, and it escapes real line breaks too
+                return tables
+        # Only double quotes turn the mark into a character, so the TOML parser finds those strings for us.
+        _with_strings(parse_toml(ESCAPED_COMMAND.sub(rf"\1\\u{ord(_MARK):X}", text)), _refuse_mark)
+    return dict(_with_strings(tables, lambda _, string: string.replace("\n", "\n ")))
+
+
+def _refuse_mark(key: str, string: str) -> str:
+    if command := re.search(f"{_MARK}([A-Za-z]+)", f"{key} {string}"):
+        raise InputError(f"{key}: {escape_message(command[1], IN_TOML)}".replace(_MARK, "\\"))
+    return string
+
+
+def _with_strings(value: Any, change: Callable[[str, str], str], key: str = "") -> Any:
+    if key.count(".") > 3:  # deeper than any problem, and refused later
+        return value
+    if isinstance(value, dict):
+        return {
+            name: _with_strings(item, change, f"{key}.{name}".lstrip(".")) for name, item in value.items()
+        }
+    if isinstance(value, list):
+        return [change(key, item) if isinstance(item, str) else item for item in value]
+    changed = change(key, value if isinstance(value, str) else "")
+    return changed if isinstance(value, str) else value
+
+
 def _quoted(key: re.Match[str]) -> str:
     return key[0] if key[1].isascii() else f'"{key[1]}"'
 
 
 def _toml_hint(line: str) -> str:
+    if re.search(r'"[^"]*\\[^"]', line) or ("\\" in line and "'" not in line):
+        return f"; in double quotes a backslash begins an escape, so {IN_TOML}"
+    if re.search(r"[\w)]''|'[^'\"]*[\w)]'[ \t]*[-+*/=(]", line) and '"' not in line:
+        return "; a prime ends a text in single quotes, so put this one in double quotes"
     if side := re.match(r"\s*(\w\+)\s*=", line):
         return f'; quote the side: "{side[1]}"'
     if "=" in line and '"' not in line:

@@ -1,7 +1,6 @@
 """Syntax tree to SymPy: names are looked up, vectors resolved and limits held."""
 
 import math
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,13 +13,13 @@ from pdesmith.errors import InputError, suggestion
 from pdesmith.language.calculus import MAX_ORDER, MAX_SIZE, Jets, Partial, size
 from pdesmith.language.functions import CONSTANTS, FUNCTIONS, OTHER_SPELLINGS
 from pdesmith.language.numeric import Program, with_whole_exponents
-from pdesmith.language.syntax import Node, Source
+from pdesmith.language.syntax import Source
+from pdesmith.language.tree import Node
+from pdesmith.language.vocabulary import VECTOR_OPERATORS, Vocabulary, is_operator
 
 MAX_EXPONENT = 1000
 MAX_DEPTH = 100
-_LEIBNIZ = re.compile(r"d\^?\w+ ?/ ?d\w")
 _SUBSCRIPTS = "; write derivatives as subscripts, such as u_t and u_xx"
-_VECTOR_OPERATORS = ("grad", "div", "laplace")
 _COMPARISONS = {"<": sp.Lt, "<=": sp.Le, ">": sp.Gt, ">=": sp.Ge}
 
 Value = Any
@@ -42,6 +41,13 @@ class Scope:
     def declared(self) -> set[str]:
         return {*self.jets.names, *self.jets.coordinates, *self.parameters, *self.definitions, *self.unknowns}
 
+    @property
+    def vocabulary(self) -> Vocabulary:
+        constants = frozenset((*self.parameters, *self.unknowns))
+        vectors = frozenset(name for name, value in self.definitions.items() if isinstance(value, sp.Tuple))
+        fields, definitions = frozenset(self.jets.names), frozenset(self.definitions)
+        return Vocabulary(self.jets.coordinates, constants, definitions, fields, vectors)
+
     def value(self, source: Source, tree: Node) -> Value:
         return _Builder(self, source).whole(tree)
 
@@ -61,10 +67,6 @@ class Scope:
             return None
         values = {s: np.asarray(self.parameters[s.name]) for s in expression.free_symbols}
         return complex(Program([expression], [], values)()[0])
-
-
-def is_operator(name: str, coordinates: Sequence[str]) -> bool:
-    return name in _VECTOR_OPERATORS or name in [f"d{letter}" for letter in (*"xyzt", *coordinates)]
 
 
 @dataclass
@@ -170,10 +172,12 @@ class _Builder:
         spelt_out = [f"{f}_{name.removeprefix(f)}" for f in scope.jets.names if name.startswith(f)]
         derivatives = [spelling for spelling in spelt_out if scope.jets.split(sp.Symbol(spelling))]
         hint = suggestion(name, [*scope.declared, *CONSTANTS, *derivatives])
-        if _LEIBNIZ.match(self.source.text, node.start):
-            hint = _SUBSCRIPTS
-        elif name.lower() in ("inf", "infinity", "oo"):
+        if name.lower() in ("inf", "infinity", "oo"):
             hint = "; end the domain far enough away, at a finite value"
+        elif name in ("i", "j", "e"):
+            hint = "; declare it, or write " + ("exp(1)" if name == "e" else "I for the imaginary unit")
+        elif not derivatives and (factors := scope.vocabulary.factors(name)):
+            hint = f"; declare it, or for a product write {'*'.join(factors)}"
         raise self.source.error(f"unknown name {name!r}{hint or '; declare it in [parameters]'}", node.start)
 
     def partial(self, value: sp.Expr, letter: str, node: Node) -> sp.Expr:
@@ -201,6 +205,8 @@ class _Builder:
         name = OTHER_SPELLINGS.get(node.text, node.text)
         if node.text in self.scope.declared or self.scope.jets.split(sp.Symbol(name)) or name in CONSTANTS:
             message = f"{node.text} is not a function; for a product write {node.text}*(...)"
+            if is_operator(name, self.scope.jets.coordinates):
+                message = f"{name} is declared, which hides the operator {name}(...); rename it"
             if name in self.scope.jets.names and (self.scope.on_boundary or len(node.children) > 1):
                 message += f", and for the field {name} alone, with no arguments"
             raise self.source.error(message, node.start)
@@ -211,11 +217,13 @@ class _Builder:
             self.check_count(node, range(2, 3))
             return sp.Add(*map(sp.Mul, *map(self.vector, node.children)))
         if name not in FUNCTIONS:
-            hint = suggestion(name, [*FUNCTIONS, *_VECTOR_OPERATORS, "dot"])
+            hint = suggestion(name, [*FUNCTIONS, *VECTOR_OPERATORS, "dot"])
             if name.lower() in ("heaviside", "step", "h", "floor", "ceil", "piecewise", "if"):
                 hint = "; write steps as where(x < a, 0, 1)"
             elif name.lower() in ("d", "diff", "derivative"):
                 hint = _SUBSCRIPTS
+            elif len(name) == 1:
+                hint = f"; for a product write {name}*(...)"
             raise self.source.error(f"unknown function {name!r}{hint}", node.start)
         self.check_count(node, FUNCTIONS[name].arguments)
         first, *rest = node.children
@@ -231,7 +239,7 @@ class _Builder:
             raise self.source.error(message, node.start)
 
     def operator(self, node: Node, argument: Node) -> Value:
-        if node.text not in _VECTOR_OPERATORS:
+        if node.text not in VECTOR_OPERATORS:
             return self.partial(self.scalar(argument), node.text[1], node)
         axes = self.space(node)
         if node.text == "div":

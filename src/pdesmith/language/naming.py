@@ -7,12 +7,21 @@ from pdesmith.errors import InputError
 from pdesmith.language.calculus import Jets
 from pdesmith.language.equation import Equation
 from pdesmith.language.functions import CONSTANTS
-from pdesmith.language.meaning import is_operator
-from pdesmith.language.syntax import Node
+from pdesmith.language.tree import Node
+from pdesmith.language.vocabulary import Vocabulary, is_operator
 
 
 def names_in(trees: Iterable[Node]) -> list[str]:
     return list(dict.fromkeys(node.text for tree in trees for node in tree.walk() if node.kind == "name"))
+
+
+def uses_z(in_equations: Sequence[Node], in_conditions: Sequence[Node], vocabulary: Vocabulary) -> bool:
+    """Whether a problem on a mesh is in three dimensions."""
+    if any("z" in name.partition("_")[2] for name in names_in(in_equations)):
+        return True
+    words = {node.text for tree in (*in_equations, *in_conditions) for node in tree.walk()}
+    undeclared = words - vocabulary.parameters - vocabulary.definitions - vocabulary.fields
+    return bool(undeclared & {"z", "dz", "n_z"})
 
 
 def in_order_of_use(table: str, trees: Mapping[str, Node], others: Collection[str] = ()) -> list[str]:
@@ -33,7 +42,7 @@ def infer_fields(
     count: int,
     in_equations: Sequence[Node],
     in_conditions: Sequence[Node],
-    with_initial: Iterable[str],
+    with_initial: Collection[str],
     declared: Collection[str],
     coordinates: Sequence[str],
 ) -> list[str]:
@@ -67,6 +76,12 @@ def infer_fields(
             "equations: no field is found; write derivatives as subscripts, such as u_t and u_xx, "
             'or list the fields: fields = ["u"]'
         )
+    known = Vocabulary(tuple(coordinates), frozenset(declared), fields=frozenset([*fields, *with_initial]))
+    for name in names_in(in_equations) if len(fields) != count else ():
+        if base(name) in fields and known.factors(base(name)) and (factors := known.factors(name)):
+            raise InputError(
+                f"equations: {name} is taken as one name; for a product write {'*'.join(factors)}"
+            )
     if len(fields) != count:
         found = f"{len(fields)} fields ({', '.join(fields)})" if len(fields) > 1 else f"the field {fields[0]}"
         raise InputError(

@@ -11,16 +11,19 @@ import sympy as sp
 import tomli_w
 
 from pdesmith.errors import InputError, suggestion
-from pdesmith.language import document, naming, posing
+from pdesmith.language import document, naming, posing, reading
 from pdesmith.language.calculus import Jets
+from pdesmith.language.cautions import cautions
 from pdesmith.language.conditions import read_conditions, texts_by_side
 from pdesmith.language.document import DataRef
-from pdesmith.language.domain import read_domain
+from pdesmith.language.domain import is_test, read_domain
 from pdesmith.language.equation import read_equation
-from pdesmith.language.files import parse_toml, read_text
+from pdesmith.language.files import parse_problem_toml, read_text
 from pdesmith.language.meaning import Scope
 from pdesmith.language.numeric import with_whole_exponents
-from pdesmith.language.syntax import Node, Source
+from pdesmith.language.syntax import Source
+from pdesmith.language.tokens import normal_name
+from pdesmith.language.tree import Node
 from pdesmith.language.typesetting import typeset, typeset_tables
 
 Table = Mapping[str, Any]
@@ -55,24 +58,33 @@ class Problem:
     ) -> None:
         tables = {"domain": domain, "boundary": boundary, "initial": initial, "exact": exact}
         tables |= {"parameters": parameters, "definitions": definitions}
-        self.document = document.checked({"equations": equations, "fields": fields, **tables})
+        typed = reading.with_plain_keys(
+            document.checked({"equations": equations, "fields": fields, **tables})
+        )
+        self.document = typed
+        """The tables of the file; once they are read, with each formula in the plain spelling."""
         self.folder = Path(folder).absolute()
         self.data: dict[str, DataRef] = {}
         """Sampled data by the name that it has in expressions, where it is differentiable like a field."""
 
+        self._vocabulary = reading.declared_in(typed)
         self.parameters = self._read_parameters()
-        texts = document.sources("equations", self.document["equations"])
-        defined, started, known = map(self._entries, ("definitions", "initial", "exact"))
-        trees = [tree for text in texts for tree in text.equation()] + [tree for _, tree in defined.values()]
+        trees, on_sides = reading.draft_trees(typed, self._vocabulary)
 
+        is_solid = naming.uses_z(trees, on_sides, self._vocabulary)
         constants = Scope(Jets((), ()), self.parameters)
-        space = read_domain(self.document["domain"], constants, naming.names_in(trees), self.folder)
+        space = read_domain(self.document["domain"], constants, is_solid, self.folder)
         self.domain, self.axes, self.region, self.mesh = space.ranges, space.axes, space.region, space.mesh
         self.coordinates = self.axes if self.steady else ("t", *self.axes)
         """The arguments of every function of place and time: t first, then the axes."""
-        sides, self.periodic = texts_by_side(self.document.get("boundary", {}), space)
 
-        names = self._field_names(trees, [text for given in sides.values() for text in given])
+        names = self._field_names(trees, on_sides)
+        self._vocabulary = reading.with_fields(
+            typed, replace(self._vocabulary, coordinates=self.coordinates), names
+        )
+        texts = document.sources("equations", typed["equations"], self._vocabulary)
+        sides, self.periodic = texts_by_side(typed.get("boundary", {}), space, self._vocabulary)
+        defined, started, known = map(self._entries, ("definitions", "initial", "exact"))
         self.jets = Jets((*names, *self.data), self.coordinates, self._is_complex(names, sides))
         self.definitions: dict[str, Any] = {}
         scope = Scope(self.jets, self.parameters, self.definitions)
@@ -95,7 +107,10 @@ class Problem:
             for side, given in sides.items()
         }
         self.boundary, surplus = posing.check_boundary(self)
-        self.warnings = (*surplus, *posing.check_initial(self))
+        tests = [Source(f"boundary.{key}", key, self._vocabulary) for key in self.boundary if is_test(key)]
+        doubts = cautions([*reading.formulas(typed, self._vocabulary), *tests], self._vocabulary)
+        self.warnings = (*doubts, *surplus, *posing.check_initial(self))
+        self.document = reading.understood(typed, self._vocabulary)
         if (
             self.is_box
             and len(self.axes) == 3
@@ -108,7 +123,7 @@ class Problem:
     @classmethod
     def from_toml(cls, text: str, folder: str | PathLike[str] = ".") -> "Problem":
         """Read the text of a problem file."""
-        return cls(**document.checked(parse_toml(text)), folder=folder)
+        return cls(**document.checked(parse_problem_toml(text)), folder=folder)
 
     def to_toml(self) -> str:
         """The text of a problem file that reads back as an equal problem."""
@@ -121,6 +136,9 @@ class Problem:
 
     def with_parameters(self, values: Mapping[str, complex | str]) -> "Problem":
         """A copy with other values of some parameters. Whatever was written in terms of them follows."""
+        values = {
+            self._vocabulary.spelling(normal_name(name)) or name: value for name, value in values.items()
+        }
         for name in values:
             if name not in self.parameters:
                 known = ", ".join(self.parameters) or "none"
@@ -177,7 +195,7 @@ class Problem:
         entries = {}
         for name, value in self.document.get(table, {}).items():
             document.check_name(table, name)
-            entry = document.source_or_data(f"{table}.{name}", value, self.folder)
+            entry = document.source_or_data(f"{table}.{name}", value, self.folder, self._vocabulary)
             if isinstance(entry, Source):
                 entries[name] = entry, entry.expression()
             elif table == "parameters":
@@ -197,13 +215,12 @@ class Problem:
             values[name] = scope.number(*entries[name])
         return {name: values[name] for name in entries}
 
-    def _field_names(self, trees: Sequence[Node], conditions: Sequence[Source]) -> tuple[str, ...]:
+    def _field_names(self, trees: Sequence[Node], on_sides: Sequence[Node]) -> tuple[str, ...]:
         declared = [*self.coordinates, *self.parameters, *self.document.get("definitions", {})]
         count, fields = len(self.document["equations"]), self.document.get("fields")
         if fields is None:
-            sides = [tree for text in conditions if "=" in text.text for tree in text.equation()]
             initial = self.document.get("initial", {})
-            fields = naming.infer_fields(count, trees, sides, initial, declared, self.coordinates)
+            fields = naming.infer_fields(count, trees, on_sides, initial, declared, self.coordinates)
         elif len(fields) != count:
             raise InputError(f"fields: name one field for each of the {count} equations")
         for name in fields:
@@ -218,7 +235,7 @@ class Problem:
         return tuple(fields)
 
     def _is_complex(self, fields: Sequence[str], sides: Mapping[str, Sequence[Source]]) -> bool:
-        texts = document.sources("equations", self.document["equations"])
+        texts = document.sources("equations", self.document["equations"], self._vocabulary)
         texts += [text for given in sides.values() for text in given if "=" in text.text]
         trees = [tree for text in texts for tree in text.equation()]
         trees += [tree for table in ("definitions", "initial") for _, tree in self._entries(table).values()]

@@ -1,11 +1,13 @@
 """The ``region`` of a domain: shapes joined by union, difference and intersection."""
 
+import re
 from dataclasses import dataclass
 from functools import reduce
 
 from pdesmith.errors import suggestion
 from pdesmith.language.meaning import Scope
-from pdesmith.language.syntax import Node, Source
+from pdesmith.language.syntax import Source
+from pdesmith.language.tree import Node
 
 _SIGNATURES = {
     "rectangle": "x0, x1, y0, y1",
@@ -51,6 +53,8 @@ def read_region(source: Source, constants: Scope) -> Region:
             lambda joined, step: Combination(step[0], joined, step[1], first.dimension), steps, first
         )
 
+    if adjacent := re.search(rf"[)\]}}][\s(\[{{]*({'|'.join(_SIGNATURES)})\b", source.text):
+        raise source.error("an operator is missing between these shapes; use +, - or *", adjacent.start(1))
     return region(source.expression())
 
 

@@ -11,7 +11,8 @@ from typing import Any
 from sympy.printing.pretty.pretty_symbology import greek_unicode
 
 from pdesmith.errors import InputError
-from pdesmith.language.syntax import Node, Source
+from pdesmith.language.syntax import Source
+from pdesmith.language.tree import Node
 
 _SIGNS = {"-": "−", "<=": "≤", ">=": "≥"}
 _NABLAS = {
@@ -26,9 +27,8 @@ _LOOSE = ("sum", "comparison", "and", "or")
 
 def typeset(text: str) -> str:
     """HTML for an equation or an expression. Whatever does not parse is shown as the text that it is."""
-    source = Source("", text)
     try:
-        sides = source.equation() if re.search(r"(?<![<>])=", text) else (source.expression(),)
+        sides = Source("", text).sides()
     except InputError:
         return f"<code>{escape(text)}</code>"
     # Browsers do not break a formula, so each term is one, and a long equation wraps between them.

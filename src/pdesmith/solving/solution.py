@@ -16,6 +16,7 @@ from pdesmith.data.formulas import formula
 from pdesmith.data.writing import write_netcdf, write_vtk_series
 from pdesmith.errors import InputError
 from pdesmith.language import Problem
+from pdesmith.language.equation import echo
 from pdesmith.runs import FORMAT, aligned
 from pdesmith.runs.answer import Answer, stated
 from pdesmith.solving.grids.axis import open_mesh
@@ -140,6 +141,7 @@ class Solution(ABC):
             "norm": request.norm,
             "method": self.method,
             "reason": self._findings.reason,
+            "equations": list(map(str, self.problem.equations)),
             "warnings": list(self.problem.warnings),
             "seconds": self._seconds,
             "experiments": self.experiments,
@@ -147,7 +149,8 @@ class Solution(ABC):
 
     def __str__(self) -> str:
         table = aligned([EXPERIMENT_COLUMNS, *map(experiment_row, self.experiments)])
-        return "\n".join([*table, "", *self._summary] if self.experiments else self._summary)
+        history = [*table, ""] if self.experiments else []
+        return "\n".join([*history, *self._summary, *echo(self.problem.equations, self.problem.warnings)])
 
     def __repr__(self) -> str:
         return (

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pdesmith.errors import InputError
 from pdesmith.language import Problem
+from pdesmith.language.equation import echo
 from pdesmith.runs import FORMAT
 from pdesmith.runs.answer import Answer, stated
 from pdesmith.verification.child import Array
@@ -97,9 +98,23 @@ class Verdict:
             "notes": list(self.notes),
             "runs": [asdict(run) for run in self.runs],
             "isolation": self.isolation,
+            "equations": self._equations,
+            "warnings": list(self._warnings),
         }
 
     def __str__(self) -> str:
+        return "\n".join([self._summary, *echo(self._equations, self._warnings)])
+
+    @property
+    def _equations(self) -> list[str]:
+        return list(map(str, self._problem.equations)) if self._problem else []
+
+    @property
+    def _warnings(self) -> tuple[str, ...]:
+        return self._problem.warnings if self._problem else ()
+
+    @property
+    def _summary(self) -> str:
         lines = [f"{self.status}: {self.message}"]
         lines += [f"  {finding.kind}: {finding.message}" for finding in self.findings]
         lines += [f"  note: {note}" for note in self.notes]
@@ -116,9 +131,8 @@ class Verdict:
             "Isolation": self.isolation,
         }
         findings = [f"{finding.kind}: {finding.message}" for finding in self.findings] * with_findings
-        return Answer(
-            "verify", self.status, self.ok, self.message, equations, facts, [*findings, *self.notes]
-        )
+        remarks = [*findings, *self.notes, *self._warnings]
+        return Answer("verify", self.status, self.ok, self.message, equations, facts, remarks)
 
     def _plots(self) -> dict[str, Plot]:
         """By their captions."""

@@ -9,7 +9,7 @@ from math import prod
 import numpy as np
 import sympy as sp
 
-from pdesmith.discovery.hypotheses import CONSTANT, LARGEST_TERM, MOST_TERMS
+from pdesmith.discovery.hypotheses import LARGEST_TERM, MOST_TERMS, free_constants, source_of
 from pdesmith.discovery.media.grammar import HIGHEST_ORDER
 from pdesmith.discovery.media.structure import MEDIUM, MOST_FIELDS, Part, Structure, split, with_medium
 from pdesmith.discovery.samples import Samples
@@ -17,15 +17,18 @@ from pdesmith.discovery.terms import MOST_CONSTANTS, inner, order_of
 from pdesmith.errors import InputError
 from pdesmith.language import Jets, Partial
 from pdesmith.language.calculus import size
+from pdesmith.language.equation import equations_in
 from pdesmith.language.functions import FUNCTIONS, OTHER_SPELLINGS
-from pdesmith.language.meaning import Scope, is_operator
-from pdesmith.language.syntax import Node, Source
+from pdesmith.language.meaning import Scope
+from pdesmith.language.syntax import Source
+from pdesmith.language.tree import Node
+from pdesmith.language.vocabulary import is_operator
 
 
 def declares_fields(text: str, samples: Samples) -> bool:
     """Whether an unknown name is called with coordinates. Text that cannot be parsed declares nothing."""
     try:
-        sides = [side for part in text.split(";") if part.strip() for side in Source("", part).equation()]
+        sides = [side for part in equations_in(text) for side in source_of("", part, samples.jets).equation()]
     except InputError:
         return False
     return any(_is_declaration(node, samples.jets) for side in sides for node in side.walk())
@@ -33,11 +36,11 @@ def declares_fields(text: str, samples: Samples) -> bool:
 
 def read_structure(text: str, samples: Samples, origin: str) -> Structure:
     """Each field keeps the name, the sign and the power that it is written with."""
-    source, jets = Source(origin, text), samples.jets
+    source, jets = source_of(origin, text, samples.jets), samples.jets
     sides = source.equation()
     declared = _declarations(source, sides, jets)
     wider = replace(jets, names=(*jets.names, *declared))
-    unknowns = [name for name in CONSTANT.findall(text) if name not in (*wider.names, *jets.coordinates)]
+    unknowns = free_constants(sides, wider)
     left, right = (Scope(wider, unknowns=unknowns).scalar(source, _bare(side, jets)) for side in sides)
     addends = [*_opened(-left, wider), *_opened(right, wider)]
     if len(addends) > MOST_TERMS:

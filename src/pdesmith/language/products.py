@@ -1,0 +1,116 @@
+"""Products without a sign. Where readers would differ on what is multiplied, the writer is asked."""
+
+import re
+from collections.abc import Sequence
+from enum import Enum, auto
+from itertools import dropwhile
+
+from pdesmith.language.tokens import BRACKETS, TextError, Token
+from pdesmith.language.tree import Node, call, is_vector
+from pdesmith.language.vocabulary import Vocabulary
+
+_UNITS = re.compile(r"[kcmnμM]?(m|s|g|Pa|W|J|N|Hz|V|mol)|K|C|A|h|min|bar|rad|deg")
+
+
+class Ending(Enum):
+    """How a factor ends, if what follows it might still belong to it."""
+
+    CLOSED = auto()
+    FIELD = auto()
+    """``u``, ``u'`` or ``∂u/∂x``, which a bracket might evaluate."""
+    FUNCTION = auto()
+    """``sin x``"""
+    OPERATOR = auto()
+    """``∂_x u``"""
+    WHOLE_EXPONENT = auto()
+    """``u^2``"""
+    EXPONENT = auto()
+    """``u^m``"""
+    EXPONENTIAL = auto()
+    """``e^k`` or ``u^-k``"""
+
+
+ARGUMENT = "where does the argument end? Put it in brackets, as in sin(2*x) or sin(2)*x"
+OPERAND = "what is differentiated? Use brackets, as in ∂_x(u^2) or (∂_x u)^2"
+_EXPONENT = "where does the exponent end? Write u^(2*n) or u^2*n"
+
+
+def check_adjacent(
+    ending: Ending, sign: str, before: Token, ahead: Sequence[Token], is_function: bool
+) -> None:
+    """Before a factor that has no sign. `sign` is that of the previous one, and `ahead` the next tokens."""
+    token = ahead[0]
+    is_bracket = token.text in BRACKETS and token.text != "\\lvert"
+    touches = not token.gap and not token.typed.startswith("\\")
+    if token.kind == "number":
+        message = f"an operator is missing before {token.text!r}; write products with *, and powers with ^"
+    elif "\n" in token.gap or "\r" in token.gap:
+        message = "an operator is missing between these lines; write products with *"
+    elif sign == "/":
+        message = "is this above or below the line? Write (1/2)*u or 1/(2*u)"
+    elif before.kind == "number" and touches and _may_be_exponent(before, ahead):
+        message = "is the letter part of the number? Write 2e-3*u, or 2*e - 3*u"
+    elif ending is Ending.FUNCTION and not is_function:
+        message = ARGUMENT
+    elif ending is Ending.OPERATOR:
+        message = "how far does the derivative reach? Write ∂_x(k*u) or (∂_x k)*u"
+    elif ending is Ending.FIELD and is_bracket:
+        message = "is this a product, or a value at a point? For a product write *(...); leave out arguments"
+    elif ending is Ending.EXPONENTIAL or (
+        touches and (ending is Ending.EXPONENT or (ending is Ending.WHOLE_EXPONENT and not is_bracket))
+    ):
+        message = _EXPONENT
+    elif token.text == "|" and ahead[1].text in ("+", "-"):
+        message = "does this bar open or close? Write abs(...)"
+    elif is_bracket and _holds_arguments(ahead):
+        name = before.text if before.kind == "name" else ""
+        message = f"is this a product, or a value at a point? For a product write {name}*(...)"
+    elif before.kind == "number" and _is_numeric_fraction(ahead):
+        message = "is this a mixed number or a product? Write 2 + 1/2 or 2*(1/2)"
+    else:
+        return
+    raise TextError(message, token.start)
+
+
+def check_units(tokens: Sequence[Token], vocabulary: Vocabulary) -> None:
+    """``5 m`` is no product, even where a mass m is declared."""
+    start = max((index + 1 for index, token in enumerate(tokens) if token.text == "="), default=0)
+    value = tokens[start + (tokens[start].text == "-") : -1]
+    if len(value) < 2 or value[0].kind != "number" or not value[1].gap or not value[1].begins_factor:
+        return
+    names = [token.text for token in value if token.kind == "name"]
+    is_constant = {*names}.isdisjoint({*vocabulary.fields, *vocabulary.coordinates, *vocabulary.definitions})
+    is_sum = any(token.text in ("+", "-") and token.gap for token in value)
+    if names and is_constant and not is_sum and all(map(_UNITS.fullmatch, names)):
+        message = f"is {names[0]} a unit? Leave units out; for a product write {value[0].text}*{names[0]}"
+        raise TextError(message, value[1].start)
+
+
+def product_of(factors: list[Node], signs: list[str], vocabulary: Vocabulary) -> Node:
+    """A dot between two vectors is their scalar product, and between anything else a plain one."""
+    if "·" in signs:
+        vectors = [index for index, factor in enumerate(factors) if is_vector(factor, vocabulary.vectors)]
+        if len(vectors) == 2 and "·" in signs[vectors[0] : vectors[1]]:
+            cut = signs.index("·", vectors[0])
+            left = product_of(factors[: cut + 1], signs[:cut], vocabulary)
+            right = product_of(factors[cut + 1 :], signs[cut + 1 :], vocabulary)
+            return call("dot", left.start, left, right)
+    plain = tuple(sign.replace("·", "*") for sign in signs)
+    return Node("product", factors[0].start, "", tuple(factors), plain) if signs else factors[0]
+
+
+def _may_be_exponent(number: Token, ahead: Sequence[Token]) -> bool:
+    """As in ``2e-3u``, or in Fortran's ``1d-3``."""
+    following = "".join(token.gap + token.text for token in ahead[:3])
+    return "e" in number.text.lower() or bool(re.match(r"[dD][-+]?[0-9]", following))
+
+
+def _holds_arguments(ahead: Sequence[Token]) -> bool:
+    """As in ``k(x)``, ``k(-1)`` or ``k(x, y)``."""
+    inside = list(dropwhile(lambda token: token.text in ("(", "[", "{", "-"), ahead))
+    return len(inside) > 1 and inside[0].kind in ("name", "number") and inside[1].text in (",", ")", "]", "}")
+
+
+def _is_numeric_fraction(ahead: Sequence[Token]) -> bool:
+    shape = ["1" if token.text.isdigit() else token.text for token in ahead[:7]]
+    return shape == ["\\frac", "{", "1", "}", "{", "1", "}"]
