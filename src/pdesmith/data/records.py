@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,9 @@ from numpy.typing import NDArray
 from pdesmith.data import coordinates, units
 from pdesmith.data.axes import Grid, dims_of
 from pdesmith.data.cleaning import cleaned, markers_in
-from pdesmith.data.contents import LAZY_ABOVE, Array
+from pdesmith.data.contents import LAZY_ABOVE, Array, Caveat
 from pdesmith.data.cropping import Ranges, by_letter, kept
-from pdesmith.data.lazy import lazily_indexed
-from pdesmith.data.stored import Stored, Values, glimpse, loaded
+from pdesmith.data.stored import Block, Stored, Values, glimpse, lazy_variable, loaded
 from pdesmith.errors import InputError
 
 
@@ -44,8 +44,10 @@ def on_grid(arrays: Mapping[Role, Array], grid: Grid, crop: Ranges, notes: list[
         values, order = coordinates.in_order(letter, grid[letter].values(sizes[letter]))
         inside = kept(letter, values, crop[letter]) if letter in crop else slice(None)
         nodes[letter], picks[letter] = values[inside], order[inside]
-        done = ["sorted"] * bool((np.diff(order) < 0).any()) + ["cropped"] * (letter in crop)
-        remarks.append(_extent(letter, grid[letter].origin, nodes[letter], done))
+        done = {"sorted": (np.diff(order) < 0).any(), "cropped": letter in crop}
+        remark = _extent(letter, grid[letter].origin, nodes[letter], done)
+        is_from_step = grid[letter].nodes is None and grid[letter].ends is None
+        remarks.append(Caveat(remark) if is_from_step else remark)
     shape = tuple(len(nodes[letter]) for letter in dims)
     is_lazy = math.prod(shape) * len(arrays) > LAZY_ABOVE and any(
         isinstance(array.values, Stored) for array in arrays.values()
@@ -54,20 +56,20 @@ def on_grid(arrays: Mapping[Role, Array], grid: Grid, crop: Ranges, notes: list[
     variables = {}
     for role, array in arrays.items():
         own = dims_of(role.source, array, first, sizes)
-        notes += [
-            *array.notes,
-            f"the {role.kind} {role.name} is {role.label}" + f", with the axes {','.join(own)}" * bool(own),
-        ]
+        axes = f", with the axes {','.join(own)}" if own else ""
+        notes += [*array.notes, f"the {role.kind} {role.name} is {role.label}{axes}"]
         taken = _taken(array.values, own, picks)
-        present = [letter in own for letter in dims]
+        absent = [axis for axis, letter in enumerate(dims) if letter not in own]
         if is_lazy:
-            data = lazily_indexed(taken, present, shape, _lazy_type(role, taken))
+            kind = _lazy_type(role, taken)
+            variable = lazy_variable(dims, partial(_block, taken, absent, kind), shape, kind)
+            variable.encoding = _storage(taken, [letter for letter in dims if letter in own])
         else:
-            absent = [axis for axis, letter in enumerate(dims) if letter not in own]
-            data = np.expand_dims(cleaned(role.label, loaded(taken), notes), absent)
+            data = np.expand_dims(_cleaned(role, array, loaded(taken), notes), absent)
             data = np.broadcast_to(data, shape).copy() if absent else np.ascontiguousarray(data)
-        encoding = _storage(taken, [letter for letter in dims if letter in own]) if is_lazy else {}
-        variables[role.name] = xr.Variable(dims, data, _attributes(role, array), encoding)
+            variable = xr.Variable(dims, data)
+        variable.attrs = _attributes(role, array)
+        variables[role.name] = variable
     notes += remarks
     coords = {letter: (letter, nodes[letter], _units(grid[letter].units)) for letter in dims}
     if is_lazy:
@@ -92,9 +94,9 @@ def at_points(arrays: Mapping[Role, Array], places: Grid, crop: Ranges, notes: l
             *array.notes,
             f"the {role.kind} {role.name} is {role.label}, at {inside.sum():,} scattered points",
         ]
-        values = cleaned(role.label, loaded(array.values)[inside], notes)
+        values = _cleaned(role, array, loaded(array.values)[inside], notes)
         variables[role.name] = ("point", values, _attributes(role, array))
-    notes += [_extent(c, places[c].origin, nodes[c][inside], ["cropped"] * (c in crop)) for c in letters]
+    notes += [_extent(c, places[c].origin, nodes[c][inside], {"cropped": c in crop}) for c in letters]
     coords = {letter: ("point", nodes[letter][inside], _units(places[letter].units)) for letter in letters}
     return _with_checked_uncertainties(xr.Dataset(variables, coords, {"assumptions": notes}))
 
@@ -110,22 +112,48 @@ def _taken(values: Values, own: Sequence[str], picks: Mapping[str, NDArray[np.in
     """With the nodes and the order of axes that `picks` has."""
     for axis, letter in enumerate(own):
         order = picks[letter]
-        part = slice(order[0], order[-1] + 1) if (np.diff(order) == 1).all() else order
-        values = values[(slice(None),) * axis + (part,)]
+        before: tuple[Any, ...] = (slice(None),) * axis
+        steps = set(np.diff(order).tolist())
+        if steps in (
+            {1},
+            {-1},
+        ):  # as slices, so that a stride over a stored array reads no more than it takes
+            values = values[(*before, slice(order.min(), order.max() + 1))]
+            values = values[(*before, slice(None, None, steps.pop()))]
+        else:
+            values = values[(*before, order)]
     return values.transpose([own.index(letter) for letter in picks if letter in own])
+
+
+def _cleaned(role: Role, array: Array, values: NDArray[Any], notes: list[str]) -> NDArray[Any]:
+    """If no value is left, the reader's caveats may say why."""
+    try:
+        return cleaned(role.label, values, notes)
+    except InputError as error:
+        caveats = [note for note in array.notes if isinstance(note, Caveat)]
+        raise InputError("; ".join([str(error), *caveats])) from None
 
 
 def _storage(values: Values, dims: Sequence[str]) -> dict[str, Any]:
     """How the file lays the values out, slowest axis first, for those who choose blocks to read."""
     if not isinstance(values, Stored):
         return {}
-    axes = dict(zip(dims, values.axes, strict=True))
-    chunks = (
-        {"preferred_chunks": {dim: values.chunks[axis] for dim, axis in axes.items()}}
-        if values.chunks
-        else {}
-    )
-    return {"stored_dims": tuple(sorted(dims, key=axes.__getitem__)), **chunks}
+    letters, chunks = dict(zip(values.dims, dims, strict=True)), values.variable.encoding["preferred_chunks"]
+    return {
+        "stored_dims": tuple(letters[str(dim)] for dim in values.variable.dims),
+        "preferred_chunks": {letter: chunks[dim] for dim, letter in letters.items() if dim in chunks},
+    }
+
+
+def _block(values: Values, absent: Sequence[int], kind: type, block: Block) -> NDArray[Any]:
+    """`values` is repeated along the axes that are `absent` from it."""
+    part = loaded(values[tuple(span for axis, span in enumerate(block) if axis not in absent)])
+    if absent or not isinstance(values, Stored):
+        sizes = [len(range(span.start, span.stop, span.step)) for span in block]
+        part = np.broadcast_to(np.expand_dims(part, absent), sizes)
+    part = np.require(part, kind, ["C_CONTIGUOUS", "WRITEABLE"])
+    part[np.isinf(part)] = np.nan
+    return part
 
 
 def _lazy_type(role: Role, values: Values) -> type:
@@ -177,7 +205,8 @@ def _units(text: str) -> dict[str, str]:
     return {"units": units.plain(text)} if text.strip() else {}
 
 
-def _extent(letter: str, origin: str, nodes: NDArray[Any], done: Sequence[str]) -> str:
+def _extent(letter: str, origin: str, nodes: NDArray[Any], steps: Mapping[str, Any]) -> str:
+    done = [step for step, is_done in steps.items() if is_done]
     named = letter if origin == letter else f"{letter} is {origin}"
     once = f", once {' and '.join(done)}" if done else ""
     return f"{named}: {len(nodes)} values from {nodes.min():g} to {nodes.max():g}{once}"

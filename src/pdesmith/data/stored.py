@@ -1,114 +1,115 @@
 """Arrays that stay in their file, and are read a block at a time."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+import xarray as xr
+from numpy.typing import DTypeLike, NDArray
+from xarray.core import indexing
 
-Reader = Callable[[tuple[slice, ...]], NDArray[Any]]
+Block = tuple[slice, ...]
+"""A rising slice for each axis, with its start, stop and step given."""
+Reader = Callable[[Block], NDArray[Any]]
 """Gives a block of a file's array. It opens the file each time and can be pickled, so a worker can use it."""
+
+
+def lazy_variable(dims: Sequence[str], reader: Reader, shape: Sequence[int], dtype: DTypeLike) -> xr.Variable:
+    return xr.Variable(dims, indexing.LazilyIndexedArray(_Backend(reader, tuple(shape), np.dtype(dtype))))
+
+
+class _Backend(xr.backends.BackendArray):
+    def __init__(self, reader: Reader, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
+        self.reader, self.shape, self.dtype = reader, shape, dtype
+
+    def __getitem__(self, key: indexing.ExplicitIndexer) -> Any:
+        return indexing.explicit_indexing_adapter(key, self.shape, indexing.IndexingSupport.BASIC, self._read)
+
+    def _read(self, key: tuple[int | slice, ...]) -> NDArray[Any]:
+        picks = [range(size)[part] for size, part in zip(self.shape, key, strict=True)]
+        shape = [len(pick) for pick in picks if isinstance(pick, range)]
+        if 0 in shape:
+            return np.empty(shape, self.dtype)
+        spans = [pick if isinstance(pick, range) else range(pick, pick + 1) for pick in picks]
+        return self.reader(tuple(slice(span.start, span.stop, span.step) for span in spans)).reshape(shape)
 
 
 @dataclass(frozen=True, eq=False)
 class Stored:
-    """A view of an array in a file. Only `load` reads; index arrays act on each axis separately."""
+    """A lazy xarray variable with NumPy's interface, which is transposed only after it is read.
 
-    reader: Reader
-    dtype: np.dtype[Any]
-    picks: tuple[range | NDArray[np.intp], ...]
-    """The positions taken along each of the file's axes."""
-    axes: tuple[int, ...]
-    """The file's axis behind each axis of the view. One position is taken along any other."""
-    chunks: tuple[int, ...] | None = None
-    """The shape of the file's chunks, in its own order of axes."""
+    Blocks of a lazily transposed array take xarray 20 times as long to read, and Dask 4 times.
+    """
+
+    variable: xr.Variable
+    """In the file's order of axes."""
+    dims: tuple[str, ...]
 
     @classmethod
-    def whole(cls, reader: Reader, shape: Sequence[int], dtype: np.dtype[Any]) -> "Stored":
-        return cls(reader, dtype, tuple(map(range, shape)), tuple(range(len(shape))))
+    def whole(
+        cls, reader: Reader, shape: Sequence[int], dtype: DTypeLike, chunks: Sequence[int] | None = None
+    ) -> "Stored":
+        dims = tuple(map(str, range(len(shape))))
+        variable = lazy_variable(dims, reader, shape, dtype)
+        variable.encoding["preferred_chunks"] = dict(zip(dims, chunks or (), strict=False))
+        return cls(variable, dims)
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return tuple(len(self.picks[axis]) for axis in self.axes)
+        return tuple(self.variable.sizes[dim] for dim in self.dims)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        dtype: np.dtype[Any] = self.variable.dtype
+        return dtype
 
     @property
     def ndim(self) -> int:
-        return len(self.axes)
+        return len(self.dims)
 
     @property
     def size(self) -> int:
-        return math.prod(self.shape)
+        return self.variable.size
 
     def __len__(self) -> int:
         return self.shape[0]
 
     def __getitem__(self, key: tuple[Any, ...]) -> "Stored":
-        gap = next((place for place, part in enumerate(key) if part is ...), len(key))
-        before, after = key[:gap], key[gap + 1 :]
-        if len(before) + len(after) > self.ndim:
-            raise IndexError("too many indices")
-        parts = [*before, *[slice(None)] * (self.ndim - len(before) - len(after)), *after]
-        picks, axes = list(self.picks), []
-        for axis, part in zip(self.axes, parts, strict=True):
-            if isinstance(part, slice):
-                picks[axis] = picks[axis][part]
-            elif np.ndim(part):
-                picks[axis] = np.asarray(picks[axis])[part]
-            else:
-                picks[axis] = np.array([picks[axis][part]])
-            if isinstance(part, slice) or np.ndim(part):
-                axes.append(axis)
-        return replace(self, picks=tuple(picks), axes=tuple(axes))
+        """Index arrays act on each axis separately."""
+        parts = indexing.expanded_indexer(key, self.ndim)  # type: ignore[no-untyped-call]
+        variable = self.variable.isel(dict(zip(self.dims, parts, strict=True)))
+        return Stored(variable, tuple(dim for dim in self.dims if dim in variable.dims))
 
     def squeeze(self) -> "Stored":
-        return replace(self, axes=tuple(axis for axis in self.axes if len(self.picks[axis]) != 1))
+        return self[tuple(0 if size == 1 else slice(None) for size in self.shape)]
 
     def transpose(self, order: Sequence[int]) -> "Stored":
-        return replace(self, axes=tuple(self.axes[place] for place in order))
-
-    def load(self) -> NDArray[Any]:
-        if not self.size:
-            return np.empty(self.shape, self.dtype)
-        spans, within = zip(*map(_span, self.picks), strict=True)
-        block = self.reader(spans)
-        for axis, part in enumerate(within):
-            block = block[(slice(None),) * axis + (part,)]
-        dropped = [axis for axis in range(len(self.picks)) if axis not in self.axes]
-        return block.transpose([*self.axes, *dropped]).reshape(self.shape)
+        return replace(self, dims=tuple(self.dims[axis] for axis in order))
 
 
 Values = NDArray[Any] | Stored
 
 
 def loaded(values: Values) -> NDArray[Any]:
-    return values.load() if isinstance(values, Stored) else values
+    if not isinstance(values, Stored):
+        return values
+    return values.variable.values.transpose(values.variable.get_axis_num(values.dims))
 
 
 def glimpse(values: Values, most: int = 12) -> NDArray[Any]:
     """All of an array in memory, and of a stored one a lattice of at most `most` nodes along each axis."""
     if not isinstance(values, Stored):
         return values
-    return values[tuple(slice(None, None, -(-size // most)) for size in values.shape)].load()
+    return loaded(values[tuple(slice(None, None, -(-size // most)) for size in values.shape)])
 
 
 def complex_from(real: Values, imaginary: Values) -> Values:
     if isinstance(real, Stored) or isinstance(imaginary, Stored):
-        return Stored.whole(partial(_complex_block, real, imaginary), real.shape, np.dtype(complex))
+        return Stored.whole(partial(_complex_block, real, imaginary), real.shape, complex)
     return real + 1j * imaginary
 
 
-def _complex_block(real: Values, imaginary: Values, block: tuple[slice, ...]) -> NDArray[Any]:
+def _complex_block(real: Values, imaginary: Values, block: Block) -> NDArray[Any]:
     return np.asarray(loaded(real[block]) + 1j * loaded(imaginary[block]))
-
-
-def _span(picks: range | NDArray[np.intp]) -> tuple[slice, slice | NDArray[np.intp]]:
-    """The rising slice that covers the positions, which every format can read, and their places in it."""
-    positions = np.arange(picks.start, picks.stop, picks.step) if isinstance(picks, range) else picks
-    low, high = int(positions.min()), int(positions.max())
-    step = int(np.gcd.reduce(positions - low)) or 1
-    places = (positions - low) // step
-    rising = np.array_equal(places, np.arange(len(places)))
-    return slice(low, high + 1, step), slice(None) if rising else places

@@ -1,7 +1,9 @@
 """HDF5, and NetCDF 4 with it. A member of a group is named as in ``run.u``."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +12,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pdesmith.data.contents import MAX_NESTING, MAX_VARIABLES, Contents, Unusable, Variable
-from pdesmith.data.formats.blocks import Entry, contents_of, spacings, text_of
+from pdesmith.data.formats.blocks import Entry, contents_of, spacings
+from pdesmith.data.formats.cf import DEFAULT_FILLS, text_of
+from pdesmith.data.stored import Block
 from pdesmith.errors import InputError
 
 ELSEWHERE = Unusable("is kept in another file, which is never followed; read that file itself")
 TOO_DEEP = Unusable(f"is nested deeper than the limit of {MAX_NESTING} levels")
+_PLUGINS = {307: "BZip2", 32001: "Blosc", 32004: "LZ4", 32008: "Bitshuffle", 32013: "ZFP", 32015: "Zstd"}
+_PLUGINS |= {32017: "SZ", 32018: "FciDecomp", 32024: "SZ3", 32026: "Blosc2", 32028: "SPERR"}
+"""The filters that hdf5plugin brings, by their registered numbers."""
 
 
 def read(path: Path) -> Contents:
@@ -25,13 +32,20 @@ def read(path: Path) -> Contents:
         for count, (name, entry) in enumerate(_entries(path.resolve(), file, "", ())):
             if count > MAX_VARIABLES:
                 raise InputError(f"it holds more than the limit of {MAX_VARIABLES:,} variables")
-            if isinstance(entry, Entry) or name not in entries:
+            if isinstance(entry, Entry) or getattr(entry, "damaged", False) or name not in entries:
                 entries[name] = entry
         return contents_of(entries)
 
 
 def opened(path: Path) -> Any:
-    return h5py.File(path, "r", locking=False)  # a lock fails on many network drives
+    try:
+        return h5py.File(path, "r", locking=False)  # a lock fails on many network drives
+    except OSError as error:
+        if "locking" in str(error):  # this process has it open with a lock, as in a notebook
+            return h5py.File(path, "r")
+        if "open for write" in str(error):
+            raise InputError("a program is writing to it, or did not close it; then run h5clear -s") from None
+        raise
 
 
 def members(group: Any) -> Iterator[tuple[str, Any]]:
@@ -41,20 +55,22 @@ def members(group: Any) -> Iterator[tuple[str, Any]]:
     """
     if len(group) > MAX_VARIABLES:
         raise InputError(f"it holds more than the limit of {MAX_VARIABLES:,} variables")
-    for name in group:
-        link = group.get(name, getlink=True)
-        if isinstance(link, h5py.HardLink):
-            yield name, own(group[name])
-        elif not isinstance(link, h5py.SoftLink):
-            yield name, None
+    for name in group.id:  # as bytes, because h5py cannot look up the link of a name that is not UTF-8
+        link = group.id.links.get_info(name).type
+        if link == h5py.h5l.TYPE_HARD:
+            yield text_of(name), own(group[name])
+        elif link != h5py.h5l.TYPE_SOFT:
+            yield text_of(name), None
 
 
 def own(item: Any) -> Any:
     return None if isinstance(item, h5py.Dataset) and (item.is_virtual or item.external) else item
 
 
-def entry_of(path: Path, item: Any, member: str | None = None, **details: Any) -> Entry:
+def entry_of(path: Path, item: Any, member: str | None = None, **details: Any) -> Entry | Unusable:
     """`member` is one column of a compound type."""
+    if missing := _missing_filter(item):
+        return Unusable(f"is compressed with {missing}", damaged=True)
     dtype = item.dtype[member] if member else np.dtype(complex) if _is_complex(item.dtype) else item.dtype
     return Entry(
         item.shape or (),
@@ -64,6 +80,30 @@ def entry_of(path: Path, item: Any, member: str | None = None, **details: Any) -
         chunks=item.chunks,
         **details,
     )
+
+
+def _missing_filter(item: Any) -> str:
+    """Loads the plugins if the array needs one, and describes a filter that is still missing."""
+    settings = item.id.get_create_plist()
+    for number, _, _, name in map(settings.get_filter, range(settings.get_nfilters())):
+        if number in _PLUGINS:
+            with suppress(ImportError):
+                import_module("hdf5plugin")
+        if h5py.h5z.filter_avail(number) or not _is_filtered(item):
+            continue
+        if number in _PLUGINS:
+            return f"{_PLUGINS[number]}, which needs hdf5plugin: run pip install hdf5plugin"
+        named = f" ({text_of(name):.40})" if name else ""
+        return f"the HDF5 filter {number}{named}; put its plugin on HDF5_PLUGIN_PATH, or save with gzip"
+    return ""
+
+
+def _is_filtered(item: Any) -> bool:
+    """A writer that lacks an optional filter declares it and skips it."""
+    with suppress(OSError):
+        item[(slice(1),) * item.ndim]
+        return False
+    return True
 
 
 def _entries(path: Path, group: Any, prefix: str, above: tuple[Any, ...]) -> Iterator[tuple[str, Any]]:
@@ -76,12 +116,26 @@ def _entries(path: Path, group: Any, prefix: str, above: tuple[Any, ...]) -> Ite
             yield name, TOO_DEEP
         elif isinstance(item, h5py.Group) and item not in (group, *above):
             yield from _entries(path, item, f"{name}.", (*above, group))
+        elif isinstance(item, h5py.Dataset) and not _has_numpy_type(item):
+            yield name, Unusable("is of an HDF5 type that NumPy lacks")
         elif isinstance(item, h5py.Dataset) and not _is_bare_dimension(item):
             yield from spacings(prefix, item.attrs).items()
             if item.dtype.names and not _is_complex(item.dtype):
                 yield from ((f"{name}.{part}", entry_of(path, item, part)) for part in item.dtype.names)
             else:
-                yield name, entry_of(path, item, dims=_dims(key, item), attributes=item.attrs)
+                dims, is_prefilled = _dims(key, item), _is_prefilled(item)
+                yield name, entry_of(path, item, dims=dims, attributes=item.attrs, is_prefilled=is_prefilled)
+
+
+def _has_numpy_type(item: Any) -> bool:
+    with suppress(TypeError, ValueError):
+        return item.dtype is not None
+    return False
+
+
+def _is_prefilled(item: Any) -> bool:
+    """The NetCDF library gives its default to HDF5 as the fill value, unless filling is turned off."""
+    return item.dtype.kind in "iu" and bool(item.fillvalue == DEFAULT_FILLS.get(item.dtype.str[1:]))
 
 
 def _is_bare_dimension(item: Any) -> bool:
@@ -101,12 +155,13 @@ def _is_complex(dtype: np.dtype[Any]) -> bool:
     return dtype.names in (("real", "imag"), ("re", "im"))
 
 
-def _block(path: Path, name: str, member: str | None, block: tuple[slice, ...]) -> NDArray[Any]:
+def _block(path: Path, name: str, member: str | None, block: Block) -> NDArray[Any]:
     with opened(path) as file:
+        _missing_filter(file[name])  # a worker has yet to load the plugins
         return _values(file[name], member, block)
 
 
-def _values(item: Any, member: str | None, block: tuple[slice, ...]) -> NDArray[Any]:
+def _values(item: Any, member: str | None, block: Block) -> NDArray[Any]:
     values = np.asarray((item.fields(member) if member else item)[block])
     if _is_complex(values.dtype):
         real, imaginary = (values[part] for part in values.dtype.names or ())

@@ -1,4 +1,7 @@
-"""MATLAB 7.3: HDF5 with reversed axes, in which a cell refers to its items."""
+"""MATLAB 7.3: HDF5 with reversed axes, in which a cell refers to its items.
+
+mat-io, mat73 and pymatreader load each array whole and follow links to other files, so h5py is used directly.
+"""
 
 from pathlib import Path
 from typing import Any
@@ -7,7 +10,8 @@ import h5py
 import numpy as np
 
 from pdesmith.data.contents import MAX_NESTING, MAX_VARIABLES, Cells, Contents, Unusable, Variable
-from pdesmith.data.formats.blocks import Entry, contents_of, text_of
+from pdesmith.data.formats.blocks import Entry, contents_of
+from pdesmith.data.formats.cf import text_of
 from pdesmith.data.formats.hdf5 import ELSEWHERE, TOO_DEEP, entry_of, members, opened, own
 from pdesmith.errors import InputError
 

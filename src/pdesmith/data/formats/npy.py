@@ -19,6 +19,7 @@ from pdesmith.data.contents import (
     variable,
 )
 from pdesmith.data.formats.blocks import Entry, contents_of, mapped_block
+from pdesmith.data.stored import Block
 from pdesmith.errors import InputError
 
 
@@ -59,6 +60,6 @@ def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
     return read_header(file)
 
 
-def _block(path: Path, is_fortran: bool, block: tuple[slice, ...]) -> NDArray[Any]:
+def _block(path: Path, is_fortran: bool, block: Block) -> NDArray[Any]:
     mapped = np.load(path, mmap_mode="r")
     return np.array((mapped.T if is_fortran else mapped)[block])

@@ -14,11 +14,24 @@ from zarr.storage import LocalStore
 from pdesmith.data.contents import MAX_NESTING, Contents, Unusable, Variable
 from pdesmith.data.files import permitted_tree
 from pdesmith.data.formats.blocks import Entry, contents_of, spacings
+from pdesmith.data.stored import Block
 from pdesmith.errors import InputError
 
 
 def read(path: Path) -> Contents:
     permitted_tree(path)
+    try:
+        return _contents(path)
+    except ValueError as error:
+        if type(error).__name__ != "UnknownCodecError":  # zarr and numcodecs have one each
+            raise
+        codec = str(error).rpartition(" ")[2].strip("'\"")
+        is_extra = (extra := codec.removeprefix("numcodecs.")) in ("pcodec", "zfpy")
+        advice = f'run pip install "numcodecs[{extra}]"' if is_extra else "install it, or save with Zstd"
+        raise InputError(f"it needs the codec {codec:.40}, which Zarr lacks; {advice}") from None
+
+
+def _contents(path: Path) -> Contents:
     top = zarr.open(LocalStore(path, read_only=True), mode="r")
     if isinstance(top, zarr.Array):
         return contents_of(spacings("", top.attrs) | {path.stem: _entry(path.resolve(), top)})
@@ -54,7 +67,7 @@ def _is_pickled(array: Any) -> bool:
     return "pickle" in repr([array.filters, array.compressors]).lower()
 
 
-def _block(path: Path, name: str, block: tuple[slice, ...]) -> NDArray[Any]:
+def _block(path: Path, name: str, block: Block) -> NDArray[Any]:
     array = zarr.open_array(LocalStore(path, read_only=True), path=name, mode="r")
     if _is_pickled(array):  # its own header may differ from the consolidated one
         raise InputError(f"{name} in {path} holds pickled Python objects, which are never loaded")
