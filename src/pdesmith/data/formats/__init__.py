@@ -31,6 +31,9 @@ class Format:
 
 TEXT = Format("text table", "text", (), (".csv", ".tsv", ".txt", ".dat", ".tab", ".asc", ".prn"))
 EXCEL = Format("spreadsheet", "excel", (b"\xd0\xcf\x11\xe0",), (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"))
+PARALLEL = (".pvti", ".pvtr", ".pvts", ".pvtu", ".pvtp")
+"""The VTK files that list the pieces of one mesh."""
+VTK_SUFFIXES = (".vtk", ".vti", ".vtr", ".vts", ".vtu", ".vtp", ".vtm", *PARALLEL)
 ZARR = Format("Zarr", "zarr", (), (".zarr",))
 FORMATS = (
     Format("MATLAB", "matlab", (b"MATLAB",), (".mat",)),
@@ -39,9 +42,7 @@ FORMATS = (
     Format("NetCDF", "netcdf", (b"CDF\x01", b"CDF\x02", b"CDF\x05"), (".nc", ".nc4", ".cdf")),
     Format("HDF5 or NetCDF", "hdf5", (b"\x89HDF",), (".h5", ".hdf5", ".hdf")),
     Format("TIFF", "tiff", (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"), (".tif", ".tiff"), frames=True),
-    Format(
-        "VTK", "vtk", (b"# vtk", b"<VTKFile"), (".vtk", ".vti", ".vtr", ".vts", ".vtu", ".vtp"), frames=True
-    ),
+    Format("VTK", "vtk", (b"# vtk", b"<VTKFile"), VTK_SUFFIXES, frames=True),
     Format("ParaView collection", "pvd", (), (".pvd",)),
     ZARR,
     EXCEL,
@@ -98,6 +99,12 @@ def _read(kind: Format, paths: Sequence[Path], dialect: Dialect = UNSTATED) -> C
         raise InputError(f"{name}: {error}") from None
     except (PdesmithError, ImportError):
         raise
+    except MemoryError:
+        raise InputError(f"{name} declares more values than fit in this machine's memory") from None
+    except PermissionError as error:
+        raise InputError(f"cannot read {error.filename or name}: {error.strerror}") from None
+    except NotImplementedError as error:
+        raise InputError(f"{name} uses a feature that the {kind.name} reader lacks: {error!s:.100}") from None
     except Exception:  # on damaged bytes the parsers raise errors of every type, and none that helps
         raise InputError(f"{name} is cut short or damaged, or is not a {kind.name} file") from None
     return contents
@@ -108,7 +115,7 @@ def _series_name(paths: Sequence[Path]) -> str:
 
 
 def _files_in(path: Path) -> list[Path]:
-    """A folder stands for its one collection, or for its frames."""
+    """A folder stands for its collection, its parallel files or its frames."""
     if not os.path.isdir(path) or _is_zarr(path):  # noqa: PTH112 (Path.is_dir raises on a long name)
         return [path]
     try:
@@ -116,7 +123,8 @@ def _files_in(path: Path) -> list[Path]:
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     collections = [file for file in files if file.suffix.lower() == ".pvd"]
-    suffixes = [suffix for kind in FORMATS if kind.frames for suffix in kind.suffixes]
+    collections = collections or [file for file in files if file.suffix.lower() in PARALLEL]
+    suffixes = [suffix for kind in FORMATS if kind.frames for suffix in kind.suffixes if suffix != ".vtm"]
     frames = collections or [file for file in files if file.suffix.lower() in suffixes]
     if not frames:
         raise InputError(
@@ -144,6 +152,8 @@ def _format_of(path: Path) -> Format:
         raise InputError(f"{path} is empty")
     if start.startswith(b"version https://git-lfs"):
         raise InputError(f"{path} is a Git LFS pointer, not the data; run git lfs pull")
+    if start.startswith(b"\x0e\x03\x13\x01"):
+        raise InputError(f"{path} is HDF4, which cannot be read; convert it with h4toh5")
     if path.suffix.lower() in (".toml", ".md") and re.search(rb"(?m)^equations *=", start):
         raise InputError(f"{path} holds a problem, not data; it is for solve or develop")
     if start.startswith(b"PK") and _is_workbook(path):
@@ -153,7 +163,7 @@ def _format_of(path: Path) -> Format:
     if path.suffix.lower() == ".pvd" or (is_text and by_suffix == [TEXT]):
         return by_suffix[0]
     matches = [kind for kind in FORMATS if start.startswith(kind.signatures)]
-    matches += [TEXT] * (is_text and by_suffix in ([], [EXCEL])) + by_suffix
+    matches += [TEXT, *by_suffix] if is_text and by_suffix in ([], [EXCEL]) else by_suffix
     if not matches:
         names = ", ".join(kind.name for kind in FORMATS)
         raise InputError(f"{path} is not in a format that can be read: {names}")

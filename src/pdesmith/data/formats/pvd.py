@@ -1,12 +1,11 @@
-"""A ParaView collection: the list of a series' VTK files, with their times."""
+"""A ParaView collection: the list of a series' VTK files, with their times. Only ParaView has a reader."""
 
-import os
 from pathlib import Path
 
 from pdesmith.data.contents import Contents
-from pdesmith.data.files import MAX_FILES, permitted
+from pdesmith.data.files import MAX_FILES
 from pdesmith.data.formats import vtk
-from pdesmith.data.formats.vtk.xml import document
+from pdesmith.data.formats.vtk.parent import document, named_file
 from pdesmith.errors import InputError
 from pdesmith.language.files import read_text
 
@@ -17,10 +16,7 @@ def read(path: Path) -> Contents:
     listed = document(read_text(path, MAX_BYTES).encode()).findall("Collection/DataSet")
     if not 0 < len(listed) <= MAX_FILES:
         raise InputError(f"it lists {len(listed):,} files, and should list from 1 to {MAX_FILES:,}")
-    files = [permitted(path.parent / item.get("file", "").replace("\\", "/")) for item in listed]
-    for file in files:
-        if not os.path.isfile(file):  # noqa: PTH113 (Path.is_file raises on a long name)
-            raise InputError(f"it lists {file}, which is not a file")
+    files = [named_file(path, item.get("file", "").replace("\\", "/")) for item in listed]
     times = [float(item.attrib["timestep"]) for item in listed if "timestep" in item.attrib]
     if len(set(times)) < len(times):
         raise InputError("it lists several files for one time; merge the parts in ParaView")

@@ -1,69 +1,67 @@
-"""A series of VTK files, one for each time.
-
-They are parsed here because meshio reads neither image files nor a file's time, and VTK itself is
-several times the size of all that pdesmith otherwise needs.
-"""
+"""A series of VTK files, one for each time. VTK reads them; this says what their arrays and places mean."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
-from pdesmith.data.contents import MAX_VALUES, Array, Contents, check_size
-from pdesmith.data.formats.vtk import legacy, xml
-from pdesmith.data.formats.vtk.frame import Frame, Numbers
+from pdesmith.data.contents import Array, Caveat, Contents, Unusable, check_size
+from pdesmith.data.formats.vtk.child import Frame, Numbers
+from pdesmith.data.formats.vtk.parent import frames
 from pdesmith.data.stored import loaded
 from pdesmith.errors import InputError
 
-MAX_BYTES = 8 * MAX_VALUES
+_TIME_NAMES = ("time", "timevalue", "t")
 
 
 def read(paths: Sequence[Path], times: Sequence[float] | None = None) -> Contents:
-    if (size := sum(path.stat().st_size for path in paths)) > MAX_BYTES:
-        raise InputError(f"it has {size // 10**6:,} MB, more than the limit of {MAX_BYTES // 10**6:,} MB")
-    places, own_times = [], []
+    series: list[Frame] = []
     data: list[dict[str, Numbers]] = []
-    for path in paths:
-        frame = _frame(path, is_alone=len(paths) == 1)
-        if not data:
-            of_cells, is_box = not frame.components(of_cells=False), frame.points is None
-        places.append(frame.places(of_cells))
-        data.append(frame.components(of_cells))
-        own_times.append(frame.time)
-        if not data[-1] or data[-1].keys() != data[0].keys() or is_box != (frame.points is None):
-            raise InputError(
-                f"{path.name} holds {', '.join(data[-1]) or 'no data'}"
-                + f", unlike {paths[0].name}" * (len(data) > 1)
+    with frames(paths) as found:
+        for path, frame in zip(paths, found, strict=True):
+            series.append(frame)
+            data.append(_components(frame))
+            is_alike = data[-1].keys() == data[0].keys() and all(
+                frame[key] == series[0][key] for key in ("is_box", "is_on_cells")
             )
-        check_size([(len(paths), sum(values.size for values in data[-1].values()))])
+            if not data[-1] or not is_alike:
+                unlike = f", unlike {paths[0].name}" if data[1:] else ""
+                raise InputError(f"{path.name} holds {', '.join(data[-1]) or 'no data'}{unlike}")
+            check_size([(len(paths), sum(values.size for values in data[-1].values()))])
+    own_times = [_time(frame) for frame in series]
     known = None if None in own_times and times is None else np.array(times or own_times, float)
-    is_fixed = all(all(map(np.array_equal, own, places[0])) for own in places)
-    contents = (
-        _on_one_mesh(places[0], data, known, is_box) if is_fixed else _as_rows(places, data, known, is_box)
-    )
-    flat = {
-        f"_{letter}" for letter in "xyz" if letter not in contents
-    }  # a plane's vectors have a third component
-    return {
-        name: item for name, item in contents.items() if name[-2:] not in flat or loaded(item.values).any()
+    is_fixed = all(all(map(np.array_equal, frame["places"], series[0]["places"])) for frame in series)
+    arrays = (_on_one_mesh if is_fixed else _as_rows)(series, data, known)
+    flat = {f"_{letter}" for letter in "xyz" if letter not in arrays}  # a plane's vectors have a third part
+    notes = tuple(map(Caveat, dict.fromkeys(note for frame in series for note in frame["caveats"])))
+    unused = dict.fromkeys(series[0]["unused"], Unusable("is cell data, and the file's point data is used"))
+    return unused | {
+        name: Array(item.values, item.dims, notes=notes)
+        for name, item in arrays.items()
+        if name[-2:] not in flat or loaded(item.values).any()
     }
 
 
-def _frame(path: Path, is_alone: bool) -> Frame:
-    content = path.read_bytes()
-    try:
-        frame = legacy.frame_of(content) if content.startswith(b"# vtk") else xml.frame_of(content)
-        frame.components(of_cells=False)
-    except InputError as error:
-        raise InputError(str(error) if is_alone else f"{path.name}: {error}") from None
-    except Exception:  # damaged bytes raise errors of every type
-        raise InputError(f"{path.name} is cut short or damaged, or is not a VTK file") from None
-    return frame
+def _time(frame: Frame) -> float | None:
+    return next((value for name, value in frame["numbers"].items() if name.lower() in _TIME_NAMES), None)
+
+
+def _components(frame: Frame) -> dict[str, Numbers]:
+    """Each in the shape of the places. A vector U is U_x, U_y and U_z."""
+    sizes = [len(place) for place in frame["places"]]
+    found: dict[str, Numbers] = {}
+    for name, rows in frame["arrays"].items():
+        width = rows.shape[1]
+        for column, part in enumerate("xyz"[:width] if width < 4 else range(width)):
+            values = rows[:, column].reshape(sizes if frame["is_box"] else sizes[:1], order="F")
+            found[f"{name}_{part}" if width > 1 else name] = values
+    return found
 
 
 def _on_one_mesh(
-    places: Sequence[Numbers], data: Sequence[dict[str, Numbers]], times: Numbers | None, is_box: bool
+    series: Sequence[Frame], data: Sequence[dict[str, Numbers]], times: Numbers | None
 ) -> dict[str, Array]:
+    places, is_box = series[0]["places"], series[0]["is_box"]
     dims = ("t", "x", "y", "z") if is_box else ("t", "point")
     arrays = {name: Array(np.stack([frame[name] for frame in data]), dims).squeezed() for name in data[0]}
     for letter, nodes in zip("xyz", places, strict=True):
@@ -73,10 +71,7 @@ def _on_one_mesh(
 
 
 def _as_rows(
-    places: Sequence[Sequence[Numbers]],
-    data: Sequence[dict[str, Numbers]],
-    times: Numbers | None,
-    is_box: bool,
+    series: Sequence[Frame], data: Sequence[dict[str, Numbers]], times: Numbers | None
 ) -> dict[str, Array]:
     """A mesh that moves or adapts gives scattered samples."""
     if times is None:
@@ -84,8 +79,8 @@ def _as_rows(
             "the mesh changes from file to file, and no file gives its time; list them in a .pvd"
         )
     columns = []
-    for time, own, values in zip(times, places, data, strict=True):
-        x, y, z = np.meshgrid(*own, indexing="ij") if is_box else own
+    for time, frame, values in zip(times, series, data, strict=True):
+        x, y, z = np.meshgrid(*frame["places"], indexing="ij") if frame["is_box"] else frame["places"]
         columns.append({"t": np.full(x.shape, time), "x": x, "y": y, "z": z} | values)
     rows = {name: np.concatenate([frame[name].ravel() for frame in columns]) for name in columns[0]}
     return {n: Array(values, ("point",)) for n, values in rows.items() if n in data[0] or np.ptp(values)}
