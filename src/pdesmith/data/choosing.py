@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from pdesmith.data import columns, coordinates, sensors, sources
+from pdesmith.data import caveats, columns, coordinates, sensors, sources
 from pdesmith.data.axes import Grid, axis_letter, grid_of
+from pdesmith.data.cleaning import without_stated
 from pdesmith.data.contents import ROW, Array, Contents, Unusable, variable
 from pdesmith.data.coordinates import Coordinate
 from pdesmith.data.cropping import Ranges
@@ -54,9 +55,12 @@ def records_of(contents: Contents, flags: Flags) -> Iterator[xr.Dataset]:
     if len(counts - {1}) > 1:
         raise InputError("the sources with [*] hold different numbers of records")
     for index in range(max(counts)):
-        arrays = [parts[index % len(parts)] for parts in chosen]
+        arrays = [without_stated(parts[index % len(parts)], flags.dialect.markers) for parts in chosen]
         stated = {letter: parts[index % len(parts)] for letter, parts in given.items()}
-        yield _record(arrays, fields, others, stated, found, flags, list(notes))
+        record, places = _record(arrays, fields, others, stated, found, flags, list(notes))
+        guessed = {letter: place for letter, place in places.items() if letter not in stated}
+        record.attrs["assumptions"] += caveats.of_coordinates(record, guessed, flags.axes is not None)
+        yield record
 
 
 def _guessed(
@@ -86,7 +90,9 @@ def _record(
     found: dict[str, str] | None,
     flags: Flags,
     notes: list[str],
-) -> xr.Dataset:
+) -> tuple[xr.Dataset, Grid]:
+    """The record, and where its coordinates come from."""
+
     def by_role(letters: Sequence[str]) -> dict[Role, Array]:
         return dict(zip(_roles(fields, flags, letters), arrays, strict=True))
 
@@ -95,9 +101,9 @@ def _record(
         raise InputError(first.doubt)
     if first.values.ndim == 1 and (places := _row_places(first, others, flags.axes, given, found)):
         ranges = {letter: one for letter, one in given.items() if one.nodes is None}
-        return from_rows(by_role(list(places)), places, ranges, flags.crop, notes)
+        return from_rows(by_role(list(places)), places, ranges, flags.crop, notes), places
     if first.values.ndim == 1 and len(given) == 1:
-        return on_grid(by_role(list(given)), given, flags.crop, notes)
+        return on_grid(by_role(list(given)), given, flags.crop, notes), given
     spread = sensors.places_of(first, others, flags.axes, given) if first.values.ndim > 1 else {}
     try:
         grid = None if sensors.share_an_axis(spread) else grid_of(source, first, others, flags.axes, given)
@@ -106,8 +112,9 @@ def _record(
             raise
         grid = None
     if grid is None:
-        return from_rows(*sensors.as_rows(by_role(list(spread)), spread), {}, flags.crop, notes)
-    return on_grid(by_role(list(grid)), grid, flags.crop, notes)
+        rows, places = sensors.as_rows(by_role(list(spread)), spread)
+        return from_rows(rows, places, {}, flags.crop, notes), places
+    return on_grid(by_role(list(grid)), grid, flags.crop, notes), grid
 
 
 def _row_places(

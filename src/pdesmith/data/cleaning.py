@@ -1,10 +1,15 @@
 """Stored values as float64 or complex128, with NaN for every value that stands for a missing one."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pdesmith.data.contents import Array, Caveat
+from pdesmith.data.stored import Block, Stored, loaded
 from pdesmith.errors import InputError
 
 NEGLIGIBLE_IMAGINARY = 1e-5
@@ -16,7 +21,8 @@ MARKERS = np.array([*_NINES, -99, -99.9, -99.99, -999.25, -7999, -8888, -32767, 
 HUGE = 0.999e20
 
 
-def cleaned(source: str, stored: NDArray[Any], notes: list[str]) -> NDArray[Any]:
+def cleaned(source: str, stored: NDArray[Any], notes: list[str], guess: bool = True) -> NDArray[Any]:
+    """`guess` is whether the customary markers count as missing."""
     values = stored.astype(complex if stored.dtype.kind == "c" else float)
     missing = ~np.isfinite(values)
     if missing.all():
@@ -25,7 +31,9 @@ def cleaned(source: str, stored: NDArray[Any], notes: list[str]) -> NDArray[Any]
         values[missing] = np.nan
         notes.append(f"{missing.sum():,} values of {source} are missing or infinite")
     if values.dtype.kind != "c":
-        return without_markers(source, values, notes)
+        values = without_markers(source, values, notes) if guess else values
+        notes += _far_values(source, values) if guess else []
+        return values
     residue = np.nanmax(np.abs(values.imag))
     if residue <= NEGLIGIBLE_IMAGINARY * np.nanmax(np.abs(values)):
         notes.append(f"{source} is taken as real: its imaginary part is at most {residue:.1e}")
@@ -33,20 +41,35 @@ def cleaned(source: str, stored: NDArray[Any], notes: list[str]) -> NDArray[Any]
     return values
 
 
+def without_stated(array: Array, markers: Sequence[complex]) -> Array:
+    """With NaN for the numbers of ``--missing``."""
+    values = array.values
+    if not markers or not values.ndim:
+        return array
+    if not isinstance(values, Stored):
+        return replace(array, values=_masked(values, markers))
+    dtype = np.result_type(values.dtype, np.float32)
+    return replace(array, values=Stored.whole(partial(_masked_block, values, markers), values.shape, dtype))
+
+
 def without_markers(source: str, values: NDArray[Any], notes: list[str]) -> NDArray[Any]:
     for marker in markers_in(values):
         marked = values == marker
-        notes.append(f"{marker:g} in {source} is taken to mark a missing value, {marked.sum():,} times")
+        notes.append(
+            Caveat(
+                f"{marker:g} in {source} is taken to mark a missing value, {marked.sum():,} times; "
+                "if it is a reading, pass --missing none"
+            )
+        )
         values = np.where(marked, np.nan, values)
     return values
 
 
 def markers_in(values: NDArray[Any]) -> list[float]:
     """The customary markers that lie far beyond all other values. Among them, -999 is just a number."""
-    finite = np.isfinite(values)
-    if not finite.any() or not any(map(_is_marker, (values[finite].min(), values[finite].max()))):
+    if not any(map(_is_marker, _ends(values))):
         return []
-    distinct, counts = np.unique(values[finite], return_counts=True)
+    distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)
     suspect = np.zeros(len(distinct), bool)
     for end in (range(len(distinct))[:4], range(len(distinct))[:-5:-1]):
         suspect[list(end)] |= np.logical_and.accumulate([_is_marker(distinct[place]) for place in end])
@@ -59,5 +82,38 @@ def markers_in(values: NDArray[Any]) -> list[float]:
     return [float(marker) for marker in distinct[suspect & is_far & is_apart]]
 
 
+def _far_values(source: str, values: NDArray[Any]) -> list[Caveat]:
+    """Any logger may have its own marker: an extreme value with few digits, far from all the others."""
+    low, high = _ends(values)
+    suspects = [end for end in {low, high} if float(f"{end:.7g}") == end and end * 100 % 1 < 1e-6]
+    if not suspects:
+        return []
+    first, last = _ends(np.where((values == low) | (values == high), np.nan, values))
+    return [
+        Caveat(
+            f"{end:g} in {source} is far from the other values, and is likely a marker for no reading; "
+            f"if so, pass --missing {end:.7g}"
+        )
+        for end in sorted(suspects)
+        if 0 < last - first < max(first - end, end - last)
+    ]
+
+
+def _ends(values: NDArray[Any]) -> tuple[float, float]:
+    return float(np.fmin.reduce(values, None)), float(np.fmax.reduce(values, None))
+
+
 def _is_marker(value: float) -> bool:
     return bool(abs(float(value)) >= HUGE or np.isclose(MARKERS, value, rtol=1e-7).any())
+
+
+def _masked(values: NDArray[Any], markers: Sequence[complex]) -> NDArray[Any]:
+    """A marker is compared in the values' own precision: -999.9 is another number in float32."""
+    values = values.astype(np.result_type(values.dtype, np.float32))
+    with np.errstate(over="ignore"):
+        values[np.isin(values, np.real(markers).astype(values.dtype))] = np.nan
+    return values
+
+
+def _masked_block(values: Stored, markers: Sequence[complex], block: Block) -> NDArray[Any]:
+    return _masked(loaded(values[block]), markers)

@@ -2,16 +2,20 @@
 
 import math
 import re
+import shlex
 from collections.abc import Collection, Mapping, Sequence
-from itertools import combinations
+from itertools import combinations, pairwise
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from pdesmith.data.axes import MAX_AXES, axis_letter
 from pdesmith.data.contents import ROW, Array, Contents, arrays_in
-from pdesmith.data.coordinates import Coordinate, is_space, letter_meant
+from pdesmith.data.coordinates import Coordinate, is_monotonic, is_space, letter_meant
+from pdesmith.data.fields import varies
+from pdesmith.data.headers import name_and_units
 from pdesmith.data.sources import name_in
 from pdesmith.data.stored import loaded
 from pdesmith.errors import InputError
@@ -19,6 +23,8 @@ from pdesmith.errors import InputError
 LEAST_FILL = 0.3
 """Samples that fill less of the grid of their coordinates are scattered points."""
 MOST_CANDIDATES = 8
+ENOUGH_ROWS = 20_000
+"""So many show whether a column is smooth."""
 UNNAMED = re.compile(r"column\d+")
 _INDEX = re.compile(r"(?i)index( \d+)?|idx|row|row_?(no|number)|no\.?|nr\.?|#|id|level_0")
 _COUNT = re.compile(r"(?i)n|i|k|sample|point|node|step|frame|column1")
@@ -50,19 +56,45 @@ def is_counter(name: str, column: Array) -> bool:
 
 def levels(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
     """The distinct values, where 0.3 and 0.1 + 0.2 are one, and the place of each value among them."""
-    distinct, places = np.unique(values, return_inverse=True)
-    is_new = np.diff(distinct.astype(float), prepend=-np.inf) > 1e-11 * (
-        float(distinct[-1]) - float(distinct[0])
-    )
-    return distinct[is_new], (np.cumsum(is_new) - 1)[places]
+    places, distinct = pd.factorize(values.astype(values.dtype.newbyteorder("="), copy=False), sort=True)
+    is_new = _is_new(distinct)
+    return distinct[is_new], places if is_new.all() else (np.cumsum(is_new) - 1)[places]
+
+
+def _is_new(rising: NDArray[Any]) -> NDArray[np.bool_]:
+    return np.diff(rising.astype(float), prepend=-np.inf) > 1e-11 * (float(rising[-1]) - float(rising[0]))
 
 
 def row_keys(places: Sequence[NDArray[np.intp]]) -> NDArray[np.intp]:
     """One number a row, from 0 and in the rows' sorted order, which equal rows share."""
-    keys = np.zeros(len(places[0]), np.intp)
-    for column in places:
-        keys = np.unique(keys * (column.max() + 1) + column, return_inverse=True)[1]
+    keys, *others = places
+    for column in others:
+        keys = keys * (column.max() + 1) + column
+        if keys.max() < 4 * len(keys):  # few enough to count, which is quicker than to sort
+            keys = (np.cumsum(np.bincount(keys) > 0) - 1)[keys]
+        else:
+            keys = np.unique(keys, return_inverse=True)[1]
     return keys
+
+
+def nested_loops(columns: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]] | None:
+    """Each column's nodes, slowest first, if the rows run through a whole grid as loops would write it.
+
+    Most large tables do, and then need no sorting.
+    """
+    runs = {name: int(np.argmax(values != values[0])) for name, values in columns.items()}
+    names = sorted(runs, key=runs.__getitem__, reverse=True)
+    spans = [len(columns[names[0]]), *(runs[name] for name in names)]
+    if spans[-1] != 1 or any(outer % inner or outer == inner for outer, inner in pairwise(spans)):
+        return None
+    nodes = {}
+    for name, (outer, inner) in zip(names, pairwise(spans), strict=True):
+        line = nodes[name] = columns[name][:outer:inner]
+        if not (is_monotonic(line) and np.isfinite(line[[0, -1]]).all()):
+            return None
+        if len(names) > 1 and (columns[name].reshape(-1, len(line), inner) != line[:, None]).any():
+            return None
+    return nodes
 
 
 def coordinate_columns(
@@ -76,14 +108,28 @@ def coordinate_columns(
         for name, array in vectors.items()
         if array.values.dtype.kind != "c" and not is_counter(name, array) and _varies(loaded(array.values))
     }
+    if "t" not in given:
+        _check_time_bases(usable)
     if not given and (names := _gridded(usable, spare_one)):
         return _lettered(names, vectors, given, stated=False)
     return _scattered(usable, given, spare_one)
 
 
 def _varies(values: NDArray[Any]) -> bool:
-    finite = values[np.isfinite(values)]
-    return len(finite) > len(values) / 2 and finite.min() < finite.max()
+    return varies(values) and np.count_nonzero(np.isfinite(values)) > len(values) / 2
+
+
+def _check_time_bases(vectors: Mapping[str, Array]) -> None:
+    """Channels that stand side by side may each have their own times, as in Time, A, Time, B."""
+    clocks: dict[str, str] = {}
+    for name, array in vectors.items():
+        if name != "T" and letter_meant(name, array) == "t":
+            first = clocks.setdefault(re.sub(r"[\W\d_]+$", "", name_and_units(name)[0]), name)
+            if first != name and not np.array_equal(loaded(vectors[first].values), array.values, True):
+                raise InputError(
+                    f"{first} and {name} hold different times; take one channel with --field, and its "
+                    f"times with --coord {shlex.quote(f't={name}')}"
+                )
 
 
 def _stated(vectors: Mapping[str, Array], axes: Sequence[str], given: Collection[str]) -> dict[str, str]:
@@ -113,13 +159,16 @@ def _gridded(vectors: Mapping[str, Array], spare_one: bool) -> Sequence[str]:
     """The columns, two or more, whose values form a grid. Customary names win among equals."""
     if not vectors:
         return []
-    rows = len(next(iter(vectors.values())).values)
-    places = {
-        name: levels(np.nan_to_num(loaded(a.values), nan=np.nanmin(loaded(a.values))))[1]
-        for name, a in vectors.items()
-    }
-    counts = {name: int(column.max()) + 1 for name, column in places.items()}
     known = [name for name in vectors if letter_meant(name, vectors[name]) or is_space(name, vectors[name])]
+    sure = {name: loaded(vectors[name].values) for name in known if name != "T"}
+    if 0 < len(sure) <= min(MAX_AXES, len(vectors) - spare_one) and nested_loops(sure):
+        return list(sure) if len(sure) > 1 else []
+    rows = len(next(iter(vectors.values())).values)
+    filled_in = {n: np.nan_to_num(a.values, nan=np.nanmin(loaded(a.values))) for n, a in vectors.items()}
+    counts = {name: np.count_nonzero(_is_new(np.sort(values))) for name, values in filled_in.items()}
+    places = {
+        n: levels(values)[1] for n, values in filled_in.items() if n in known or counts[n] <= 0.6 * rows
+    }
     few = sorted((n for n in vectors if counts[n] <= 0.6 * rows), key=lambda n: (n not in known, counts[n]))
     best: tuple[tuple[int, ...], Sequence[str]] = ((0,), [])
     for size in range(2, min(MAX_AXES, len(vectors) - spare_one) + 1):
@@ -185,9 +234,15 @@ def _scattered(vectors: Mapping[str, Array], given: Collection[str], spare_one: 
 
 def _is_trajectory(columns: Sequence[NDArray[Any]]) -> bool:
     """Whether each value of the first column has one position, and each position is near the last."""
+    is_rising = (columns[0][1:] > columns[0][:-1]).all()
+    if is_rising and len(columns[0]) > 2 * ENOUGH_ROWS:  # neighbours in pairs, from the whole record
+        pairs = np.linspace(0, len(columns[0]) - 2, ENOUGH_ROWS // 2).astype(int)[:, None] + [0, 1]
+        ends = np.array([column[pairs] for column in columns[1:]], float)
+        return bool((np.nanmean(np.diff(ends) ** 2, (1, 2)) < 1.3 * np.nanvar(ends, (1, 2))).all())
     rows = np.column_stack(columns)
-    rows = np.unique(rows[np.isfinite(rows).all(1)], axis=0)
-    if len(rows) < 2 or len(np.unique(rows[:, 0])) < 0.95 * len(rows):
+    rows = rows[np.isfinite(rows).all(1)]
+    rows = rows if is_rising else np.unique(rows, axis=0)
+    if len(rows) < 2 or np.count_nonzero(np.diff(rows[:, 0])) + 1 < 0.95 * len(rows):
         return False
     return bool((np.mean(np.diff(rows[:, 1:], axis=0) ** 2, 0) < 1.3 * rows[:, 1:].var(0)).all())
 

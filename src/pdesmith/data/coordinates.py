@@ -61,10 +61,10 @@ def letter_meant(name: str, array: Array) -> str | None:
         return None
     words = re.findall(r"[a-z]+", name.lower())
     is_period = len(name) > 2 and name != "min" and units.plain(name) in units.TIMES
-    is_time = not letter_of(name) and (
-        "time" in words or units.plain(array.units) in units.TIMES or is_period
-    )
-    return "t" if is_time else letter_of(name)
+    letter, is_timed = letter_of(name), units.plain(array.units) in units.TIMES
+    if letter == "x" and is_timed:  # oscilloscopes call their time X
+        return "t"
+    return "t" if not letter and ("time" in words or is_timed or is_period) else letter
 
 
 def is_space(name: str, array: Array) -> bool:
@@ -138,17 +138,19 @@ def is_even(nodes: NDArray[Any]) -> bool:
 
 def in_order(letter: str, nodes: NDArray[Any]) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
     """The nodes in increasing order, without the rounding of an even grid, and the order that sorts them."""
-    order = np.argsort(nodes)
-    ordered = nodes[order].astype(float)
+    is_sorted = (nodes[1:] > nodes[:-1]).all()
+    order = np.arange(len(nodes)) if is_sorted else np.argsort(nodes)
+    nodes = nodes if is_sorted else nodes[order]
+    ordered = nodes.astype(float)
     if not np.isfinite(ordered).all():
         raise InputError(
             f"the coordinate {letter} has missing values; give it with --coord {letter}=LOW:HIGH"
         )
-    if len(repeated := ordered[1:][np.diff(ordered) == 0]):
+    if not is_sorted and len(repeated := ordered[1:][np.diff(ordered) == 0]):
         raise InputError(
             f"the coordinate {letter} repeats the value {repeated[0]:g}, so the data is not on a grid"
         )
-    return np.linspace(ordered[0], ordered[-1], len(ordered)) if is_even(nodes[order]) else ordered, order
+    return np.linspace(ordered[0], ordered[-1], len(ordered)) if is_even(nodes) else ordered, order
 
 
 def precision(values: Values) -> float:

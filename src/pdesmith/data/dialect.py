@@ -12,6 +12,7 @@ Markers: TypeAlias = str | float | Iterable[str | float]
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 _NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "point": ".", "dot": "."}
+_NUMBER = re.compile(r"[-+]?(\d+(\.\d*|,\d\d?)?|\.\d+)([eE][-+]?\d+)?")
 _SEPARATORS = "\t ,;|:&~^/\\@="
 
 
@@ -25,6 +26,16 @@ class Dialect:
     header_rows: int | None = None
     """The number of lines above the first row of values."""
     missing: tuple[str, ...] = ()
+
+    @property
+    def markers(self) -> list[float]:
+        """The numbers among `missing`. They hold only for the readings: 0 or -1 may well be a position."""
+        return [float(text.replace(",", ".")) for text in self.missing if _NUMBER.fullmatch(text)]
+
+    @property
+    def words(self) -> list[str]:
+        """The rest of `missing`, which hold in any column of a table."""
+        return [text for text in self.missing if not _NUMBER.fullmatch(text)]
 
 
 UNSTATED = Dialect()
@@ -61,8 +72,8 @@ def parsed_dialect(
 def _mark(flag: str, given: str | None, allowed: Collection[str]) -> str | None:
     mark = given and _NAMES.get(str(given).lower(), given)
     if mark is not None and mark not in tuple(allowed):
-        shown = " ".join({"\t": "tab", " ": "space"}.get(one, one) for one in allowed)
-        raise InputError(f"{flag} must be one of {shown}, not {given!r}")
+        shown = " or ".join({"\t": "tab", " ": "space"}.get(one, one) for one in allowed)
+        raise InputError(f"{flag} takes {shown}; not {given!r}")
     return mark
 
 

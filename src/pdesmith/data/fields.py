@@ -96,7 +96,11 @@ def likely_fields(contents: Contents, notes: list[str], advice: str = "") -> lis
     for name in sorted(best, key=len):
         if not any(_are_equal(candidates[name], candidates[other]) for other in distinct):
             distinct.append(name)
-    if len(distinct) > 1 and not {"u", "v"} <= {name.lower() for name in distinct} <= set(SYSTEM):
+    is_system = {"u", "v"} <= {name.lower() for name in distinct} <= set(SYSTEM)
+    is_vector = {name[-2:] for name in distinct} <= {"_x", "_y", "_z"} and len(
+        {n[:-2] for n in distinct}
+    ) == 1
+    if len(distinct) > 1 and not (is_system or is_vector):
         raise InputError(
             f"the field could be any of {listing({name: contents[name] for name in distinct})}; choose with "
             f"--field {shlex.quote(distinct[0])}, and repeat --field for each field of a system{advice}"
@@ -106,7 +110,7 @@ def likely_fields(contents: Contents, notes: list[str], advice: str = "") -> lis
         name for name in candidates if name not in (*distinct, *paired) and candidates[name].ndim > 1
     ]:
         notes.append(f"not used: {', '.join(unused[:12])}; --field chooses other variables")
-    return sorted(distinct, key=lambda name: SYSTEM.index(name.lower())) if distinct[1:] else distinct
+    return sorted(distinct, key=lambda name: SYSTEM.index(name.lower())) if is_system else sorted(distinct)
 
 
 def likely_columns(
@@ -116,14 +120,14 @@ def likely_columns(
     readings = {
         name: column for name, column in columns.items() if name == "T" or letter_meant(name, column) != "t"
     }
-    varying = [name for name in readings if _varies(loaded(readings[name].values))]
+    varying = [name for name in readings if varies(loaded(readings[name].values))]
     names = _whole([name for name in varying if not _is_label(name, readings[name])] or varying or columns)
     if not names:
         raise InputError(f"no column of numbers could be the field; the data holds {listing(contents)}")
     if not (is_series and len(names) <= MOST_SENSORS):
         names = [name for name in names if not letter_of(name) or name == "T"] or names
         unnamed: Contents = {name: replace(columns[name], dims=None) for name in names}
-        names = likely_fields(unnamed, notes, _OF_PROBES * is_series) if names[1:] else names
+        names = likely_fields(unnamed, notes, _OF_PROBES if is_series else "") if names[1:] else names
     if is_series and names[1:]:
         notes.append("each channel is taken as a field; name any that only drives the others with --input")
     others = [n for n, item in contents.items() if isinstance(item, Labels) or getattr(item, "dims", None)]
@@ -136,8 +140,9 @@ def _is_label(name: str, column: Array) -> bool:
     return bool(_LABEL.fullmatch(name)) and not (loaded(column.values).real % 1).any()
 
 
-def _varies(values: NDArray[Any]) -> bool:
-    finite = values[np.isfinite(values)]
+def varies(values: NDArray[Any]) -> bool:
+    first = values[:1000][np.isfinite(values[:1000])]
+    finite = first if (first != first[:1]).any() else values[np.isfinite(values)]
     return bool((finite != finite[:1]).any())
 
 

@@ -86,7 +86,7 @@ def opened(source: Data, dialect: Dialect) -> Iterator[tuple[str, Contents]]:
         if isinstance(item, str | PathLike):
             yield from read_files([item], dialect)
         else:
-            yield f"data {number}" if several[1:] else "", _in_memory(item)
+            yield f"data {number}" if several[1:] else "", _in_memory(item, dialect)
 
 
 def understood(name: str, contents: Contents, flags: Flags) -> list[xr.Dataset]:
@@ -105,7 +105,7 @@ def understood(name: str, contents: Contents, flags: Flags) -> list[xr.Dataset]:
     return records
 
 
-def _in_memory(source: Any) -> Contents:
+def _in_memory(source: Any, dialect: Dialect) -> Contents:
     if isinstance(source, xr.DataArray):
         source = source.to_dataset(name="u" if source.name is None else source.name)
     if isinstance(source, pd.Series):
@@ -116,7 +116,7 @@ def _in_memory(source: Any) -> Contents:
         if isinstance(source, pd.DataFrame):
             from pdesmith.data.tables import from_frame
 
-            return from_frame(source)
+            return from_frame(source, dialect)
         arrays = source if isinstance(source, Mapping) else {"u": source}
         check_size(np.shape(values) for values in arrays.values())
         return {str(name): variable(values, getattr(values, "dims", None)) for name, values in arrays.items()}

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from pdesmith.data.axes import Grid
 from pdesmith.data.cleaning import without_markers
-from pdesmith.data.columns import LEAST_FILL, levels, row_keys
-from pdesmith.data.contents import Array, shape_text
+from pdesmith.data.columns import LEAST_FILL, levels, nested_loops, row_keys
+from pdesmith.data.contents import Array, Caveat, shape_text
 from pdesmith.data.cropping import Ranges
 from pdesmith.data.records import Role, at_points, on_grid
 from pdesmith.data.stored import loaded
@@ -34,6 +34,14 @@ def from_rows(
             raise InputError(
                 f"{role.label} ({shape_text(array.values)}) should have {length} values, one a sample"
             )
+    if loops := nested_loops(columns):
+        shape = tuple(map(len, loops.values()))
+        grid = {letter: replace(places[letter], nodes=nodes, mesh=None) for letter, nodes in loops.items()}
+        blocks = {
+            role: replace(array, values=np.broadcast_to(array.values, length).reshape(shape), dims=None)
+            for role, array in arrays.items()
+        }
+        return on_grid(blocks, grid | ranges, crop, notes)
     placed = np.logical_and.reduce([np.isfinite(column) for column in columns.values()])
     if not placed.all():
         if (~placed).sum() > max(5, length / 5):
@@ -44,7 +52,8 @@ def from_rows(
         notes.append(f"{(~placed).sum():,} rows without a value of {' or '.join(places)} are left out")
     nodes, spots = zip(*(levels(column[placed]) for column in columns.values()), strict=True)
     keys = row_keys(spots)
-    first = np.unique(keys, return_index=True)[1]
+    first = np.empty(keys.max() + 1, np.intp)
+    first[keys] = np.arange(len(keys))  # any row of each point
     shape = tuple(map(len, nodes))
     is_grid = len(first) >= LEAST_FILL * math.prod(shape)
     where = {letter: column[placed] for letter, column in columns.items()}
@@ -109,7 +118,7 @@ def _merged(
             f"{kept[keys[row]]:.8g}; remove one, name every coordinate with --axes, or tell experiments "
             "apart with a column called run"
         )
-    notes.append(f"repeated readings of {role.label} are averaged; they differ by up to {gaps.max():.2g}")
+    notes.append(Caveat(f"repeated readings of {role.label} are averaged; they differ by {gaps.max():.2g}"))
     sums = np.zeros(points, kept.dtype)
     np.add.at(sums, keys[finite], values[finite])
     counts = np.bincount(keys[finite], minlength=points)

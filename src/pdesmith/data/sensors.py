@@ -53,9 +53,11 @@ def places_of(field: Array, contents: Contents, axes: Sequence[str] | None, give
 def share_an_axis(places: Places) -> bool:
     """Whether two vectors run along one axis, as the x and y of sensors do, and cannot both be its nodes."""
     vectors = [
-        (own, is_monotonic(loaded(array.values))) for _, array, own in places.values() if len(own) == 1
+        (own, bool(array.dims) or not is_monotonic(loaded(array.values)))
+        for _, array, own in places.values()
+        if len(own) == 1
     ]
-    return any(not rises and [other for other, _ in vectors].count(own) > 1 for own, rises in vectors)
+    return any(is_sure and [other for other, _ in vectors].count(own) > 1 for own, is_sure in vectors)
 
 
 def as_rows(arrays: Mapping[Role, Array], places: Places) -> tuple[dict[Role, Array], Grid]:

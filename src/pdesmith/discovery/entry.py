@@ -6,9 +6,12 @@ The searches for large files and for unknown fields are loaded only when they ar
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from pdesmith.data.caveats import as_sentences
 from pdesmith.discovery import loop
+from pdesmith.discovery.findings import Findings
 from pdesmith.discovery.inquiry import investigate, prepared
 from pdesmith.discovery.observer import Observation
 from pdesmith.discovery.result import Discovery
@@ -22,16 +25,7 @@ if TYPE_CHECKING:
 
 
 def discover(datasets: Sequence[xr.Dataset], settings: Settings, session: Session | None) -> Discovery:
-    if _is_large(datasets) and not settings.unknown_fields:
-        from pdesmith.discovery.streaming import investigate_large
-
-        return Discovery(investigate_large(datasets, settings, session))
-    records = _in_memory(datasets, "unknown fields are estimated")
-    if settings.unknown_fields or _declares_fields(settings, records[0]):
-        from pdesmith.discovery.media import investigate_media
-
-        return Discovery(investigate_media(records, settings, session))
-    return Discovery(investigate(records, settings, session))
+    return _result(_findings(datasets, settings, session), datasets)
 
 
 def observe(dataset: xr.Dataset) -> Observation:
@@ -45,7 +39,25 @@ def observe(dataset: xr.Dataset) -> Observation:
 
 def score(datasets: Sequence[xr.Dataset], settings: Settings) -> Discovery:
     """The Arbiter alone."""
-    return Discovery(loop.score(_in_memory(datasets, "equations are scored"), settings))
+    return _result(loop.score(_in_memory(datasets, "equations are scored"), settings), datasets)
+
+
+def _findings(datasets: Sequence[xr.Dataset], settings: Settings, session: Session | None) -> Findings:
+    if _is_large(datasets) and not settings.unknown_fields:
+        from pdesmith.discovery.streaming import investigate_large
+
+        return investigate_large(datasets, settings, session)
+    records = _in_memory(datasets, "unknown fields are estimated")
+    if settings.unknown_fields or _declares_fields(settings, records[0]):
+        from pdesmith.discovery.media import investigate_media
+
+        return investigate_media(records, settings, session)
+    return investigate(records, settings, session)
+
+
+def _result(findings: Findings, datasets: Sequence[xr.Dataset]) -> Discovery:
+    """An equation is only as right as the reading of its data, so any doubt of that stands beside it."""
+    return Discovery(replace(findings, remarks=[*as_sentences(datasets), *findings.remarks]))
 
 
 def _is_large(datasets: Sequence[xr.Dataset]) -> bool:

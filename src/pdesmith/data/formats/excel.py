@@ -9,6 +9,7 @@ import pandas as pd
 from python_calamine import CalamineWorkbook, PasswordError, SheetVisibleEnum
 
 from pdesmith.data.contents import ROW, Array, Contents, Unusable, arrays_in, check_size
+from pdesmith.data.dialect import Dialect
 from pdesmith.data.stored import loaded
 from pdesmith.data.tables import MAX_CELLS, table
 from pdesmith.data.tables.head import HEAD_ROWS, head_of
@@ -20,7 +21,7 @@ FEWEST_ROWS = 10
 """Beside a longer one, a sheet with fewer holds notes or settings."""
 
 
-def read(path: Path, dialect: object) -> Contents:
+def read(path: Path, dialect: Dialect) -> Contents:
     _check_extent(path)
     sheets: dict[str, Contents] = {}
     faults: dict[str, InputError] = {}
@@ -32,7 +33,7 @@ def read(path: Path, dialect: object) -> Contents:
         for sheet in book.sheets_metadata:
             if sheet.visible == SheetVisibleEnum.Visible:
                 try:
-                    sheets[sheet.name] = _sheet(book, sheet.name)
+                    sheets[sheet.name] = _sheet(book, sheet.name, dialect)
                 except InputError as error:
                     faults[sheet.name] = error
     for name, fault in faults.items():
@@ -41,7 +42,7 @@ def read(path: Path, dialect: object) -> Contents:
     return _joined(sheets)
 
 
-def _sheet(book: CalamineWorkbook, name: str) -> Contents:
+def _sheet(book: CalamineWorkbook, name: str, dialect: Dialect) -> Contents:
     sheet = book.get_sheet_by_name(name)
     rows = sheet.to_python()
     top, left = sheet.start or (0, 0)
@@ -52,9 +53,10 @@ def _sheet(book: CalamineWorkbook, name: str) -> Contents:
             else ()
         ):
             row[column - left] = rows[first - top][column - left]
-    head = head_of(rows[:HEAD_ROWS])
+    stated = dialect.header_rows and max(dialect.header_rows - top, 0)
+    head = head_of(rows[: HEAD_ROWS + (stated or 0)], stated)
     body = pd.DataFrame(rows[head.start :], range(top + head.start + 1, top + len(rows) + 1), dtype=object)
-    return table(head, body.mask(body == "").infer_objects())
+    return table(head, body.mask(body == "").infer_objects(), dialect)
 
 
 def _joined(sheets: dict[str, Contents]) -> Contents:

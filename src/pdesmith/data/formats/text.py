@@ -1,96 +1,128 @@
-"""Tables in text: CSV, TSV, and columns set apart by semicolons, bars or spaces."""
+"""Tables in text. pandas reads the values, once the separator and the header are known."""
 
-import csv
 import io
 import re
-from collections import Counter
+import statistics
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from itertools import zip_longest
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from pdesmith.data.contents import Contents, check_size
+from pdesmith.data.contents import Caveat, Contents, check_size
+from pdesmith.data.dialect import Dialect
 from pdesmith.data.tables import MAX_CELLS, MAX_COLUMNS, MOST_UNNAMED, table
-from pdesmith.data.tables.head import HEAD_ROWS, Head, head_of, holds_values, width
-from pdesmith.data.tables.numbers import is_no_value, is_number
+from pdesmith.data.tables.exports import Layout, described
+from pdesmith.data.tables.head import HEAD_ROWS, Head, cells_of, head_of, holds_values, names_in, width
+from pdesmith.data.tables.numbers import WITH_UNIT, Marks, is_number
 from pdesmith.data.tables.times import is_time
 from pdesmith.errors import InputError
-from pdesmith.language.files import read_text
+from pdesmith.language.files import decoded, read_text
 
 MAX_BYTES = 300_000_000
+TOP_BYTES = 1_000_000
+"""Of a larger file only so much is decoded here, if pandas can be left to read the rest."""
 SEPARATORS = "\t;|, "
-"""Of those that split the lines equally well the first wins: beside semicolons, a comma is no separator."""
 _COMMENT = re.compile(r"[ \t]*(#(?![,;\t]|N/A|[A-Z/0]+[!?])|%|//|!)+ ?")
+_QUOTED_ROW = re.compile(r'(?:(?:"(?:[^"]|"")*+"|[^",;\t|]*+)(?:[,;\t|]|$))*+')
 
 
-def read(path: Path, dialect: object) -> Contents:
-    text = read_text(path, MAX_BYTES)
-    lines = text.split("\n", HEAD_ROWS)[:HEAD_ROWS]
-    if re.match(r"\s*[<{]", text):
+def read(path: Path, dialect: Dialect) -> Contents:
+    top, length = _plain_top(path) or (read_text(path, MAX_BYTES), None)
+    if re.match(r"\s*[<{]", top):
         raise InputError("it holds HTML, XML or JSON, not a table; save it as CSV")
-    separator = max(SEPARATORS, key=lambda candidate: _merit(lines, candidate))
-    comments = {index for index, line in enumerate(lines) if _COMMENT.match(line)}
-    rows = [[] if index in comments else _cells(line, separator) for index, line in enumerate(lines)]
-    head = head_of(rows)
-    count = max(width(row) for row in rows[head.start :] if holds_values(row))
-    if not head.header and (above := [index for index in comments if index < head.start]):
-        head = _commented(head, _COMMENT.sub("", lines[max(above)], count=1), separator, count)
-    if not head.header:
-        head = _narrow(head, rows, separator, count)
-    if head.header:
-        head = _aligned(head, rows[head.start], separator)
-    count = max(count, len(head.header), len(rows[head.start]))
+    most = HEAD_ROWS + (dialect.header_rows or 0)
+    lines = _unwrapped(top.split("\n", most)[:most])
+    separator = dialect.separator or _separator(lines)
+    layout = described(path.stem if path.suffix in (".dat", ".txt") else path.name, top, separator)
+    if layout is None or dialect.header_rows not in (None, layout.head.start):
+        layout = Layout(_head(lines, separator, dialect), separator, decimal=None)
+    head, dialect = layout.head, replace(dialect, decimal=dialect.decimal or layout.decimal)
+
+    above = top.split("\n", head.start)[:-1]
+    if layout.rewrite or any(line.count('"') % 2 for line in above) or _has_comments(top, head.start):
+        length = None
+    values = _values(top if length else read_text(path, MAX_BYTES), layout)
+    rows = [cells_of(line, layout.separator) for line in values.split("\n", HEAD_ROWS)[:HEAD_ROWS]]
+    count = max(len(head.header), *(len(row) for row in rows if row is rows[0] or holds_values(row)))
     if count > MAX_COLUMNS:
         raise InputError(f"it has {count:,} columns, more than the limit of {MAX_COLUMNS:,}")
-    check_size([(text.count("\n"), count)], MAX_CELLS)
+    check_size([(length or values.count("\n"), count)], MAX_CELLS)
+    if head.header and (first := next(filter(holds_values, rows), None)):
+        _check_header(head, first, layout.separator)
 
-    values = text.split("\n", head.start)[-1]
-    if re.search(r"\n[ \t]*[#%/!]", values):
-        values = re.sub(rf"(?m)^{_COMMENT.pattern}.*", "", values)
-    body = _body(values, separator, count, head.start)
-    if separator == " ":
-        _check_alignment(body, values, head.start)
-    return table(head, body)
+    sample = list(zip_longest(*(row[:count] for row in rows)))
+    body = _body(path if length else values, layout, count, dialect, Marks.of(sample))
+    return table(*_as_declared(layout, body), dialect, sample)
 
 
-def _cells(line: str, separator: str) -> list[str]:
-    try:
-        return next(
-            csv.reader(
-                [line.strip() if separator == " " else line], delimiter=separator, skipinitialspace=True
-            ),
-            [],
-        )
-    except csv.Error:
-        return []
+def _plain_top(path: Path) -> tuple[str, int] | None:
+    """The first lines and the number of all, of a large file whose other lines are ASCII and no comments."""
+    if not TOP_BYTES < path.stat().st_size <= MAX_BYTES:
+        return None
+    with path.open("rb") as file:
+        top = b"".join(file.readlines(TOP_BYTES))
+        length = top.count(b"\n")
+        while block := file.read(1 << 18):
+            marks = (b"#", b"%", b"!", b"\0", *([b"//"] if b"/" in block else []))
+            if not block.isascii() or any(mark in block for mark in marks):
+                return None
+            length += np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))
+    text = decoded(top)
+    is_plain = text.count("\n") == top.count(b"\n") and text[len(text) // 2 :].isascii() and b"\0" not in top
+    return (text, int(length)) if is_plain and all(map(bytes.isascii, top.split(b"\n", 99)[-1:])) else None
 
 
-def _merit(lines: list[str], separator: str) -> float:
-    """How well a separator splits the last lines into values, from 0 to 1."""
-    rows = [_cells(line[:2000], separator)[:30] for line in [line for line in lines if line.strip()][-30:]]
-    cells = [cell.strip() for row in rows for cell in row if not is_no_value(cell)]
-    share = sum(is_number(cell) or is_time(cell) for cell in cells) / max(len(cells), 1)
-    if Counter(map(len, rows)).most_common(1)[0][0] == 1:
-        words = [re.sub(r"[\[(].*", "", line) for line in lines if line.strip() and not is_number(line)]
-        if any("," in cell for cell in cells) and (not words or "," in words[-1]):
-            return 0  # 0,5 is one number only under a header of one name
-        return (share > 0.5) * (not any(re.match(r"\S*\d\S* ", cell) for cell in cells))
-    if separator == " " or not share:
-        return share
-    if separator == "," and any(re.fullmatch(r"\d+([eE][-+]\d+)? +-?\d+", cell) for cell in cells):
-        return 0  # as in 0,5 1,5
-    return min(1, 0.3 + 1.5 * share) if separator == "," else 1  # there may be columns of words
+def _unwrapped(lines: list[str]) -> list[str]:
+    """A spreadsheet's cell may hold line breaks. Its row is put on one line, and empty ones follow."""
+    for first in range(len(lines)):
+        for last in range(first + 1, min(first + 20, len(lines))) if lines[first].count('"') % 2 else ():
+            if _QUOTED_ROW.fullmatch(row := " ".join(lines[first : last + 1])):
+                lines[first : last + 1] = row, *[""] * (last - first)
+                break
+    return lines
+
+
+def _separator(lines: list[str]) -> str:
+    """Of the marks that split the last lines into whole values, the one under which the header fits them."""
+    lines = [line[:2000] for line in lines if line.strip()]
+    header = next((line for line in reversed(lines[:-3]) if not re.match(r"\W*\d", line)), None)
+    shares, ranks = {}, {}
+    for place, mark in enumerate(SEPARATORS):
+        rows = [cells_of(line, mark) for line in lines[-30:] if not _COMMENT.match(line)]
+        cells = [cell.strip() for row in rows for cell in row[:30] if re.match(r"\W*\d", cell)]
+        whole = [is_number(cell) or is_time(cell) or bool(WITH_UNIT.fullmatch(cell)) for cell in cells]
+        count = statistics.mode(map(len, rows or [[]]))
+        names = len(cells_of(re.sub(r"\(.*?\)|\[.*?\]", "", header), mark)) if header else count
+        is_sure = count > 1 and mark not in ", "  # a comma or a space may also stand within a number
+        shares[mark] = sum(whole) / max(len(whole), 1)
+        ranks[mark] = (is_sure, names >= min(count, 2), count > 1, names == count, -place)
+    return max((mark for mark in shares if shares[mark] > max(shares.values()) - 0.1), key=ranks.__getitem__)
+
+
+def _head(lines: list[str], separator: str, dialect: Dialect) -> Head:
+    comments = [index for index, line in enumerate(lines) if _COMMENT.match(line)]
+    rows = [[] if _COMMENT.match(line) else cells_of(line, separator) for line in lines]
+    head = head_of(rows, dialect.header_rows)
+    count = max(map(width, filter(holds_values, rows[head.start :])), default=0)
+    if not head.header and (above := [index for index in comments if index < head.start]):
+        head = _commented(head, _COMMENT.sub("", lines[above[-1]], count=1), separator, count)
+    if not head.header and dialect.header_rows is None:
+        head = _narrow(head, rows, separator, count)
+    return _aligned(head, rows[head.start], separator) if head.header else head
 
 
 def _commented(head: Head, line: str, separator: str, count: int) -> Head:
-    """NumPy and COMSOL write the header as the last comment."""
-    for candidate in (separator, *SEPARATORS):
-        cells = _cells(line, candidate)
-        cells = _words(line) if candidate == " " and len(cells) != count else cells
-        if len(cells) == count:
-            return replace(head, header=cells)
-    return head
+    """NumPy and many simulation programs write the header as the last comment."""
+    options = [cells_of(line, candidate) for candidate in (separator, *SEPARATORS)]
+    if " " in line:  # a unit in brackets is no name of its own
+        options = [names_in(line) if cells == cells_of(line, " ") else cells for cells in options]
+    return replace(head, header=next((cells for cells in options if len(cells) == count), ()))
 
 
 def _narrow(head: Head, rows: Sequence[list[str]], separator: str, count: int) -> Head:
@@ -107,50 +139,74 @@ def _are_whole(cells: Sequence[str]) -> bool:
     return all(re.fullmatch(r"-?\d+([eE][-+]?\d+)?", cell) for cell in cells)
 
 
-def _words(line: str) -> list[str]:
-    """Names set apart by spaces, each with the unit or the position that follows it."""
-    return re.findall(r"\S+(?: +(?:\([^()]*\)|\[[^][]*\]))?(?: @ \S+)?", line)
-
-
 def _aligned(head: Head, first: list[str], separator: str) -> Head:
     header, count = list(head.header), width(first)
-    if separator == " " and len(header) > count:
-        header = _words(" ".join(header))
+    if separator == " " and (len(header) > count or any(name[:1] in "([" for name in header[1:] if name)):
+        header = min(header, names_in(" ".join(header)), key=lambda names: abs(len(names) - count))
         if len(header) > count:
             raise InputError(
-                f"the header has {len(header)} names for {count} columns; "
-                "separate the columns with commas or tabs"
+                f"the header has {len(header)} names for {count} columns; pass --separator if spaces are not "
+                "what parts them, or else put the names in quotes"
             )
     is_labelled = not is_number(first[0]) or _are_whole(first[:1]) or is_number(header[0])
     if len(header) == count - 1 and separator != "," and is_labelled:
         header = ["", *header]  # R, and a wide table set apart by spaces, leave out the corner
-    if len(header) < count:
-        hint = "; if the numbers have commas in them, separate the columns with semicolons" * (
-            separator == ","
-        )
-        raise InputError(
-            f"the header has {len(header)} names, but line {head.start + 1} has {count} values{hint}"
-        )
     return replace(head, header=header)
 
 
-def _body(text: str, separator: str, count: int, start: int) -> pd.DataFrame:
-    """Only without commas in its numbers can a table be left to pandas: ``1.234`` then has one meaning."""
-    has_commas = bool(
-        re.search(r"\d,\d|\.\d{3}\.\d" if separator != "," else r'"[^",\n]*\d,\d[^"\n]*"', text)
+def _check_header(head: Head, first: list[str], separator: str) -> None:
+    if len(head.header) < width(first):
+        hint = "if the numbers have commas in them, separate the columns with semicolons"
+        raise InputError(
+            f"the header has {len(head.header)} names, but line {head.start + 1} has {width(first)} values; "
+            + (hint if separator == "," else "check --separator and --header-rows")
+        )
+
+
+def _has_comments(text: str, start: int) -> bool:
+    values = "\n" + text.split("\n", start)[-1]
+    return any(mark in values for mark in ("#", "%", "!", "//")) and bool(
+        re.search(r"\n[ \t]*[#%/!]", values)
     )
+
+
+def _values(text: str, layout: Layout) -> str:
+    """From the first row of values on, with empty lines in the place of comments."""
+    values = text.split("\n", layout.head.start)[-1]
+    if _has_comments(values, 0):
+        values = re.sub(rf"(?m)^{_COMMENT.pattern}.*", "", values)
+    return layout.rewrite(values) if layout.rewrite else values
+
+
+def _body(source: Path | str, layout: Layout, count: int, dialect: Dialect, marks: Marks) -> Any:
+    """pandas makes numbers only under a decimal mark that is certain. Otherwise the cells stay text."""
+    mark = dialect.decimal or (next(iter(marks.proofs)) if len(marks.proofs) == 1 else None)
+    parse = partial(_parsed, source, layout, count, na_values=dialect.words)
+    body = parse(decimal=mark or ".")
+    if not mark and (doubtful := [place for place in body if body[place].dtype.kind == "f"]):
+        body = parse(dtype=dict.fromkeys(doubtful, object))
+    if layout.separator == " " and body[count - 1].hasnans:
+        _check_alignment(source, layout, count)
+    return body
+
+
+def _parsed(source: Path | str, layout: Layout, count: int, **options: Any) -> Any:
+    start = layout.head.start
+    options |= {"sep": r"\s+" if layout.separator == " " else layout.separator, "skipinitialspace": True}
+    options |= {"header": None, "index_col": False, "skip_blank_lines": False}
+    if isinstance(source, Path):
+        with suppress(pd.errors.ParserError):  # the whole text will show where the fault is
+            options |= {"compression": None, "encoding_errors": "replace"}
+            body = pd.read_csv(source.resolve(), names=range(count), skiprows=start, **options)
+            return body.set_axis(body.index + start + 1)
+        source = _values(read_text(source, MAX_BYTES), layout)
+    rest, *footer = source.rsplit("\n", 20)
+    for place, line in enumerate(footer):  # a closing remark may have more words than the table has columns
+        if re.match(r'"?[^\W\d]{3}', line) and not holds_values(cells_of(line, layout.separator)):
+            footer[place] = ""
     try:
         body = pd.read_csv(
-            io.StringIO(text),
-            sep=r"\s+" if separator == " " else separator,
-            header=None,
-            names=range(count + 1),
-            index_col=False,
-            dtype=object if has_commas else None,
-            skipinitialspace=True,
-            skip_blank_lines=False,
-            float_precision="round_trip",
-            low_memory=False,
+            io.StringIO("\n".join([rest, *footer])), names=range(count + 1), low_memory=False, **options
         )
     except pd.errors.ParserError as error:
         found = re.search(r"line (\d+), saw (\d+)", str(error))
@@ -167,12 +223,28 @@ def _too_long(line: int, count: int) -> str:
     return f"line {line} has more than the table's {count} columns"
 
 
-def _check_alignment(body: pd.DataFrame, text: str, start: int) -> None:
+def _check_alignment(source: Path | str, layout: Layout, count: int) -> None:
     """Between spaces an empty cell leaves no trace, and the values after it would slip a column."""
-    for number, line in enumerate(text.split("\n"), start + 1) if body.iloc[:, -1].isna().any() else ():
+    text = _values(read_text(source, MAX_BYTES), layout) if isinstance(source, Path) else source
+    for number, line in enumerate(text.split("\n"), layout.head.start + 1):
         cells = line.split()
-        if 0 < len(cells) < body.shape[1] and all(map(is_number, cells)):
+        if 0 < len(cells) < count and all(is_number(cell) or is_time(cell) for cell in cells):
             raise InputError(
-                f"line {number} has {len(cells)} of {body.shape[1]} values, and spaces do not show which "
+                f"line {number} has {len(cells)} of {count} values, and spaces do not show which "
                 "is missing; write NaN for it"
             )
+
+
+def _as_declared(layout: Layout, body: Any) -> tuple[Head, Any]:
+    """Without the columns that hold no readings, and with one for a declared time base."""
+    head = layout.head
+    if None in head.header:
+        body = body.drop(columns=[place for place, name in enumerate(head.header) if name is None])
+        head = replace(head, header=[name for name in head.header if name is not None])
+    if layout.time_base:
+        start, step = layout.time_base
+        body = body.loc[: body.last_valid_index()]
+        body.insert(0, "t", start + step * np.arange(len(body)))
+        said = Caveat(f"t starts at {start:g} s and goes in steps of {step:g} s, as the header declares")
+        head = replace(head, header=["t [s]", *head.header], notes=(*head.notes, said))
+    return head, body.set_axis(range(body.shape[1]), axis=1)

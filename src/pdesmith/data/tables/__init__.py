@@ -1,18 +1,23 @@
 """From the cells of a text file, a sheet or a DataFrame to variables."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
 import pandas as pd
 
-from pdesmith.data.contents import Array, Contents, Unusable, Variable, check_size
+from pdesmith.data.contents import ROW, Array, Contents, Unusable, Variable, arrays_in, check_size
+from pdesmith.data.coordinates import letter_meant
+from pdesmith.data.dialect import Dialect
 from pdesmith.data.fields import MOST_SENSORS
 from pdesmith.data.headers import name_and_units
 from pdesmith.data.tables import times
-from pdesmith.data.tables.cells import column
-from pdesmith.data.tables.head import Head, is_blank
-from pdesmith.data.tables.numbers import decimal_mark, is_number
+from pdesmith.data.tables.cells import column, holds_times
+from pdesmith.data.tables.head import Head, Row, is_blank
+from pdesmith.data.tables.numbers import Marks, is_number, number
+from pdesmith.data.tables.placed import is_placed, placed, without_place
 from pdesmith.data.tables.wide import bare, probes, top_row, wide
 from pdesmith.errors import InputError
 
@@ -20,97 +25,103 @@ MAX_CELLS = 20_000_000
 MAX_COLUMNS = 20_000
 MOST_UNNAMED = MOST_SENSORS + 2
 """With more columns and no header, a table is a matrix."""
+_DATE_PARTS = ("year", "month", "day", "hour", "minute", "second")
 
 
-def from_frame(frame: Any) -> Contents:
+def from_frame(frame: Any, dialect: Dialect) -> Contents:
     """An index counts as a column unless it only numbers the rows."""
     check_size([frame.shape], MAX_CELLS)
     if any(frame.index.names) or frame.index.dtype.kind != "i":
         frame = frame.reset_index(names=[name or "" for name in frame.index.names], allow_duplicates=True)
     is_bare = isinstance(frame.columns, pd.RangeIndex)
     body = frame.set_axis(range(frame.shape[1]), axis=1).set_axis(range(1, len(frame) + 1))
-    return table(Head(0, [] if is_bare else list(frame.columns)), body)
+    return table(Head(0, [] if is_bare else list(frame.columns)), body, dialect)
 
 
-def table(head: Head, body: Any) -> Contents:
-    """`body` has the rows of values, numbered as in the file, in columns numbered from 0."""
+def table(head: Head, body: Any, dialect: Dialect, sample: Sequence[Row] = ()) -> Contents:
+    """`body` has the rows of values, numbered as in the file, in columns numbered from 0.
+
+    `sample` has some of its columns' cells as they were written, if pandas has since made numbers of them.
+    """
     header, units = list(head.header), list(head.units)
-    texts = [body[place].dropna().unique() for place in body if body[place].dtype.kind == "O"]
-    written = [cell for cells in texts for cell in cells]
-    mark = decimal_mark([*header, *written])
-    body = body.dropna(how="all")
     header += [""] * (body.shape[1] - len(header)) if header else []
     units += [""] * (body.shape[1] - len(units))
-    used = [p for p in body if (header and not is_blank(header[p])) or body[p].notna().any()]
+    used = [p for p in body if (header and not is_blank(header[p])) or body[p].count()]
+    if used and body[used[0]].hasnans:
+        body = body.dropna(how="all")
     if not used or body.empty:
         raise InputError("it holds no values")
     if not header:
         used = list(range(used[0], used[-1] + 1))
-    elif len(used) > 1:
-        body = body[
-            ~(
-                (body[used[0]] == header[used[0]])
-                & (body[used[1]].astype(object).isin([header[used[1]], *_as_number(header[used[1]])]))
-            )
-        ]
-    contents = _variables(
-        [header[p] for p in used] if header else [], [units[p] for p in used], [body[p] for p in used], mark
-    )
-    notes = (f"{head.skipped} rows above the table are passed over",) * (head.skipped > 0)
-    notes += ("the numbers have decimal commas",) * (mark == ",")
+    texts = [body[p] for p in used if body[p].dtype.kind == "O" and not holds_times(body[p], dialect)]
+    mark, notes = Marks.of([header, *sample, *(cells.unique() for cells in texts)]).decided(dialect)
+    dialect = replace(dialect, decimal=mark)
+    if header and len(used) > 1 and body[used[0]].dtype.kind == "O":
+        first, second = (header[place] for place in used[:2])
+        again = body[body[used[0]] == first]
+        body = body.drop(again.index[again[used[1]].isin([second, number(second, mark)])])
+
+    labels = [header[p] for p in used] if header else []
+    contents = _variables(labels, [_unit(units[p]) for p in used], [body[p] for p in used], dialect)
+    notes += [
+        *head.notes,
+        *(n for name, a in arrays_in(contents).items() if _is_clock(name, a) for n in a.notes),
+    ]
     return {
-        n: replace(item, notes=(*notes, *item.notes)) if isinstance(item, Array) else item
-        for n, item in contents.items()
+        name: replace(item, notes=(*notes, *item.notes)) if isinstance(item, Array) else item
+        for name, item in contents.items()
     }
 
 
-def _as_number(cell: Any) -> list[float]:
-    """A header that is repeated among the values may have been read as a number there."""
-    try:
-        return [float(str(cell).replace(",", "."))]
-    except ValueError:
-        return []
+def _is_clock(name: str, array: Array) -> bool:
+    return name != "T" and letter_meant(name, array) == "t"
 
 
-def _variables(header: list[Any], units: list[Any], cells: list[Any], mark: str) -> Contents:
+def _variables(header: list[Any], units: list[str], cells: list[Any], dialect: Dialect) -> Contents:
     def columns(first: int) -> list[Variable]:
-        return [column("the values", one, "", mark) for one in cells[first:]]
+        return [column("the values", one, "", dialect) for one in cells[first:]]
 
-    if not header and len(cells) > MOST_UNNAMED:
+    if not header and len(cells) > MOST_UNNAMED and not holds_times(cells[0], dialect):
         return bare(columns(0))
-    labels = ["" if is_blank(cell) else str(cell).strip() for cell in header] or [""] * len(cells)
-    labels = [
-        re.sub(r"^Unnamed: [\d.]+$", "index" if place else "", text) for place, text in enumerate(labels)
-    ]
-    if header and labels[0] and (top := top_row(header, mark)):
+    labels = ["" if is_blank(cell) else " ".join(str(cell).split()) for cell in header] or [""] * len(cells)
+    labels = [re.sub(r"^Unnamed: [\d.]+$", "index" if n else "", text) for n, text in enumerate(labels)]
+    if is_placed(labels):
+        return placed(labels, _named([*map(without_place, labels)], units, cells, dialect))
+    if header and labels[0] and (top := top_row(header, dialect)):
         return wide("", None, top, columns(0))
-    for first in (
-        (1, 2) if header and not labels[0] else (1,) if header else ()
-    ):  # an index may stand before t
+    for first in () if not header else (1,) if labels[0] else (1, 2):  # an index may stand before t
         across, unit = probes(labels[first:]) or (header[first:], "")
-        if top := top_row(across, mark):
-            side = column("the first column", cells[first - 1], _unit(units[first - 1]), mark)
+        if top := top_row(across, dialect):
+            name = name_and_units(labels[first - 1])
+            side = column(
+                name[0] or "the first column", cells[first - 1], units[first - 1] or name[1], dialect
+            )
             body = [
-                replace(c, units=c.units or unit or _unit(units[first])) if isinstance(c, Array) else c
-                for c in columns(first)
+                replace(one, units=one.units or unit or units[first]) if isinstance(one, Array) else one
+                for one in columns(first)
             ]
             return wide(labels[first - 1], side, top, body)
 
     odd = [(place, label) for place, label in enumerate(labels[1:], 2) if not is_number(label)]
-    if len(labels) > MOST_UNNAMED and 0 < len(odd) < len(labels) / 2:
+    if header and len(labels) > MOST_UNNAMED and 0 < len(odd) < len(labels) / 2:
         raise InputError(
             f"the top row holds positions, but {odd[0][1]!r} in column {odd[0][0]}; "
             "correct it or remove that column"
         )
+    if not header and len(cells) > MOST_UNNAMED:
+        return wide("t", column("t", cells[0], "", dialect), ("", None), columns(1))
+    return _with_joined_date(_named([*map(without_place, labels)], units, cells, dialect))
 
+
+def _named(labels: list[str], units: list[str], cells: list[Any], dialect: Dialect) -> Contents:
     contents: Contents = {}
-    for place, (label, unit, one) in enumerate(zip(labels, units, _with_joined_times(cells), strict=True), 1):
+    for place, (label, unit, one) in enumerate(zip(labels, units, _with_joined_clock(cells), strict=True), 1):
         name, own = name_and_units(label)
         name = name or f"column{place}"
         if name in contents:
             name = label if label not in contents and own else f"{name} {place}"
         contents[name] = (
-            Unusable("is part of the time") if one is None else column(name, one, own or _unit(unit), mark)
+            Unusable("is part of the time") if one is None else column(name, one, own or unit, dialect)
         )
     return contents
 
@@ -120,13 +131,29 @@ def _unit(cell: Any) -> str:
     return text[1:-1].strip() if text[:1] + text[-1:] in ("[]", "()") else text
 
 
-def _with_joined_times(cells: list[Any]) -> list[Any]:
+def _with_joined_clock(cells: list[Any]) -> list[Any]:
     """A column of dates and the column of clock times beside it are one."""
     joined = list(cells)
-    firsts = [one.dropna().iloc[0] if one.dtype.kind == "O" and one.notna().any() else None for one in cells]
+    firsts = [next(iter(one.iloc[:100].dropna()), None) for one in cells]
     for place in range(len(cells) - 1):
         date, clock = firsts[place : place + 2]
-        if times.is_time(date) and not times.is_clock(date) and times.is_clock(clock):
-            days = cells[place].astype(str).str.strip().str.removesuffix(" 00:00:00")
+        is_compact = re.fullmatch(r"(19|20)\d{6}(\.0)?", str(date))
+        if (is_compact or (times.is_time(date) and not times.is_clock(date))) and times.is_clock(clock):
+            days = cells[place].astype(str).str.strip().str.replace(r" 00:00:00$|\.0$", "", regex=True)
             joined[place : place + 2] = None, days + " " + cells[place + 1].astype(str).str.strip()
     return joined
+
+
+def _with_joined_date(contents: Contents) -> Contents:
+    """So are columns for the year, the month, the day and so on."""
+    names = {name.lower(): name for name in arrays_in(contents)}
+    parts = {part: names[part] for part in takewhile(names.__contains__, _DATE_PARTS)}
+    if len(parts) < 2:
+        return contents
+    numbers = pd.DataFrame({"day": 1} | {part: arrays_in(contents)[n].values for part, n in parts.items()})
+    dates = pd.to_datetime(numbers, errors="coerce")
+    if dates.count() < len(numbers.dropna()):
+        raise InputError(f"the columns {', '.join(parts.values())} do not all make dates")
+    seconds, units = times.elapsed(dates)
+    spent: Contents = dict.fromkeys(parts.values(), Unusable("is part of the time"))
+    return contents | spent | {parts["year"]: Array(seconds, ROW, units)}

@@ -7,92 +7,98 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdesmith.data.contents import ROW, Array, Labels, Unusable, Variable, variable
-from pdesmith.data.coordinates import letter_of
+from pdesmith.data.contents import ROW, Array, Caveat, Labels, Unusable, Variable, variable
+from pdesmith.data.coordinates import letter_meant
+from pdesmith.data.dialect import Dialect
 from pdesmith.data.tables import times
-from pdesmith.data.tables.numbers import is_misspelt, is_no_value, is_number, number, tidied
+from pdesmith.data.tables.numbers import WITH_UNIT, is_misspelt, is_no_value, number, tidy
 from pdesmith.errors import InputError
 
-WITH_UNIT = re.compile(r"([-+]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?) ?((?:[^\W\d]|[°%])[^\s=]*)")
 
-
-def column(name: str, cells: Any, units: str, mark: str) -> Variable:
+def column(name: str, cells: Any, units: str, dialect: Dialect) -> Variable:
     """`cells` is a Series whose index is the row's number in the file."""
-    if cells.dtype.kind in "fciumM" and isinstance(cells.dtype, np.dtype):
-        numbers = variable(cells.to_numpy(), ROW, units) if cells.notna().any() else Unusable("is empty")
-        if isinstance(numbers, Array) and _are_day_numbers(name, cells, numbers.units):
-            return replace(
-                numbers,
-                notes=(f"{name} is taken as it stands; as spreadsheet dates, its unit would be days",),
-            )
-        return numbers
-    places, distinct = pd.factorize(cells.to_numpy(object))
-    entries = tidied(distinct, mark)
-    present = [entry for entry in entries if not is_no_value(entry)]
-    if not present:
-        return Unusable("is empty")
-    if sum(map(times.is_time, present[:50])) > len(present[:50]) / 2:
-        return _times(entries, places, cells.index)
-    found = [WITH_UNIT.fullmatch(e) if isinstance(e, str) and not is_number(e) else None for e in entries]
-    suffixes = {match[2] for match in found if match}
-    if len(suffixes) == 1 and (units in suffixes or not (units or any(map(is_number, present)))):
-        entries, units = (
-            [match[1] if match else e for match, e in zip(found, entries, strict=True)],
-            suffixes.pop(),
-        )
-
-    values = [_value(entry, mark) for entry in entries]
-    words = [place for place, value in enumerate(values) if value is None and not is_no_value(entries[place])]
-    if (
-        len(words) >= len(present) - len(words)
-        and not any(found)
-        and not any(is_misspelt(entries[p]) for p in words)
-    ):
-        return Labels(cells.fillna("").astype(str).str.strip().to_numpy())
-    for place in words:
-        if re.search(r"\d", str(entries[place])) and not _is_remark(entries[place]):
-            return _damaged(entries[place], cells.index[np.argmax(places == place)], "a number")
-    texts = ", ".join(repr(str(entries[place])[:20]) for place in words[:4])
-    known = np.array([np.nan if value is None else value for value in values] + [np.nan])
-    return Array(known[places], ROW, units, (f"text in {name} counts as missing: {texts}",) * bool(words))
-
-
-def _are_day_numbers(name: str, cells: Any, units: str) -> bool:
-    is_named = letter_of(name) == "t" and not units and cells.dtype.kind != "c"
-    return is_named and bool(25_000 < cells.min() <= cells.max() < 60_000)
-
-
-def _value(entry: Any, mark: str) -> complex | None:
-    if type(entry) is float:
-        return entry
-    if not isinstance(entry, str):
-        return float(entry) if is_number(entry) else None
-    value = number(entry, mark)
-    # `decimal_mark` has refused any table in which the other mark would be a matter of doubt.
-    return number(entry, ",."[mark == ","]) if value is None else value
-
-
-def _is_remark(entry: Any) -> bool:
-    """Such as ``Total (120 rows)``, unlike a mistyped number."""
-    return isinstance(entry, str) and bool(re.match(r"[^\W\d_]{3}", entry))
-
-
-def _times(entries: list[Any], places: Any, rows: Any) -> Variable:
-    known = [place for place, entry in enumerate(entries) if times.is_time(entry)]
-    for place in set(range(len(entries))).difference(known):
-        if re.search(r"\d", str(entries[place])) and not (
-            _is_remark(entries[place]) or is_no_value(entries[place])
-        ):
-            return _damaged(entries[place], rows[np.argmax(places == place)], "a time")
-    values = np.full(len(entries) + 1, np.nan)
     try:
-        values[known], units = times.seconds([entries[place] for place in known])
+        if cells.dtype.kind in "fciumM" and isinstance(cells.dtype, np.dtype):
+            item = variable(cells.to_numpy(), ROW, units) if cells.count() else Unusable("is empty")
+        else:
+            cells = cells.mask(cells.isin(dialect.words)) if dialect.words else cells
+            item = (
+                _times(cells, dialect)
+                if holds_times(cells, dialect)
+                else _numbers(name, cells, units, dialect)
+            )
+        return _dated(name, item, dialect) if isinstance(item, Array) and not item.units else item
     except InputError as error:
         return Unusable(str(error), damaged=True)
+
+
+def holds_times(cells: Any, dialect: Dialect) -> bool:
+    if cells.dtype.kind not in "OM":
+        return False
+    first = cells.iloc[:1000] if cells.iloc[:1000].count() else cells
+    present = [cell for cell in first.dropna().unique()[:50] if not is_no_value(cell)]
+    return sum(times.is_time(cell, dialect.date_format) for cell in present) > len(present) / 2
+
+
+def _numbers(name: str, cells: Any, units: str, dialect: Dialect) -> Variable:
+    cells = cells.astype(object)
+    is_plain = dialect.decimal != "," and pd.api.types.infer_dtype(cells) != "boolean"
+    plain = pd.to_numeric(cells, errors="coerce") if is_plain else pd.Series(np.nan, cells.index)
+    rest = cells[plain.isna()].dropna()
+    known = {cell: number(cell, dialect.decimal) for cell in rest.unique() if not is_no_value(cell)}
+    words = [cell for cell, value in known.items() if value is None]
+    has_numbers = plain.count() > 0 or len(words) < len(known)
+
+    with_unit = {word: found for word in words if (found := WITH_UNIT.fullmatch(tidy(str(word))))}
+    suffixes = {found[2] for found in with_unit.values()}
+    if len(suffixes) == 1 and (units in suffixes or not (units or has_numbers)):
+        known |= {word: number(found[1], dialect.decimal) for word, found in with_unit.items()}
+        words, units = [word for word in words if known[word] is None], suffixes.pop()
+    values = np.array([np.nan if known.get(cell) is None else known[cell] for cell in rest])
+    full = plain.to_numpy(np.result_type(float, plain.dtype, values), copy=True)
+    full[(plain.isna() & cells.notna()).to_numpy()] = values
+
+    if not words:
+        return Unusable("is empty") if np.isnan(full).all() else Array(full, ROW, units)
+    if len(words) >= pd.Series(full).nunique() and not with_unit and not any(map(is_misspelt, words)):
+        return Labels(cells.fillna("").astype(str).str.strip().to_numpy())
+    _refuse_mistyped(words, cells, "a number")
+    texts = ", ".join(repr(str(word)[:20]) for word in words[:4])
+    return Array(full, ROW, units, (Caveat(f"text in {name} counts as missing: {texts}"),))
+
+
+def _times(cells: Any, dialect: Dialect) -> Array:
+    if not times.is_pattern(dialect.date_format) and (quick := times.iso_seconds(cells)):
+        return Array(quick[0], ROW, quick[1])
+    places, distinct = pd.factorize(cells.to_numpy(object))
+    is_time = np.array([times.is_time(cell, dialect.date_format) for cell in distinct])
+    _refuse_mistyped([cell for cell in distinct[~is_time] if not is_no_value(cell)], cells, "a time")
+    values = np.full(len(distinct) + 1, np.nan)  # an empty cell has the place -1
+    values[:-1][is_time], units = times.seconds(pd.Series(map(str, distinct[is_time])), dialect.date_format)
     return Array(values[places], ROW, units)
 
 
-def _damaged(entry: Any, row: Any, kind: str) -> Unusable:
-    return Unusable(
-        f"holds {str(entry)[:40]!r} in row {row}, which is not {kind}; correct or empty it", damaged=True
-    )
+def _dated(name: str, numbers: Array, dialect: Dialect) -> Array:
+    """A column with the name of a time may hold dates in the form of numbers."""
+    values = pd.Series(numbers.values, copy=False)
+    is_named = letter_meant(name, numbers) == "t" or re.search(r"(?i)dat(e|um)|yymm|^column1$", name)
+    if name == "T" or not is_named or dialect.date_format == "none" or values.dtype.kind == "c":
+        return numbers
+    if dates := times.compact_seconds(values, dialect.date_format):
+        said = Caveat(f"{name} is read as dates, in seconds; if it holds numbers, pass --date-format none")
+        return Array(dates[0], ROW, dates[1], (said,))
+    if 25_000 < values.min() <= values.max() < 60_000:
+        said = Caveat(f"{name} is taken as it stands; as spreadsheet dates, its unit would be days")
+        return replace(numbers, notes=(*numbers.notes, said))
+    return numbers
+
+
+def _refuse_mistyped(words: list[Any], cells: Any, kind: str) -> None:
+    """A word with a digit is a mistyped value, unless it is a remark such as ``Total (120 rows)``."""
+    for word in words:
+        if re.search(r"\d", str(word)) and not re.match(r"\s*[^\W\d_]{3}", str(word)):
+            text = str(word).strip()[:40]
+            raise InputError(
+                f"holds {text!r} in row {(cells == word).idxmax()}, which is not {kind}; "
+                "correct it, or name it with --missing"
+            )

@@ -1,5 +1,6 @@
 """The top of a table: title rows, the header, a row of units, and where the values begin."""
 
+import csv
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -9,8 +10,7 @@ from typing import Any
 
 from pdesmith.data.coordinates import letter_of
 from pdesmith.data.headers import is_unit
-from pdesmith.data.tables.cells import WITH_UNIT
-from pdesmith.data.tables.numbers import is_misspelt, is_no_value, is_number, tidy
+from pdesmith.data.tables.numbers import WITH_UNIT, is_misspelt, is_no_value, is_number, tidy
 from pdesmith.data.tables.times import is_time
 from pdesmith.errors import InputError
 
@@ -27,34 +27,61 @@ class Head:
     """The index of the first row of values."""
     header: Row = ()
     units: Row = ()
-    skipped: int = 0
+    notes: tuple[str, ...] = ()
 
 
-def head_of(rows: Sequence[Row]) -> Head:
+def head_of(rows: Sequence[Row], stated: int | None = None) -> Head:
+    """`stated` is the number of rows above the values, if the user gave it."""
     widths = [width(row) for row in rows]
-    of_values = [index for index, row in enumerate(rows) if holds_values(row)]
+    of_values = [index for index, row in enumerate(rows) if index >= (stated or 0) and holds_values(row)]
     if not of_values:
-        raise InputError("it holds no rows of numbers")
+        raise InputError(
+            f"it holds no rows of numbers below --header-rows {stated}"
+            if stated
+            else f"it holds no rows of numbers{' in its first lines' if len(rows) >= HEAD_ROWS else ''}; "
+            "if it is a table, pass --separator or --header-rows"
+        )
     counts = Counter(widths[index] for index in of_values[len(of_values) // 3 :])
     usual = max(counts, key=lambda size: (counts[size], size))
-    start = next((index for index in of_values if _begins(rows, index, usual)), of_values[0])
+    if stated is None:
+        start = next((index for index in of_values if _begins(rows, index, usual)), of_values[0])
+    else:
+        start = next(index for index in range(stated, len(rows)) if widths[index])
     above = [index for index in range(start) if widths[index] and not _is_rule(rows[index])]
     margin = min(_margin(rows[index]) for index in of_values if index >= start)
-    full: list[int] = []
+    full: list[Row] = []
     for index in reversed(above):
-        if _filled(rows[index]) < (usual - margin) / 2 or widths[index] < max(
-            usual - 1 - (not full), margin + 1
-        ):
+        least = max(usual - 1 - (not full), margin + 1)
+        if _filled(rows[index]) < (usual - margin) / 2 or widths[index] < least:
             break
-        full.append(index)
-    if not full:
-        return Head(start, skipped=len(above))
-    for units, names in pairwise(full[:3]):  # loggers add a row below the units, with words such as Avg
-        if _are_units(rows[units], rows[names]):
-            return Head(start, rows[names], rows[units], len(above) - 2)
-        if any(letter_of(str(cell).strip()) for cell in rows[units]):
+        full.append(rows[index])
+    named = _names_and_units(full)
+    skipped = len(above) - len(named)
+    notes = (f"{skipped} rows above the table are passed over",) if skipped else ()
+    return Head(start, *named, notes=notes)
+
+
+def cells_of(line: str, separator: str) -> list[str]:
+    try:
+        lines = [line.replace("\t", " ").strip() if separator == " " else line]
+        return next(csv.reader(lines, delimiter=separator, skipinitialspace=True), [])
+    except csv.Error:
+        return []
+
+
+def names_in(line: str) -> list[str]:
+    """Names set apart by spaces, each with the unit or the position that follows it."""
+    return re.findall(r"\S+(?: +(?:\([^()]*\)|\[[^][]*\]))?(?: @ \S+)?", line)
+
+
+def _names_and_units(rows: Sequence[Row]) -> Sequence[Row]:
+    """Of the full rows above the values, nearest first. Loggers add one below the units, with Avg in it."""
+    for units, names in pairwise(rows[:3]):
+        if _are_units(units, names):
+            return names, units
+        if any(letter_of(str(cell).strip()) for cell in units):
             break
-    return Head(start, rows[full[0]], skipped=len(above) - 1)
+    return rows[:1]
 
 
 def is_blank(cell: Any) -> bool:

@@ -1,144 +1,189 @@
-"""Timestamps and clock times as seconds."""
+"""Timestamps and clock times as seconds. pandas parses them; what is decided here is which way round."""
 
 import datetime
 import re
+import shlex
 import warnings
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from pdesmith.data.dialect import DATE_ORDERS
 from pdesmith.errors import InputError
 
-DAY = 86_400
-_CLOCK = re.compile(r"(?i)(?:(\d+) days?,? )?(\d+):(\d\d)(?::(\d\d))?([.,]\d+)?(?: ?([ap])m)?")
+Seconds = tuple[NDArray[np.float64], str]
+"""Seconds from the earliest time, and the units that say so."""
+
+_CLOCK = re.compile(r"(?i)(\d+ days?,? )?\d+:\d\d(:\d\d)?([.,]\d+)?( ?[ap]m)?")
 _OF_DAY = r"\d\d?(?::\d\d){1,2}(?:[.,]\d+)?(?: ?[AaPp][Mm])?(?: ?[A-Z]{1,4})?(?: ?[-+]\d\d(?::?\d\d)?)?"
-_YEAR_FIRST = re.compile(rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?(?:[T ]{_OF_DAY})?|\d{{8}}T\d{{6}}(?:\.\d+)?Z?")
-_YEAR_LAST = re.compile(rf"(\d\d?)([-/.])(\d\d?)\2(\d{{4}}|\d\d)(?:[T ,]+({_OF_DAY}))?")
+_YEAR_FIRST = re.compile(
+    rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?(?:[T _]{_OF_DAY})?|\d{{4}}-\d\d|\d{{8}}[T _]\d{{4,6}}(?:\.\d+)?Z?"
+    rf"|\d{{8}} {_OF_DAY}"
+)
+_ANY_ORDER = re.compile(rf"^(\d\d?)([-/.])(\d\d?)\2(\d{{4}}|\d\d)(?:[T ,]+({_OF_DAY}))?$")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _MONTH_NAME = re.compile(
     rf"(?i)(?:[a-z]{{3,9}},? )?(?:\d\d?[ -]{_MONTH}|{_MONTH} \d\d?),?[ -]\d{{2,4}}(?:,? {_OF_DAY})?"
 )
+_COMPACT = {
+    6: ("%Y%m", "%y%m%d", "%H%M%S"),
+    7: ("%Y%j",),
+    8: ("%Y%m%d",),
+    10: ("%Y%m%d%H",),
+    12: ("%Y%m%d%H%M",),
+    14: ("%Y%m%d%H%M%S",),
+}
+"""What a whole number of so many digits may spell. Under eight digits, it may as well be a count."""
+_YEARS = (1800, 2099)
 
 
-def is_time(cell: object) -> bool:
+def is_time(cell: object, date_format: str | None = None) -> bool:
     if not isinstance(cell, str):
         return isinstance(cell, datetime.date | datetime.time | datetime.timedelta) and cell is not pd.NaT
     text = cell.strip()
-    return any(pattern.fullmatch(text) for pattern in (_YEAR_FIRST, _CLOCK, _YEAR_LAST, _MONTH_NAME))
+    if any(pattern.fullmatch(text) for pattern in (_YEAR_FIRST, _CLOCK, _ANY_ORDER, _MONTH_NAME)):
+        return True
+    return is_pattern(date_format) and not text.isdigit() and _matched([text], date_format).notna().all()
 
 
 def is_clock(cell: object) -> bool:
     return bool(_CLOCK.fullmatch(str(cell).strip()))
 
 
-def seconds(cells: list[Any]) -> tuple[NDArray[np.float64], str]:
-    """Seconds from the earliest of cells that are all times, and the units that say so."""
-    texts = [str(cell).strip() for cell in cells]
-    if all(map(is_clock, texts)):
-        return _of_clocks(texts)
-    texts = [re.sub(r"(:\d\d),(\d)", r"\1.\2", text) for text in texts]
-    parts = [_YEAR_LAST.fullmatch(text) for text in texts]
-    if not any(parts):
-        return _elapsed(_dates(texts))
-    if not all(parts):
-        one, other = (
-            next(t for t, p in zip(texts, parts, strict=True) if bool(p) == kind) for kind in (True, False)
-        )
-        raise InputError(
-            f"mixes dates such as {one} and {other}, so day and month may be swapped; write all as 2024-01-31"
-        )
-    readings = []
-    for month, day in [(3, 1)] if "." in texts[0][:3] else [(3, 1), (1, 3)]:  # with dots, the day comes first
-        try:
-            readings.append(
-                _elapsed(
-                    _dates(
-                        [
-                            f"{_year(p[4])}-{p[month]:0>2}-{p[day]:0>2} {p[5] or ''}".strip()
-                            for p in parts
-                            if p
-                        ]
-                    )
-                )
+def is_pattern(date_format: str | None) -> bool:
+    return "%" in (date_format or "")
+
+
+def iso_seconds(cells: Any) -> Seconds | None:
+    """The quick way, for a column that holds nothing but ISO 8601 in one time zone."""
+    with suppress(ValueError, TypeError):
+        return elapsed(pd.to_datetime(cells, format="ISO8601"))
+    return None
+
+
+def seconds(texts: Any, date_format: str | None) -> Seconds:
+    """`texts` is a Series of which every item `is_time`."""
+    texts = texts.str.strip()
+    if texts.str.fullmatch(_CLOCK).all():
+        return _of_clocks(texts.str.replace(",", "."), date_format)
+    if is_pattern(date_format):
+        dates = _matched(texts, date_format)
+        if dates.isna().any():
+            raise InputError(
+                f"holds {texts[dates.isna()].iloc[0]}, which does not fit "
+                f"--date-format {shlex.quote(str(date_format))}"
             )
-        except InputError:
-            continue
+        return elapsed(dates)
+    texts = texts.str.replace(r"(:\d\d),(\d)", r"\1.\2", regex=True).str.replace("_", " ")
+    is_open = texts.str.fullmatch(_ANY_ORDER)
+    if not is_open.any():
+        return elapsed(_dates(texts))
+    if not is_open.all():
+        raise InputError(
+            f"mixes dates such as {texts[is_open].iloc[0]} and {texts[~is_open].iloc[0]}, "
+            "so day and month may be swapped; write all as 2024-01-31"
+        )
+    return _in_the_one_order(texts, date_format if date_format in DATE_ORDERS else None)
+
+
+def compact_seconds(numbers: Any, date_format: str | None) -> Seconds | None:
+    """For a Series of numbers that spell dates, as 20240131 does. None if they are just numbers."""
+    low, high = numbers.min(), numbers.max()
+    patterns = [date_format] if is_pattern(date_format) else _COMPACT.get(len(f"{high:.0f}"), ())
+    if not patterns or not 0 <= low < high or (numbers.dropna() % 1).any():
+        return None
+    digits = numbers.map("{:.0f}".format, na_action="ignore")
+    readings = {}
+    for pattern in patterns:
+        texts = digits.str.zfill(len(datetime.date(2000, 1, 1).strftime(str(pattern))))
+        dates = _matched(texts, pattern)
+        if dates.dt.year.between(*_YEARS).sum() == numbers.count():
+            readings[str(pattern)] = elapsed(dates)
+    if readings and high < 10**7 and not is_pattern(date_format):
+        choices = " or ".join(f"--date-format {pattern}" for pattern in (*readings, "none"))
+        raise InputError(f"holds numbers such as {high:.0f}, which may spell dates or times; pass {choices}")
+    return next(iter(readings.values()), None)
+
+
+def elapsed(dates: Any) -> Seconds:
+    start = dates.min()
+    return ((dates - start) / pd.Timedelta(1, "s")).to_numpy(float), f"s since {start.tz_localize(None)}"
+
+
+def _matched(texts: Any, pattern: str | None) -> Any:
+    return pd.to_datetime(pd.Series(texts), format=pattern, errors="coerce", utc=True)
+
+
+def _in_the_one_order(texts: Any, stated: str | None) -> Seconds:
+    """Of dates such as 01/02/24. With dots, the day comes before the month."""
+    parts = texts.str.extract(_ANY_ORDER).fillna("")
+    orders = ["dmy"] if parts.iloc[0, 1] == "." else ["dmy", "mdy"]
+    readings = {}
+    for order in [stated] if stated else [*orders, "ymd"]:
+        year, month, day = (parts[(0, 2, 3)[order.index(letter)]] for letter in "ymd")
+        year = year.where(year.str.len() == 4, np.where(year < "69", "20", "19") + year.str.zfill(2))
+        with suppress(InputError):
+            iso = year + "-" + month.str.zfill(2) + "-" + day.str.zfill(2) + " " + parts[4]
+            if day.str.len().max() <= 2:
+                readings[order] = elapsed(_dates(iso.str.strip()))
+    spans = {order: values.max() for order, (values, _) in readings.items()}
+    if "ymd" in spans and spans["ymd"] > min(spans.values()):
+        del readings["ymd"]  # a year in front is rare, and no rival if it turns days into years
     if not readings:
         raise InputError(
-            f"holds dates such as {texts[0]} that fit neither day/month nor month/day; "
-            "write them as 2024-01-31"
+            f"holds dates such as {texts.iloc[0]} that do not all fit --date-format {stated}"
+            if stated
+            else f"holds dates such as {texts.iloc[0]} that fit neither day/month nor month/day"
         )
-    if not np.array_equal(readings[0][0], readings[-1][0]):
-        raise InputError(
-            f"holds dates such as {texts[-1]}, which may be day/month or month/day; write them as 2024-01-31"
-        )
-    return (
-        readings[0]
-        if len({units for _, units in readings}) == 1
-        else (readings[0][0], f"s since {texts[readings[0][0].argmin()]}")
-    )
+    (values, units), *others = readings.values()
+    if not all(np.array_equal(values, other) for other, _ in others):
+        kinds = " or ".join({"dmy": "day/month", "mdy": "month/day"}.get(o, "year first") for o in readings)
+        choices = " or ".join(f"--date-format {order}" for order in readings)
+        raise InputError(f"holds dates such as {texts.iloc[0]}, which may be {kinds}; pass {choices}")
+    return values, f"s since {texts.iloc[values.argmin()]}" if others else units
 
 
-def _year(digits: str) -> str:
-    return digits if len(digits) == 4 else ("20" if digits < "69" else "19") + digits
-
-
-def _dates(texts: list[str]) -> Any:
-    if len({bool(re.search(r":\d\d(\.\d+)? ?(Z|UTC|[-+]\d\d(:?\d\d)?)$", text)) for text in texts}) > 1:
+def _dates(texts: Any) -> Any:
+    if texts.str.contains(r":\d\d(?:\.\d+)? ?(?:Z|UTC|[-+]\d\d(?::?\d\d)?)$").nunique() > 1:
         raise InputError("holds times with a time zone and times without; give all one or none")
-    try:
+    with suppress(ValueError):
         return pd.to_datetime(texts, format="ISO8601", utc=True)
-    except ValueError:
-        pass
-    impossible = [text for text in texts if re.match(r"\d{4}-(1[3-9]|[2-9]\d)", text)]
-    with warnings.catch_warnings(action="error"):  # pandas only warns when it ignores a time zone
-        try:
-            if not impossible:
-                return pd.to_datetime(texts, format="mixed", utc=True)
-        except (ValueError, Warning, OverflowError):
-            pass
-    raise InputError(
-        f"holds dates that cannot be read, such as {(impossible or texts)[0]}; "
-        "write them as 2024-01-31 13:00:00"
-    )
+    impossible = texts[texts.str.match(r"\d{4}[-/.](?:1[3-9]|[2-9]\d)")]  # pandas would swap day and month
+    # pandas only warns when it ignores a time zone.
+    with warnings.catch_warnings(action="error"), suppress(ValueError, Warning, OverflowError):
+        if impossible.empty:
+            return pd.to_datetime(texts, format="mixed", utc=True)
+    example = (texts if impossible.empty else impossible).iloc[0]
+    raise InputError(f"holds dates that cannot be read, such as {example}; give their --date-format")
 
 
-def _elapsed(dates: Any) -> tuple[NDArray[np.float64], str]:
-    start = dates.min()
-    return np.asarray((dates - start) / pd.Timedelta(1, "s"), float), f"s since {start.tz_localize(None)}"
-
-
-def _of_clocks(texts: list[str]) -> tuple[NDArray[np.float64], str]:
-    values = []
-    for found in filter(None, map(_CLOCK.fullmatch, texts)):
-        days, first, second, third, fraction, half = found.groups()
-        if third is None and fraction is None and half is None:
-            raise InputError(
-                f"holds times such as {found[0]}, which may be hours:minutes or minutes:seconds; "
-                "write them as 13:05:00"
-            )
-        hours, minutes, whole = (
-            (0, first, second) if third is None and fraction else (first, second, third or 0)
+def _of_clocks(texts: Any, date_format: str | None) -> Seconds:
+    is_short, period = texts.str.count(":") == 1, 86_400
+    if texts.str.contains("(?i)[ap]m").any():
+        dates = _dates("2000-01-01 " + texts)
+        spans = dates - dates.dt.normalize()
+    elif not is_short.any():
+        spans = pd.to_timedelta(texts)
+    elif (date_format or "").startswith("%H"):
+        spans = pd.to_timedelta(texts.mask(is_short, texts + ":00"))
+    elif (date_format or "").startswith("%M") or texts[is_short].str.contains(".", regex=False).all():
+        spans, period = pd.to_timedelta(texts.mask(is_short, "0:" + texts)), 3600
+    else:
+        raise InputError(
+            f"holds times such as {texts[is_short].iloc[0]}, which may be hours:minutes or minutes:seconds; "
+            "pass --date-format %H:%M or --date-format %M:%S"
         )
-        hours = int(hours) % 12 + 12 * (half.lower() == "p") if half else int(hours)
-        values.append(
-            int(days or 0) * DAY
-            + 3600 * hours
-            + 60 * int(minutes)
-            + int(whole)
-            + float((fraction or "0").replace(",", "."))
-        )
-    times = np.array(values)
+    times = (spans / pd.Timedelta(1, "s")).to_numpy(float)
     gaps = np.diff(np.unique(times))
-    period = 3600 if texts[0].count(":") == 1 and not texts[0].lower().endswith("m") else DAY
-    if (
-        len(gaps) > 1
-        and times.max() < period
-        and gaps.max() > 2 * max(period - np.ptp(times), np.median(gaps))
-    ):
+    # A clock that has come round leaves one long gap, or else steps back by most of its period.
+    has_gap = len(gaps) > 1 and gaps.max() > 2 * max(period - np.ptp(times), np.median(gaps))
+    steps = np.diff(times)
+    has_step = len(gaps) == len(steps) > 2 and np.count_nonzero(steps < 0) == 1 and steps.min() < -period / 2
+    if times.max() < period and (has_gap or has_step):
         raise InputError(
             "holds clock times that seem to start again from zero, as at midnight; add the date to them"
         )
-    return times - times.min(), f"s since {texts[times.argmin()]}"
+    return times - times.min(), f"s since {texts.iloc[times.argmin()]}"

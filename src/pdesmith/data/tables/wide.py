@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from pdesmith.data import units
-from pdesmith.data.contents import Array, Contents, Labels, Unusable, Variable
+from pdesmith.data.contents import Array, Caveat, Contents, Labels, Unusable, Variable
 from pdesmith.data.coordinates import is_even, is_monotonic, is_space, letter_meant, letter_of
+from pdesmith.data.dialect import Dialect
 from pdesmith.data.fields import MOST_SENSORS
 from pdesmith.data.headers import name_and_units
 from pdesmith.data.stored import loaded
@@ -49,7 +50,7 @@ def probes(labels: Sequence[str]) -> tuple[list[str], str] | None:
     return (places, kinds.pop()[1]) if len(kinds) == 1 else None
 
 
-def top_row(cells: Sequence[Any], mark: str) -> tuple[str, Array | None] | None:
+def top_row(cells: Sequence[Any], dialect: Dialect) -> tuple[str, Array | None] | None:
     """The name and the nodes of the coordinate across the top, or None if the cells are names of columns.
 
     ``0.5``, ``0.5 mm`` and ``x=0.5`` are positions, and so are many such as ``u17``, at no known place.
@@ -68,7 +69,7 @@ def top_row(cells: Sequence[Any], mark: str) -> tuple[str, Array | None] | None:
             return ("", None) if len(texts) > MOST_SENSORS else None
     if any(is_no_value(text) for text in texts):
         return None
-    nodes = column("the top row", pd.Series(texts, dtype=object), "", mark)
+    nodes = column("the top row", pd.Series(texts, dtype=object), "", dialect)
     return (name, nodes) if isinstance(nodes, Array) and np.isfinite(loaded(nodes.values)).all() else None
 
 
@@ -87,9 +88,9 @@ def wide(
         side, nodes = None, None if nodes is None or _counts(nodes) else nodes
     matrix = stacked(body)
     if side:
-        side, matrix = _without_repeats(side, matrix, 0)
+        side, matrix = without_repeats(side, matrix, 0)
     if nodes:
-        nodes, matrix = _without_repeats(nodes, matrix, 1)
+        nodes, matrix = without_repeats(nodes, matrix, 1)
 
     rows = side and (letter_meant(down, side) or ("x" if is_space(down, side) else None))
     columns = nodes and letter_meant(across, nodes)
@@ -109,7 +110,9 @@ def wide(
         )
     if not (side or nodes):
         return {VALUES: matrix}
-    note = f"the table is wide, with {rows} down the rows and {columns} across the top"
+    note = Caveat(
+        f"the table is wide, and is taken to have {rows} down the rows and {columns} across the top"
+    )
     return _with_edges(replace(matrix, notes=(note, *matrix.notes)), {rows: side, columns: nodes})
 
 
@@ -166,11 +169,13 @@ def _counts(edge: Array) -> bool:
     )
 
 
-def _without_repeats(edge: Array, matrix: Array, axis: int) -> tuple[Array, Array]:
+def without_repeats(edge: Array, matrix: Array, axis: int) -> tuple[Array, Array]:
     """Also without the rows that have no coordinate, such as a row of means."""
     nodes, lines = loaded(edge.values), np.moveaxis(loaded(matrix.values), axis, 0)
     placed = np.isfinite(nodes)
-    notes = [f"{(~placed).sum()} rows with no number in the first column are left out"] * (not placed.all())
+    notes = (
+        [] if placed.all() else [f"{(~placed).sum()} rows with no number in the first column are left out"]
+    )
     nodes, lines = nodes[placed], lines[placed]
     distinct, first, places = np.unique(nodes, return_index=True, return_inverse=True)
     if len(distinct) < len(nodes):
