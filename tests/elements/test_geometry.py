@@ -92,7 +92,7 @@ def test_a_gmsh_file_of_tetrahedra(solved, holds, tmp_path):
         (FORMAT_4.replace("0 1 0\n$EndNodes", "0.9 0.1 0\n$EndNodes"), "overlap"),
         (FORMAT_4.replace("0 1 0\n$EndNodes", "0 1 1\n$EndNodes"), "plane of constant z"),
         (FORMAT_4.replace("2 1 2 2\n2 1 2 3\n3 1 4 3", "2 1 3 1\n2 1 2 3 4"), "has quad elements"),
-        (FORMAT_4.replace("inlet", "entry"), "no such side.*the sides are entry, all"),
+        (FORMAT_4.replace("inlet", "entry"), "no such side.*the sides are entry, 7, all"),
     ],
 )
 def test_a_faulty_mesh_file_is_refused(solved, tmp_path, text, words):

@@ -30,7 +30,7 @@ class Model:
         self.request, self.budget = request, budget
         sides, self.sight = Sides(problem), Sight(problem)
         if problem.mesh:
-            self.first_mesh = mesh_of_file(problem.mesh, len(problem.axes), sides.classify)
+            self.first_mesh, sides.groups = mesh_of_file(problem.mesh, len(problem.axes), sides.classify)
         else:
             self.first_mesh = mesh_of_region(problem, self.sight.switches)
             if cuts := sides.switches(self.first_mesh):

@@ -8,7 +8,7 @@ from pdesmith.errors import InputError, suggestion
 from pdesmith.language import Jets, Problem, to_function
 from pdesmith.language.domain import side_meanings, side_test
 from pdesmith.language.meaning import Scope
-from pdesmith.solving.elements.gmsh import UNNAMED
+from pdesmith.solving.elements.gmsh import Groups
 from pdesmith.solving.elements.mesh import Mesh, Piece
 from pdesmith.solving.request import Array
 
@@ -16,6 +16,8 @@ from pdesmith.solving.request import Array
 class Sides:
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
+        self.groups = Groups({}, {})
+        """Those of the mesh file, once it is read."""
         tests = {
             key: side_test(key, Scope(Jets((), problem.axes), problem.parameters)) for key in problem.boundary
         }
@@ -40,13 +42,18 @@ class Sides:
         given = [key for key in self.problem.boundary if key != "all"]
         names = [self._names(mesh, piece) for piece in mesh.pieces]
         for key in given:
+            if key in self.groups.unusable:
+                raise InputError(f"boundary.{key}: {self.groups.unusable[key]}")
             if not any(key in own for own in names):
                 raise InputError(f"boundary.{key}: {self._absence(key, names)}")
         keys = []
         for piece, own in zip(mesh.pieces, names, strict=True):
             matches = [key for key in given if key in own] or ["all"]
-            if len(matches) > 1:
-                raise InputError(f"boundary: {' and '.join(map(repr, matches))} overlap {self._near(piece)}")
+            if len({self._demands(key) for key in matches}) > 1:
+                raise InputError(
+                    f"boundary: {' and '.join(map(repr, matches))} overlap {self._near(piece)}, and their "
+                    "conditions conflict; give them the same ones, or let each part have one key"
+                )
             if matches[0] not in self.problem.boundary:
                 raise InputError(
                     f'boundary: the side {self._near(piece)} has no condition; name it, or add "all"'
@@ -54,12 +61,15 @@ class Sides:
             keys.append(matches[0])
         return keys
 
+    def _demands(self, key: str) -> frozenset[sp.Expr]:
+        return frozenset(self.problem.with_values(c.residual) for c in self.problem.boundary.get(key, ()))
+
     def _passes(self, key: str, places: Array) -> Array:
         return to_function(self._tests[key], self.problem.axes)(*places.T) > 0
 
     def _names(self, mesh: Mesh, piece: Piece) -> list[str]:
         if self.problem.mesh:
-            names = [piece.name] * (piece.name != UNNAMED)
+            names = list(self.groups.of_piece[piece.name])
         else:
             flush = [
                 f"{axis}{sign}"
@@ -79,13 +89,16 @@ class Sides:
                     f"boundary.{key}: this ends partway along the side {self._near(piece)}; "
                     "there it must be bounded by straight lines or circles"
                 )
-            names += [key] * bool(passed.mean() > 0.5)
+            names += [key] if passed.mean() > 0.5 else []
         return names
 
     def _absence(self, key: str, names: list[list[str]]) -> str:
         if key in self._tests:
             return "no part of the boundary meets this condition"
-        known = sorted({name for own in names for name in own} - self._tests.keys())
+        known = sorted(
+            {name for own in names for name in own} - self._tests.keys(),
+            key=lambda name: (name.isdigit(), name),
+        )
         return (
             f"no such side{suggestion(key, known)} (the sides are {', '.join([*known, 'all'])}; "
             'a condition such as "x < 0.5" names one too)'
