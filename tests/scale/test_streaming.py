@@ -153,18 +153,33 @@ def test_a_long_record_gives_the_same_answer_on_a_cluster_that_loses_a_worker(lo
     assert coefficients(spread) == pytest.approx(coefficients(alone), rel=1e-9)
 
 
+NUMBER = r"(\d+(?:\.\d+)?)"
+
+
 @pytest.mark.parametrize(
-    ("law", "noise", "fault"),
+    ("law", "noise", "fault", "numbers"),
     [
-        ((3000, 4000, 1.02), 0, r"at t = [67]\d\d.* the coefficients are others: .* 1.02\*u\*u_x"),
-        ((3970, 4000, 1, 0.05), 0.05, r"at t = 7\d\d.* to 799.8 its terms leave .*% of u_t unexplained"),
+        (
+            (3000, 4000, 1.02),
+            0,
+            rf"at t = {NUMBER} .* the coefficients are others: .* {NUMBER}\*u\*u_x",
+            [pytest.approx(700, abs=100), pytest.approx(1.02, abs=0.002)],
+        ),
+        (
+            (3970, 4000, 1, 0.05),
+            0.05,
+            rf"at t = {NUMBER} to {NUMBER} its terms leave .*% of u_t unexplained",
+            [pytest.approx(750, abs=50), pytest.approx(799.8)],
+        ),
     ],
+    ids=["advection", "damping"],
 )
-def test_a_law_that_changes_somewhere_is_not_accepted(law, noise, fault, monkeypatch):
+def test_a_law_that_changes_somewhere_is_not_accepted(law, noise, fault, numbers, monkeypatch):
     monkeypatch.setattr(investigation, "MOST_WITNESSES", 0)  # a second search only takes longer to fail
     result = found(record(*chaos(*law), noise))
     assert result.status == "exhausted"
-    assert re.search(fault, result.message), result.message
+    assert (said := re.search(fault, result.message)), result.message
+    assert [float(number) for number in said.groups()] == numbers, result.message
 
 
 def test_a_state_that_comes_to_rest_is_no_change_of_law():
