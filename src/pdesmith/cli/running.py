@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NoReturn
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 
@@ -23,6 +23,12 @@ Force = Annotated[bool, typer.Option("--force", help="Replace an earlier run in 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object on standard output.")]
 NoReport = Annotated[bool, typer.Option("--no-report", help="Do not write report.html.")]
 Seed = Annotated[int, typer.Option("--seed", min=0, help="Seed of every random choice.")]
+
+
+def memory_flag(meaning: str, bare: str, default: str) -> Any:
+    """Its text goes to the job, which reads the unit."""
+    text = f"{meaning}, as in 4GB or 500MB. A bare number counts {bare}. [default: {default}]"
+    return typer.Option(parser=str, metavar="SIZE", show_default=False, help=text)
 
 
 def run_job(job: str, call: Callable[[Path], "Result"], out: Path | None, as_json: bool) -> NoReturn:

@@ -5,7 +5,7 @@ from typer import Argument, Option
 
 import pdesmith
 from pdesmith.cli.cluster_flags import Scheduler
-from pdesmith.cli.running import Force, Json, NoReport, Out, Seed, assignments, run_job
+from pdesmith.cli.running import Force, Json, NoReport, Out, Seed, assignments, memory_flag, run_job
 from pdesmith.errors import InputError
 
 
@@ -31,9 +31,7 @@ def command(
     ] = None,
     scheduler: Scheduler = None,
     max_seconds: Annotated[float, Option(metavar="S", help="Stop refining after this long.")] = 100,
-    max_memory: Annotated[
-        str, Option(metavar="SIZE", help="Stop refining at this much memory, as in 4GB or 500MB.")
-    ] = "4GB",
+    max_memory: Annotated[Any, memory_flag("Stop refining at this much memory", "GB", "4GB")] = 4,
     vtk: Annotated[bool, Option("--vtk", help="Also write vtk.pvd for ParaView.")] = False,
     out: Out = None,
     force: Force = False,

@@ -1,11 +1,11 @@
 """``pdesmith verify``"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from pdesmith.cli.running import Force, Json, NoReport, Out, Seed, run_job
+from pdesmith.cli.running import Force, Json, NoReport, Out, Seed, memory_flag, run_job
 
 
 def command(
@@ -18,14 +18,7 @@ def command(
         bool, typer.Option("--no-source", help="The solver takes no source term: compare it with solve.")
     ] = False,
     max_seconds: Annotated[float, typer.Option(help="The time allowed for all runs together.")] = 120.0,
-    max_memory: Annotated[
-        str,
-        typer.Option(
-            metavar="SIZE",
-            show_default=False,
-            help="The solver's memory limit, as in 4GB or 500MB. A bare number counts GiB. [default: 4.3GB]",
-        ),
-    ] = "4",
+    max_memory: Annotated[Any, memory_flag("The solver's memory limit", "GiB", "4.3GB")] = 4,
     allow: Annotated[
         list[Path] | None,
         typer.Option(metavar="DIR", help="A folder that the solver may read and import from."),
