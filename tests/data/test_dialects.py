@@ -1,4 +1,4 @@
-"""Random tables in random dialects. Each is read exactly, or the doubt is named with the flag that ends it."""
+"""Random tables in random dialects. Each is read exactly, or its message names the flag to pass."""
 
 import re
 from dataclasses import dataclass

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import pdesmith
@@ -159,7 +160,11 @@ def test_comsol_quantities_on_a_mesh(read):
     record = read(comsol(["X", "Y", *names], [x, y, *(f for t in T for f in (t + x, t * y))]), "a.txt")
     np.testing.assert_allclose(record.u, (record.t + record.x + 0 * record.y).where(record.u.notnull()))
     np.testing.assert_allclose(record.v, (record.t + 0 * record.x) * record.y.where(record.u.notnull()))
-    assert (record.v.units, record.y.units, record.u.count()) == ("m/s", "mm", 12 * len({*zip(x, y)}))
+    assert (record.v.units, record.y.units, record.u.count()) == (
+        "m/s",
+        "mm",
+        12 * len({*zip(x, y, strict=True)}),
+    )
     with pytest.raises(InputError, match="differ in D, which is no coordinate"):
         read(comsol(["x", "c @ t=0, D=1", "c @ t=0, D=2"], [T, A, B]), "a.txt")
 
@@ -286,3 +291,58 @@ def test_a_customary_marker_may_be_a_reading(read):
     assert np.isnan(read(text).u[0])
     assert "--missing none" in said(read(text))
     assert read(text, missing="none").u[0] == -9999
+
+
+def test_paraview_and_fluent(read):
+    record = read('"T","Points:0","Points:1","Points:2"\n' + rows("{},0,{},0", A, T))
+    np.testing.assert_array_equal([record.y, record.u], [T, A])
+    top = '"report"\n"Time Step" "drag etc.."\n("Time Step" "drag" "flow-time")\n'
+    record = read(top + rows("{} {} {}", range(12), A, T), "report.out")
+    np.testing.assert_array_equal([record.t, record.u], [T, A])
+
+
+HOURS = pd.date_range("2024-03-30 18:00", periods=12, freq="5h")
+
+
+@pytest.mark.parametrize(
+    ("header", "times", "date_format"),
+    [
+        ("elapsed", [f'"{span.to_pytimedelta()}"' for span in HOURS - HOURS[0]], None),
+        ("elapsed", [f"{5 * n}:00:00" for n in range(12)], None),
+        ("elapsed", [f"{5 * n}:00" for n in range(12)], "%H:%M"),
+        ("elapsed", [f"{300 * n}:00" for n in range(12)], "%M:%S"),
+        ("time", [time.isoformat() for time in HOURS.tz_localize("UTC").tz_convert("Europe/Berlin")], None),
+        ("Year,Month,Day,Hour", HOURS.strftime("%Y,%m,%d,%H"), None),
+        ("Date,Time", HOURS.strftime("%Y%m%d,%H:%M"), None),
+        ("date", HOURS.strftime("%Y%m%d%H"), None),
+        ("date", HOURS.strftime("%y%m%d%H"), "%y%m%d%H"),
+        ("date", HOURS.strftime("%y/%m/%d %H:%M"), "ymd"),
+        ("when", HOURS.strftime("%Y day %j at %Hh"), "%Y day %j at %Hh"),
+    ],
+)
+def test_steps_of_five_hours(read, header, times, date_format):
+    record = read(f"{header},u\n" + rows("{},{}", times, A), date_format=date_format)
+    np.testing.assert_array_equal([record.t, record.u], [18_000 * np.arange(12), A])
+
+
+def test_short_numbers_are_times_only_if_the_user_says_so(read):
+    text = "time,u\n" + rows("{},{}", [1000 + 100 * (n // 6) + 10 * (n % 6) for n in range(12)], A)
+    with pytest.raises(InputError, match="--date-format %H%M or --date-format none"):
+        read(text)
+    np.testing.assert_array_equal(read(text, date_format="%H%M").t, 600 * np.arange(12))
+    assert read(text, date_format="none").t[-1] == 1150
+    assert read("time,u\n" + rows("{},{}", 10_000 * np.arange(12), A)).t[-1] == 110_000
+
+
+def test_markers_hold_for_the_readings_of_any_format(tmp_path, monkeypatch):
+    u = np.where(T[:, None] > T, -0.9, np.add.outer(A, B)).astype("f4")
+    np.save(tmp_path / "u.npy", u)
+    (tmp_path / "x.txt").write_text(rows("{},000", range(-1, 11)))
+    flags = {"axes": "t,x", "coords": {"t": T, "x": tmp_path / "x.txt"}, "decimal": ",", "missing": [-0.9, 0]}
+    for most in (10**6, 10):
+        for module in ("contents", "records", "formats.npy"):
+            monkeypatch.setattr(f"pdesmith.data.{module}.LAZY_ABOVE", most)
+        (record,) = read_records(tmp_path / "u.npy", **flags)
+        assert ("lazy" in record.attrs) == (most == 10)
+        np.testing.assert_array_equal(record.u, np.where(T[:, None] > T, np.nan, u))
+        np.testing.assert_array_equal(record.x, range(-1, 11))

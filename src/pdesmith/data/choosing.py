@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from typing import Any
 
@@ -12,7 +12,7 @@ import xarray as xr
 from pdesmith.data import caveats, columns, coordinates, sensors, sources
 from pdesmith.data.axes import Grid, axis_letter, grid_of
 from pdesmith.data.cleaning import without_stated
-from pdesmith.data.contents import ROW, Array, Contents, Unusable, variable
+from pdesmith.data.contents import ROW, Array, Contents, Labels, Unusable, variable
 from pdesmith.data.coordinates import Coordinate
 from pdesmith.data.cropping import Ranges
 from pdesmith.data.dialect import Dialect
@@ -41,7 +41,9 @@ class Flags:
 def records_of(contents: Contents, flags: Flags) -> Iterator[xr.Dataset]:
     """One record, or one for each item of the sources with ``[*]``."""
     notes: list[str] = []
-    given = {_letter(key): _coordinates(key, value, contents) for key, value in flags.coords.items()}
+    given = {
+        _letter(key): _coordinates(key, value, contents, flags.dialect) for key, value in flags.coords.items()
+    }
     others = _without(contents, flags.sources)
     fields, found = flags.fields, None
     if not fields:
@@ -49,8 +51,8 @@ def records_of(contents: Contents, flags: Flags) -> Iterator[xr.Dataset]:
         others = _without(others, [source for _, source in fields])
     if len(fields) == 1:
         fields = [(fields[0][0] or "u", fields[0][1])]
-    chosen = [sources.select(source, contents) for _, source in fields + flags.inputs]
-    chosen += [_uncertainties(source, contents) for _, source in flags.uncertainty]
+    chosen = [sources.select(source, contents, flags.dialect) for _, source in fields + flags.inputs]
+    chosen += [_uncertainties(source, contents, flags.dialect) for _, source in flags.uncertainty]
     counts = {*map(len, chosen), *map(len, given.values())}
     if len(counts - {1}) > 1:
         raise InputError("the sources with [*] hold different numbers of records")
@@ -72,6 +74,8 @@ def _guessed(
     if len(vectors) < 2 and not any(array.dims == ROW for array in vectors.values()):
         return [(None, name) for name in likely_fields(contents, notes)], None
     found = _coordinate_columns(vectors, axes, given, spare_one=True)
+    if not (found or given) and all(array.dims == ROW for array in vectors.values()):
+        raise _no_coordinate(vectors, contents)
     rest = {n: a for n, a in vectors.items() if n not in found.values() and not columns.is_counter(n, a)}
     names = likely_columns(rest, _without(contents, list(found.values())), {*found, *given} == {"t"}, notes)
     if found.keys() == {"t"} and not given and axes is None:
@@ -139,12 +143,21 @@ def _row_places(
                 f"{len(field.values)}"
             )
     if not places and not given and field.dims == ROW:
-        raise InputError(
-            "no column is known as a "
-            f"coordinate{' among ' if vectors else ''}{', '.join(list(vectors)[:12])}; "
-            "name one with --coord t=COLUMN, or give its range with --coord t=LOW:HIGH"
-        )
+        raise _no_coordinate(vectors, others)
     return places
+
+
+def _no_coordinate(vectors: Mapping[str, Array], contents: Contents) -> InputError:
+    worded = [name for name, item in contents.items() if isinstance(item, Labels)]
+    if clocks := [name for name in worded if coordinates.letter_of(name) == "t"]:
+        return InputError(
+            f"{clocks[0]} holds text; if it holds dates, give their --date-format, such as %b-%y"
+        )
+    among = f" among {', '.join(list(vectors)[:12])}" if vectors else ""
+    return InputError(
+        f"no column is known as a coordinate{among}; name one with --coord t=COLUMN, or give its range with "
+        f"--coord t=LOW:HIGH{'; --header-rows says where the values begin' if worded else ''}"
+    )
 
 
 def _coordinate_columns(
@@ -173,13 +186,13 @@ def _roles(fields: Chosen, flags: Flags, letters: Sequence[str]) -> list[Role]:
         if any(role.of == owner for role in roles):
             raise InputError(f"--uncertainty is given twice for {owner}")
         roles.append(Role(f"{owner}_uncertainty", source, "uncertainty", owner))
-    return roles
+    return [replace(role, has_markers="none" not in flags.dialect.missing) for role in roles]
 
 
-def _uncertainties(source: str, contents: Contents) -> list[Array]:
+def _uncertainties(source: str, contents: Contents, dialect: Dialect) -> list[Array]:
     if re.fullmatch(r"-?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", source) and source not in contents:
         return [Array(np.array(float(source)))]
-    return sources.select(source, contents)
+    return sources.select(source, contents, dialect)
 
 
 def _refuse_damage(contents: Contents) -> None:
@@ -203,7 +216,7 @@ def _letter(key: str) -> str:
     raise InputError(f"--coord {key}: a coordinate is one letter other than n, such as t or x")
 
 
-def _coordinates(key: str, value: Any, contents: Contents) -> list[Coordinate]:
+def _coordinates(key: str, value: Any, contents: Contents, dialect: Dialect) -> list[Coordinate]:
     """One for each record."""
     if isinstance(value, tuple) and len(value) == 2:
         return [coordinates.between(key, *value)]
@@ -219,4 +232,4 @@ def _coordinates(key: str, value: Any, contents: Contents) -> list[Coordinate]:
                 f"--coord {key}={text}: a range is LOW:HIGH, with both ends included and no step"
             )
         return [coordinates.between(key, *text.split(":"))]
-    return [coordinates.given(key, text, array) for array in sources.select(text, contents)]
+    return [coordinates.given(key, text, array) for array in sources.select(text, contents, dialect)]

@@ -116,7 +116,7 @@ def coordinate_columns(
 
 
 def _varies(values: NDArray[Any]) -> bool:
-    return varies(values) and np.count_nonzero(np.isfinite(values)) > len(values) / 2
+    return varies(values) and int(np.count_nonzero(np.isfinite(values))) > len(values) / 2
 
 
 def _check_time_bases(vectors: Mapping[str, Array]) -> None:
@@ -125,7 +125,9 @@ def _check_time_bases(vectors: Mapping[str, Array]) -> None:
     for name, array in vectors.items():
         if name != "T" and letter_meant(name, array) == "t":
             first = clocks.setdefault(re.sub(r"[\W\d_]+$", "", name_and_units(name)[0]), name)
-            if first != name and not np.array_equal(loaded(vectors[first].values), array.values, True):
+            if first != name and not np.array_equal(
+                loaded(vectors[first].values), loaded(array.values), True
+            ):
                 raise InputError(
                     f"{first} and {name} hold different times; take one channel with --field, and its "
                     f"times with --coord {shlex.quote(f't={name}')}"
@@ -164,8 +166,10 @@ def _gridded(vectors: Mapping[str, Array], spare_one: bool) -> Sequence[str]:
     if 0 < len(sure) <= min(MAX_AXES, len(vectors) - spare_one) and nested_loops(sure):
         return list(sure) if len(sure) > 1 else []
     rows = len(next(iter(vectors.values())).values)
-    filled_in = {n: np.nan_to_num(a.values, nan=np.nanmin(loaded(a.values))) for n, a in vectors.items()}
-    counts = {name: np.count_nonzero(_is_new(np.sort(values))) for name, values in filled_in.items()}
+    filled_in = {
+        n: np.nan_to_num(loaded(a.values), nan=np.nanmin(loaded(a.values))) for n, a in vectors.items()
+    }
+    counts = {name: int(_is_new(np.sort(values)).sum()) for name, values in filled_in.items()}
     places = {
         n: levels(values)[1] for n, values in filled_in.items() if n in known or counts[n] <= 0.6 * rows
     }

@@ -4,6 +4,7 @@ import re
 
 from pdesmith.data import units
 
+_FULL_WIDTH = str.maketrans("（）［］", "()[]")
 _BRACKETS = re.compile(r"(.*?\S)[\s_]*(?:\[(?:in )?([^][]*)\]|\((?:in )?((?:[^()]|\([^()]*\))*)\)|\{(.*)\})")
 _AFTER_A_MARK = re.compile(r"(.*?\S)(?:\s+/\s+|\s+in\s+|,\s*)(\S.*)")
 _SUFFIX = re.compile(r"(.*?[^\W_])[_ /]([^_ /]+)")
@@ -29,7 +30,7 @@ _SUFFIX_UNITS = {
 
 def name_and_units(header: str) -> tuple[str, str]:
     """Of ``u (m/s)``, ``u [m/s]``, ``u / m s-1``, ``u in V`` and ``time_s``. ``u(x, t)`` has no unit."""
-    header = " ".join(header.split())[:200]
+    header = " ".join(header.translate(_FULL_WIDTH).split())[:200]
     if found := _BRACKETS.fullmatch(header) or _AFTER_A_MARK.fullmatch(header):
         unit = next(part for part in found.groups()[1:] if part is not None).strip()
         return found[1], "" if _ARGUMENTS.fullmatch(unit) else unit

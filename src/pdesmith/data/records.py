@@ -27,6 +27,8 @@ class Role:
     source: str
     kind: str
     of: str = ""
+    has_markers: bool = True
+    """Whether a value such as -9999 may stand for a missing one."""
 
     @property
     def label(self) -> str:
@@ -128,7 +130,7 @@ def _taken(values: Values, own: Sequence[str], picks: Mapping[str, NDArray[np.in
 def _cleaned(role: Role, array: Array, values: NDArray[Any], notes: list[str]) -> NDArray[Any]:
     """If no value is left, the reader's caveats may say why."""
     try:
-        return cleaned(role.label, values, notes)
+        return cleaned(role.label, values, notes, role.has_markers)
     except InputError as error:
         caveats = [note for note in array.notes if isinstance(note, Caveat)]
         raise InputError("; ".join([str(error), *caveats])) from None
@@ -161,10 +163,10 @@ def _lazy_type(role: Role, values: Values) -> type:
     seen = glimpse(values)
     if seen.dtype.kind == "c":
         return complex
-    if markers := markers_in(seen):
+    if role.has_markers and (markers := markers_in(seen)):
         raise InputError(
             f"{role.label} seems to mark missing values with {markers[0]:g}; in a file this large, "
-            "store them as NaN or declare the marker as _FillValue"
+            f"say so with --missing {markers[0]:.9g}, or else pass --missing none"
         )
     _check_positive(role.kind, role.source, seen)
     return float

@@ -38,7 +38,9 @@ def from_rows(
         shape = tuple(map(len, loops.values()))
         grid = {letter: replace(places[letter], nodes=nodes, mesh=None) for letter, nodes in loops.items()}
         blocks = {
-            role: replace(array, values=np.broadcast_to(array.values, length).reshape(shape), dims=None)
+            role: replace(
+                array, values=np.broadcast_to(loaded(array.values), length).reshape(shape), dims=None
+            )
             for role, array in arrays.items()
         }
         return on_grid(blocks, grid | ranges, crop, notes)
@@ -99,7 +101,7 @@ def _merged(
 
     Only scattered samples may meet by chance; they are then few, and differ by no more than noise does.
     """
-    if values.dtype.kind != "c":
+    if role.has_markers and values.dtype.kind != "c":
         values = without_markers(role.label, values, notes)
     finite = np.flatnonzero(np.isfinite(values))
     points = keys.max() + 1

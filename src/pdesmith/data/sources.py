@@ -17,6 +17,7 @@ from pdesmith.data.contents import (
     listing,
     shape_text,
 )
+from pdesmith.data.dialect import Dialect
 from pdesmith.data.files import permitted
 from pdesmith.data.formats import read_file
 from pdesmith.data.headers import name_and_units
@@ -51,16 +52,16 @@ def is_known(source: str, contents: Contents) -> bool:
     return name_in(name, contents) is not None or os.path.isfile(permitted(name))  # noqa: PTH113 (Path.is_file raises on a long name)
 
 
-def select(source: str, contents: Contents) -> list[Array]:
+def select(source: str, contents: Contents, dialect: Dialect) -> list[Array]:
     """The arrays that a source stands for: one, or one for each record if it has ``[*]``."""
     name, indices = split(source, contents)
-    items = [_named(name, contents)]
+    items = [_named(name, contents, dialect)]
     for index in indices:
         items = [part for item in items for part in _indexed(item, index, source)]
     return [_numbers(item, source) for item in items]
 
 
-def _named(name: str, contents: Contents) -> Variable:
+def _named(name: str, contents: Contents, dialect: Dialect) -> Variable:
     if known := name_in(name, contents):
         return contents[known]
     if not name and len(contents) == 1:
@@ -68,7 +69,7 @@ def _named(name: str, contents: Contents) -> Variable:
     if not is_known(name, contents):
         hint = suggestion(name, contents) or f"; the data holds {listing(contents)}"
         raise InputError(f"there is no variable or file {name!r}{hint}")
-    other = read_file(name)
+    other = read_file(name, replace(dialect, header_rows=None))  # its header is its own
     if len(other) != 1:
         raise InputError(f"{name} should hold one array, but it holds {listing(other)}")
     return next(iter(other.values()))

@@ -38,7 +38,7 @@ def read(path: Path, dialect: Dialect) -> Contents:
         raise InputError("it holds HTML, XML or JSON, not a table; save it as CSV")
     most = HEAD_ROWS + (dialect.header_rows or 0)
     lines = _unwrapped(top.split("\n", most)[:most])
-    separator = dialect.separator or _separator(lines)
+    separator = dialect.separator or _separator(lines, dialect)
     layout = described(path.stem if path.suffix in (".dat", ".txt") else path.name, top, separator)
     if layout is None or dialect.header_rows not in (None, layout.head.start):
         layout = Layout(_head(lines, separator, dialect), separator, decimal=None)
@@ -72,7 +72,7 @@ def _plain_top(path: Path) -> tuple[str, int] | None:
             marks = (b"#", b"%", b"!", b"\0", *([b"//"] if b"/" in block else []))
             if not block.isascii() or any(mark in block for mark in marks):
                 return None
-            length += np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))
+            length += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
     text = decoded(top)
     is_plain = text.count("\n") == top.count(b"\n") and text[len(text) // 2 :].isascii() and b"\0" not in top
     return (text, int(length)) if is_plain and all(map(bytes.isascii, top.split(b"\n", 99)[-1:])) else None
@@ -88,7 +88,7 @@ def _unwrapped(lines: list[str]) -> list[str]:
     return lines
 
 
-def _separator(lines: list[str]) -> str:
+def _separator(lines: list[str], dialect: Dialect) -> str:
     """Of the marks that split the last lines into whole values, the one under which the header fits them."""
     lines = [line[:2000] for line in lines if line.strip()]
     header = next((line for line in reversed(lines[:-3]) if not re.match(r"\W*\d", line)), None)
@@ -96,12 +96,21 @@ def _separator(lines: list[str]) -> str:
     for place, mark in enumerate(SEPARATORS):
         rows = [cells_of(line, mark) for line in lines[-30:] if not _COMMENT.match(line)]
         cells = [cell.strip() for row in rows for cell in row[:30] if re.match(r"\W*\d", cell)]
-        whole = [is_number(cell) or is_time(cell) or bool(WITH_UNIT.fullmatch(cell)) for cell in cells]
+        whole = [
+            is_number(c) or is_time(c, dialect.date_format) or bool(WITH_UNIT.fullmatch(c)) for c in cells
+        ]
         count = statistics.mode(map(len, rows or [[]]))
         names = len(cells_of(re.sub(r"\(.*?\)|\[.*?\]", "", header), mark)) if header else count
         is_sure = count > 1 and mark not in ", "  # a comma or a space may also stand within a number
         shares[mark] = sum(whole) / max(len(whole), 1)
-        ranks[mark] = (is_sure, names >= min(count, 2), count > 1, names == count, -place)
+        ranks[mark] = (
+            is_sure,
+            names >= min(count, 2),
+            mark != dialect.decimal,
+            count > 1,
+            names == count,
+            -place,
+        )
     return max((mark for mark in shares if shares[mark] > max(shares.values()) - 0.1), key=ranks.__getitem__)
 
 

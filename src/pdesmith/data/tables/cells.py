@@ -17,6 +17,7 @@ from pdesmith.errors import InputError
 
 def column(name: str, cells: Any, units: str, dialect: Dialect) -> Variable:
     """`cells` is a Series whose index is the row's number in the file."""
+    item: Variable
     try:
         if cells.dtype.kind in "fciumM" and isinstance(cells.dtype, np.dtype):
             item = variable(cells.to_numpy(), ROW, units) if cells.count() else Unusable("is empty")
@@ -98,7 +99,6 @@ def _refuse_mistyped(words: list[Any], cells: Any, kind: str) -> None:
     for word in words:
         if re.search(r"\d", str(word)) and not re.match(r"\s*[^\W\d_]{3}", str(word)):
             text = str(word).strip()[:40]
-            raise InputError(
-                f"holds {text!r} in row {(cells == word).idxmax()}, which is not {kind}; "
-                "correct it, or name it with --missing"
-            )
+            flag = "give its --date-format" if text.count(":") > 1 else "name it with --missing"
+            row = (cells == word).idxmax()
+            raise InputError(f"holds {text!r} in row {row}, which is not {kind}; correct it, or {flag}")

@@ -180,6 +180,18 @@ def _tektronix_or_siglent(top: Top) -> Layout:
     return Layout(Head(start, names, [*(across or ["s"])[:1], *up] if len(up) == len(names) - 1 else ()), ",")
 
 
+def _paraview(top: Top) -> Layout:
+    """Points:0 is x, and U:1 is U_y."""
+    names = [re.sub(r"[:_]([012])$", lambda found: "_" + "xyz"[int(found[1])], name) for name in top.row(0)]
+    unused = re.compile(r"vtk.*|arc_length|TimeStep|(Point|Cell) ID|.*_Magnitude")
+    return Layout(Head(1, [None if unused.fullmatch(n) else n.removeprefix("Points_") for n in names]), ",")
+
+
+def _fluent(top: Top) -> Layout:
+    names = re.findall('"(.*?)"', top.lines[2])
+    return Layout(Head(3, [None if n == "Time Step" and "flow-time" in names else n for n in names]), " ")
+
+
 def _tecplot(top: Top) -> Layout:
     text = "\n".join(top.lines[: top.first_values()])
     listed = re.split(r"(?im)^\s*(?:zone|datasetauxdata|#)", re.split(r"(?i)variables\s*=", text)[1])[0]
@@ -236,6 +248,8 @@ EXPORTS: tuple[tuple[str, str, Callable[[Top], Layout]], ...] = (
     ("a Keysight waveform", r"x-axis,.*\nsecond,", _keysight),
     ("a Tektronix waveform", r'"?Record Length"?,[^,\n]*,[^,\n]*, *[-+]?\d', _tektronix_side_by_side),
     ("an oscilloscope's waveform", r"(.*\n){1,40}Vertical Units,", _tektronix_or_siglent),
+    ("ParaView's points", r'(.*,)?"?Points[:_]0\b', _paraview),
+    ("a Fluent report", r'".*\n".*\n\("', _fluent),
     ("Tecplot's points", r"(?i)([ \t]*((#|title|filetype).*)?\n)*[ \t]*variables\s*=", _tecplot),
 )
 """The program, how its file begins, and its description."""

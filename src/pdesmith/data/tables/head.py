@@ -55,10 +55,9 @@ def head_of(rows: Sequence[Row], stated: int | None = None) -> Head:
         if _filled(rows[index]) < (usual - margin) / 2 or widths[index] < least:
             break
         full.append(rows[index])
-    named = _names_and_units(full)
-    skipped = len(above) - len(named)
-    notes = (f"{skipped} rows above the table are passed over",) if skipped else ()
-    return Head(start, *named, notes=notes)
+    header, units = _names_and_units(full)
+    skipped = len(above) - bool(header) - bool(units)
+    return Head(start, header, units, (f"{skipped} rows above the table are passed over",) if skipped else ())
 
 
 def cells_of(line: str, separator: str) -> list[str]:
@@ -74,14 +73,14 @@ def names_in(line: str) -> list[str]:
     return re.findall(r"\S+(?: +(?:\([^()]*\)|\[[^][]*\]))?(?: @ \S+)?", line)
 
 
-def _names_and_units(rows: Sequence[Row]) -> Sequence[Row]:
+def _names_and_units(rows: Sequence[Row]) -> tuple[Row, Row]:
     """Of the full rows above the values, nearest first. Loggers add one below the units, with Avg in it."""
     for units, names in pairwise(rows[:3]):
         if _are_units(units, names):
             return names, units
         if any(letter_of(str(cell).strip()) for cell in units):
             break
-    return rows[:1]
+    return rows[0] if rows else (), ()
 
 
 def is_blank(cell: Any) -> bool:

@@ -29,6 +29,8 @@ _MONTH_NAME = re.compile(
     rf"(?i)(?:[a-z]{{3,9}},? )?(?:\d\d?[ -]{_MONTH}|{_MONTH} \d\d?),?[ -]\d{{2,4}}(?:,? {_OF_DAY})?"
 )
 _COMPACT = {
+    4: ("%H%M",),
+    5: ("%H%M%S",),
     6: ("%Y%m", "%y%m%d", "%H%M%S"),
     7: ("%Y%j",),
     8: ("%Y%m%d",),
@@ -36,7 +38,7 @@ _COMPACT = {
     12: ("%Y%m%d%H%M",),
     14: ("%Y%m%d%H%M%S",),
 }
-"""What a whole number of so many digits may spell. Under eight digits, it may as well be a count."""
+"""What a whole number of so many digits may spell. Under eight digits it is more often just a number."""
 _YEARS = (1800, 2099)
 
 
@@ -67,8 +69,8 @@ def iso_seconds(cells: Any) -> Seconds | None:
 def seconds(texts: Any, date_format: str | None) -> Seconds:
     """`texts` is a Series of which every item `is_time`."""
     texts = texts.str.strip()
-    if texts.str.fullmatch(_CLOCK).all():
-        return _of_clocks(texts.str.replace(",", "."), date_format)
+    if is_clock(texts.iloc[0]) and texts.str.fullmatch(_CLOCK).all():
+        return _of_clocks(_with_points(texts), date_format)
     if is_pattern(date_format):
         dates = _matched(texts, date_format)
         if dates.isna().any():
@@ -77,7 +79,7 @@ def seconds(texts: Any, date_format: str | None) -> Seconds:
                 f"--date-format {shlex.quote(str(date_format))}"
             )
         return elapsed(dates)
-    texts = texts.str.replace(r"(:\d\d),(\d)", r"\1.\2", regex=True).str.replace("_", " ")
+    texts = _with_points(texts).str.replace("_", " ")
     is_open = texts.str.fullmatch(_ANY_ORDER)
     if not is_open.any():
         return elapsed(_dates(texts))
@@ -91,26 +93,38 @@ def seconds(texts: Any, date_format: str | None) -> Seconds:
 
 def compact_seconds(numbers: Any, date_format: str | None) -> Seconds | None:
     """For a Series of numbers that spell dates, as 20240131 does. None if they are just numbers."""
-    low, high = numbers.min(), numbers.max()
-    patterns = [date_format] if is_pattern(date_format) else _COMPACT.get(len(f"{high:.0f}"), ())
-    if not patterns or not 0 <= low < high or (numbers.dropna() % 1).any():
+    patterns = [date_format] if is_pattern(date_format) else _COMPACT.get(len(f"{numbers.max():.0f}"), ())
+    some = numbers.iloc[:: len(numbers) // 100 + 1]
+    readings = {p: _spelt(numbers, str(p)) for p in patterns if _spelt(some, str(p)) is not None}
+    readings = {pattern: elapsed(dates) for pattern, dates in readings.items() if dates is not None}
+    if not readings or is_pattern(date_format) or numbers.max() >= 10**7:
+        return next(iter(readings.values()), None)
+    if rivals := [p for p, (times, _) in readings.items() if 2 * _unevenness(times) < _unevenness(numbers)]:
+        choices = " or ".join(f"--date-format {pattern}" for pattern in (*rivals, "none"))
+        raise InputError(f"holds numbers such as {numbers.max():.0f}, which may spell times; pass {choices}")
+    return None
+
+
+def _spelt(numbers: Any, pattern: str) -> Any:
+    if (numbers % 1 > 0).any() or numbers.min() < 0:
         return None
-    digits = numbers.map("{:.0f}".format, na_action="ignore")
-    readings = {}
-    for pattern in patterns:
-        texts = digits.str.zfill(len(datetime.date(2000, 1, 1).strftime(str(pattern))))
-        dates = _matched(texts, pattern)
-        if dates.dt.year.between(*_YEARS).sum() == numbers.count():
-            readings[str(pattern)] = elapsed(dates)
-    if readings and high < 10**7 and not is_pattern(date_format):
-        choices = " or ".join(f"--date-format {pattern}" for pattern in (*readings, "none"))
-        raise InputError(f"holds numbers such as {high:.0f}, which may spell dates or times; pass {choices}")
-    return next(iter(readings.values()), None)
+    length = len(datetime.date(2000, 1, 1).strftime(pattern))
+    dates = _matched(numbers.map(f"{{:0{length}.0f}}".format, na_action="ignore"), pattern)
+    return dates if dates.dt.year.between(*_YEARS).sum() == numbers.count() else None
+
+
+def _unevenness(times: Any) -> float:
+    steps = np.diff(np.unique(times[np.isfinite(times)]))
+    return float(steps.max() / steps.min()) if len(steps) else 1.0
 
 
 def elapsed(dates: Any) -> Seconds:
     start = dates.min()
     return ((dates - start) / pd.Timedelta(1, "s")).to_numpy(float), f"s since {start.tz_localize(None)}"
+
+
+def _with_points(texts: Any) -> Any:
+    return texts.str.replace(r"(?<=:\d\d),(?=\d)", ".", regex=True)
 
 
 def _matched(texts: Any, pattern: str | None) -> Any:

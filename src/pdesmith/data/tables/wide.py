@@ -146,7 +146,8 @@ def stacked(columns: Sequence[Variable]) -> Array:
     arrays = [item for item in columns if isinstance(item, Array)]
     for number, item in enumerate(columns, 1):
         if isinstance(item, Labels) or (isinstance(item, Unusable) and item.damaged):
-            raise InputError(f"column {number} of the values {item.reason}")
+            hint = "; if each row is a variable, transpose the table" if isinstance(item, Labels) else ""
+            raise InputError(f"column {number} of the values {item.reason}{hint}")
     if not arrays:
         raise InputError("it holds no values")
     empty = np.full(len(arrays[0].values), np.nan)
