@@ -87,7 +87,13 @@ SPELLINGS = {
         r"\nu\nabla^{2}{u}",
     ],
     "laplace(laplace(u))": ["∇⁴u", "Δ²u", "ΔΔu", r"\Delta^2 u"],
-    "div(k*grad(u))": ["∇·(k∇u)", "∇⋅(k ∇u)", r"\nabla\cdot(k\nabla u)", r"\operatorname{div}(k \nabla u)"],
+    "div(k*grad(u))": [
+        "∇·(k∇u)",
+        "∇.(k∇u)",
+        "∇⋅(k ∇u)",
+        r"\nabla\cdot(k\nabla u)",
+        r"\operatorname{div}(k \nabla u)",
+    ],
     "dot(b, grad(u))": ["b·∇u", r"\mathbf{b} \cdot \nabla u", r"\vec b\cdot\nabla u"],
     "dot(k*grad(u), grad(v))": ["k∇u·∇v"],
     "abs(grad(u))^2*u": ["|∇u|²u", r"\left|\nabla u\right|^2 u", r"\lvert\nabla u\rvert^{2}u"],
@@ -95,6 +101,9 @@ SPELLINGS = {
     "sqrt(2)*x": [r"\sqrt{2}x", r"\sqrt2 x", "√(2) x"],
     "x^(1/3)": [r"\sqrt[3]{x}", r"x^{1/3}", r"x^{\frac{1}{3}}"],
     "sin(x)^2*cos(y)": [r"\sin^2 x \cos y", "sin²(x) cos(y)", r"\sin^{2}(x)\cos{y}"],
+    "phi_t + dx(u^2)": ["φₜ + (u²)ₓ"],
+    "cos(α)*u_x": ["cos(α)u_x"],
+    "grad(u)/k": ["∇u/k"],
     "log10(x)": [r"\log_{10} x"],
     "α*phi_x*epsilon": ["alpha φ_x ε", r"\alpha \varphi_{x} \varepsilon", "αϕ_x ϵ"],
     "T_inf + c0": [r"T_\infty + c₀", r"T_{\text{inf}} + c0"],
@@ -148,6 +157,10 @@ def test_a_greek_coordinate():
         *((text, "operator is missing") for text in ("1 000", "x 2", "1.5 x 10^-3", "2\n u")),
         *((text, "is no field to take the Laplacian") for text in ("Δx", r"\Delta t", "Δk")),
         *((text, "a unit") for text in ("5 m", "u = 9.8 m/s^2", r"300\,\mathrm{K}")),
+        *((text, "how far does") for text in ("∂_x k*u", "∂_x 1/u", "∂_x u·v", "∂/∂x (1 + u) ∂u/∂x")),
+        *((text, "where does the argument end") for text in (r"\sin(2m + 1)\pi x", r"\sqrt x^2")),
+        *((text, "write a power with") for text in ("2ˣ", "u²ₓ", "(1 + u)ᵐ")),
+        ("u^(2)_x", "what is differentiated"),
         ("u''", "Write u_tt or u_xx or u_yy"),
         ("u^{(4)}", "derivative or a power"),
         (r"\sin^{-1} x", "inverse or the reciprocal"),
@@ -276,6 +289,7 @@ def typed_as(node, style, draw):
         for before, part, text in zip(node.children, node.children[1:], rest, strict=False):
             # The sign stays before a number, and before a bracket that might hold arguments.
             may_omit = part.kind == "name" or (text[0] not in "([0123456789" and part.kind == "call")
+            may_omit &= before.text not in ("laplace", "dx", "div", "sin")
             may_omit &= not text.startswith(("(", "|", "\\left"))
             may_omit |= part.kind == "sum" and before.text in ("k", "nu", "2")
             first += (draw.choice([" ", r"\,"]) if may_omit else draw.choice(style["times"])) + text

@@ -111,8 +111,10 @@ def test_a_derivative_is_not_taken_for_a_declared_name():
     [
         ("u_t = u_xx + u(1 - u)", {}, r"for a product write u\*\("),
         ("u_t = u_xx + f(x - t)", {"definitions": {"f": "x"}}, "not a function"),
-        ("u_t + uu_x = u_xx", {}, r"write u\*u_x"),
+        ("u_t + uu_x = u_xx", {}, r"put \* between u and u"),
         ("u_t = u_xx + sin(kx)", {"parameters": {"k": 1}}, r"write k\*x"),
+        ("u_t = u_xx + πˣ", {}, "unknown name"),
+        ("φ_t = φxx", {"initial": {"φ": 0}, "boundary": {"x": "periodic"}}, "did you mean 'φ_xx'"),
         ("i u_t = u_xx", {}, "I for the imaginary unit"),
         ("u_t = u''", {}, "Write u_xx or u_tt"),
         (r"u_t = \Delta u", {"parameters": {"Δu": 1}}, "Laplacian, or the declared"),

@@ -70,7 +70,7 @@ class Task:
 
 
 def read_task(path: Path) -> Task:
-    markdown = read_text(path)
+    markdown = read_text(path).replace("\u00a0", " ")  # Markdown takes no other space after # or -
     if path.suffix.lower() == ".toml":
         raise InputError(f"{path} is a problem file; a task is Markdown with the problem in a ```toml block")
     tokens = MarkdownIt().parse(markdown)

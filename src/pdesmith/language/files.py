@@ -24,6 +24,8 @@ def decoded(content: bytes) -> str:
     """UTF-8, UTF-16 or Windows-1252, with any kind of line end."""
     from bs4 import UnicodeDammit  # unlike charset-normalizer, it never takes ∂u/∂t for Windows-1252
 
+    if not content:  # the library would log that it had replaced characters
+        return ""
     text = UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
     return text.replace("\r\n", "\n").replace("\r", "\n")
 

@@ -78,10 +78,11 @@ def infer_fields(
         )
     known = Vocabulary(tuple(coordinates), frozenset(declared), fields=frozenset([*fields, *with_initial]))
     for name in names_in(in_equations) if len(fields) != count else ():
-        if base(name) in fields and known.factors(base(name)) and (factors := known.factors(name)):
-            raise InputError(
-                f"equations: {name} is taken as one name; for a product write {'*'.join(factors)}"
+        if base(name) in fields and (factors := known.factors(base(name))):
+            message = (
+                f"{base(name)} is taken as one name; for a product put * between {' and '.join(factors)}"
             )
+            raise InputError(f"equations: {message}")
     if len(fields) != count:
         found = f"{len(fields)} fields ({', '.join(fields)})" if len(fields) > 1 else f"the field {fields[0]}"
         raise InputError(

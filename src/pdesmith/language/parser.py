@@ -104,8 +104,8 @@ class Parser:
             if not sign:
                 ahead = self.tokens[self.index : self.index + 8]
                 products.check_adjacent(self.ending, "".join(signs[-1:]), self.peek(-1), ahead, is_function)
-            elif self.ending is Ending.FUNCTION and not is_function:
-                raise self.error(products.ARGUMENT)
+            else:
+                products.check_signed(self.ending, factors[-1], self.peek(-1), is_function, self.vocabulary)
             signs.append(sign or "*")
             factors.append(self.signed())
         return products.product_of(factors, signs, self.vocabulary)
@@ -136,11 +136,13 @@ class Parser:
         first, is_e = self.next, base == Node("name", 0, "e") and not self.vocabulary.is_literal
         if first.text != "{":
             exponent = self.signed()
+            if self.peek(-1).kind in ("primes", "subscript"):
+                raise TextError(products.OPERAND, self.peek(-1).start)
         elif [self.peek(1).text, self.peek(3).text, self.peek(4).text] == ["(", ")", "}"]:
             raise self.error("is this a derivative or a power? Write u_xxxx or u^4")
         else:
             exponent = self.bracketed()
-        if self.ending in (Ending.CLOSED, Ending.FIELD) and first.typed[0] not in "({[⁻⁰¹²³⁴⁵⁶⁷⁸⁹":
+        if self.ending not in (Ending.FUNCTION, Ending.OPERATOR) and first.typed[0] not in "({[⁻⁰¹²³⁴⁵⁶⁷⁸⁹":
             is_exponential = is_e or first.text == "-" or base.kind == "number"
             usual = Ending.WHOLE_EXPONENT if exponent.kind == "number" else Ending.EXPONENT
             is_scale = base.text == "10" and self.peek(-1).kind == "number"
@@ -211,7 +213,9 @@ class Parser:
     def named(self) -> Node:
         token, names = self.pop(), self.vocabulary
         if self.next.text == "(" and not names.is_factor(token.text):
-            return call(token.text, token.start, *self.items())
+            node = call(token.text, token.start, *self.items())
+            self.ending = products.ending_of_call(node, names)
+            return node
         if names.is_function(token.text):
             past = self.tokens[after_exponent(self.tokens, self.index)]
             if past.begins_factor:
@@ -236,7 +240,10 @@ class Parser:
         items = self.items()
         if is_invisible and self.next.text == "^":
             raise self.error(products.ARGUMENT)
-        return call(name, start, *(items[0].children if items[0].kind == "tuple" else items[:1]), *items[1:])
+        is_list = len(items) == 1 and items[0].kind == "tuple" and name not in ("abs", "div")
+        node = call(name, start, *(items[0].children if is_list else items))
+        self.ending = products.ending_of_call(node, self.vocabulary)
+        return node
 
     def operand(self, ending: Ending) -> Node:
         """The one factor that a function or an operator acts on."""
@@ -248,7 +255,7 @@ class Parser:
         self.depth -= 1
         if self.next.text == "^":
             raise self.error(products.OPERAND if ending is Ending.OPERATOR else products.ARGUMENT)
-        self.ending = Ending.CLOSED if is_closed and ending is Ending.OPERATOR else ending
+        self.ending = Ending.BRACKETED_OPERATOR if is_closed and ending is Ending.OPERATOR else ending
         return node
 
     def whole_exponent(self) -> str:
@@ -273,6 +280,8 @@ class Parser:
         if self.next.text == "(":
             return call("sqrt", token.start, self.bracketed())
         if self.next.text != "[":
+            if self.peek(1).text == "^":
+                raise self.error(products.ARGUMENT)
             return call("sqrt", token.start, self.latex_argument())
         exponent = _quotient(Node("number", token.start, "1"), self.bracketed())
         return Node("power", token.start, children=(self.latex_argument(), exponent))
@@ -322,6 +331,7 @@ class Parser:
 
     def derivative(self, operand: Node | None, letters: str, start: int) -> Node:
         """Without an operand in its numerator, it acts on what follows."""
+        self.check_letters(letters, start)
         if operand is None:
             operand = self.operand(Ending.OPERATOR)
         else:
@@ -343,7 +353,7 @@ class Parser:
         """With its primes, or with the subscript after its bracket."""
         before, mark, coordinates = self.peek(-1), self.pop(), self.vocabulary.coordinates
         if mark.kind == "subscript":
-            if before.text not in (")", "]", "\\}", "}"):
+            if before.text not in (")", "]", "\\}") and node.kind != "name":
                 raise TextError("a subscript must follow a name or a bracket, as in (u^2)_x", mark.start)
             return self.differentiated(node, self.vocabulary.letters(mark.text), node.start)
         if len(coordinates) != 1:
@@ -360,11 +370,7 @@ class Parser:
     def differentiated(self, node: Node, letters: str, start: int) -> Node:
         """A field takes subscripts, and anything else ``dx(...)``."""
         names = self.vocabulary
-        if len(letters) > MAX_ORDER:
-            raise TextError(f"derivatives are limited to order {MAX_ORDER}", start)
-        if foreign := [letter for letter in letters if letter not in (*names.coordinates, "n")]:
-            known = ", ".join(names.coordinates) or "none"
-            raise TextError(f"{foreign[0]} is not a coordinate; the coordinates are {known}", start)
+        self.check_letters(letters, start)
         if node.kind == "name" and names.may_be_field(node.text):
             name = node.text + (letters if names.is_derivative(node.text) else f"_{letters}")
             if name not in names.declared:
@@ -374,6 +380,14 @@ class Parser:
         for letter in letters:
             node = call(f"d{letter}", start, node)
         return self.within_order(node)
+
+    def check_letters(self, letters: str, start: int) -> None:
+        coordinates = self.vocabulary.coordinates
+        if len(letters) > MAX_ORDER:
+            raise TextError(f"derivatives are limited to order {MAX_ORDER}", start)
+        if foreign := [letter for letter in letters if letter not in (*coordinates, "n")]:
+            known = ", ".join(coordinates) or "none"
+            raise TextError(f"{foreign[0]} is not a coordinate; the coordinates are {known}", start)
 
     def within_order(self, node: Node) -> Node:
         """An order stands for so many nested calls, which the count of brackets does not see."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from enum import Enum, auto
 from itertools import dropwhile
 
-from pdesmith.language.tokens import BRACKETS, TextError, Token
+from pdesmith.language.tokens import BRACKETS, TextError, Token, is_script
 from pdesmith.language.tree import Node, call, is_vector
 from pdesmith.language.vocabulary import Vocabulary
 
@@ -22,6 +22,10 @@ class Ending(Enum):
     """``sin x``"""
     OPERATOR = auto()
     """``∂_x u``"""
+    BRACKETED_OPERATOR = auto()
+    """``∂_x (1 + u)``, which books continue with ``∂_x u``"""
+    HARMONIC = auto()
+    """``sin(n + 1)``, which books continue with ``x``"""
     WHOLE_EXPONENT = auto()
     """``u^2``"""
     EXPONENT = auto()
@@ -32,6 +36,7 @@ class Ending(Enum):
 
 ARGUMENT = "where does the argument end? Put it in brackets, as in sin(2*x) or sin(2)*x"
 OPERAND = "what is differentiated? Use brackets, as in ∂_x(u^2) or (∂_x u)^2"
+_REACH = "how far does the derivative reach? Write ∂_x(k*u) or (∂_x k)*u"
 _EXPONENT = "where does the exponent end? Write u^(2*n) or u^2*n"
 
 
@@ -44,16 +49,18 @@ def check_adjacent(
     touches = not token.gap and not token.typed.startswith("\\")
     if token.kind == "number":
         message = f"an operator is missing before {token.text!r}; write products with *, and powers with ^"
+    elif is_script(token.typed[0]):
+        message = "write a power with ^, and a derivative as u_x"
     elif "\n" in token.gap or "\r" in token.gap:
         message = "an operator is missing between these lines; write products with *"
     elif sign == "/":
         message = "is this above or below the line? Write (1/2)*u or 1/(2*u)"
     elif before.kind == "number" and touches and _may_be_exponent(before, ahead):
         message = "is the letter part of the number? Write 2e-3*u, or 2*e - 3*u"
-    elif ending is Ending.FUNCTION and not is_function:
+    elif ending in (Ending.FUNCTION, Ending.HARMONIC) and not is_function:
         message = ARGUMENT
-    elif ending is Ending.OPERATOR:
-        message = "how far does the derivative reach? Write ∂_x(k*u) or (∂_x k)*u"
+    elif ending in (Ending.OPERATOR, Ending.BRACKETED_OPERATOR):
+        message = _REACH
     elif ending is Ending.FIELD and is_bracket:
         message = "is this a product, or a value at a point? For a product write *(...); leave out arguments"
     elif ending is Ending.EXPONENTIAL or (
@@ -70,6 +77,26 @@ def check_adjacent(
     else:
         return
     raise TextError(message, token.start)
+
+
+def check_signed(
+    ending: Ending, factor: Node, sign: Token, is_function: bool, vocabulary: Vocabulary
+) -> None:
+    """Before a factor with a sign. ``∇u·∇v`` and ``∇p/ρ`` are usual; ``∂_x k*u`` is unclear."""
+    if ending is Ending.FUNCTION and not is_function:
+        raise TextError(ARGUMENT, sign.start)
+    if ending is Ending.OPERATOR:
+        innermost = [*factor.walk()][-1]
+        is_of_field = innermost.kind == "name" and vocabulary.may_be_field(innermost.text)
+        if not {"·": is_vector(factor, ()), "/": is_of_field}.get(sign.text):
+            raise TextError(_REACH, sign.start)
+
+
+def ending_of_call(node: Node, vocabulary: Vocabulary) -> Ending:
+    names = [part.text for part in node.walk() if part.kind == "name"]
+    is_constant = all(name in vocabulary.parameters or vocabulary.is_free(name) for name in names)
+    is_harmonic = node.text in ("sin", "cos", "sinh", "cosh") and node.children[0].kind == "sum"
+    return Ending.HARMONIC if is_harmonic and is_constant else Ending.CLOSED
 
 
 def check_units(tokens: Sequence[Token], vocabulary: Vocabulary) -> None:

@@ -71,4 +71,4 @@ class Source:
 
 def _without_layout(text: str) -> str:
     calls_marked = re.sub(r"(?<=\w)\s*\(", "@", text.replace("**", "^"))
-    return re.sub(r"[\s()+]", "", calls_marked)
+    return re.sub(r"[\s()+](?!_)", "", calls_marked)

@@ -21,18 +21,18 @@ _TOKEN = re.compile(
     rf"(?P<space>(?:[\s\u200b~]|\\[,;:! ]|\\(?:{'|'.join(latex.SPACES)})(?![A-Za-z])|&(?=\s*=))+)"
     r"|(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)"
     rf"|(?P<raised>⁻?[{_RAISED}]+)"
-    rf"|(?P<subscript>_(?:{_GROUP}|\\(?:{_FONTS}){_GROUP}|{_COMMAND}|∞|{_WORD}+)|(?<=∂)[{LOWERED}]+)"
+    rf"|(?P<subscript>_(?:{_GROUP}|\\(?:{_FONTS}){_GROUP}|{_COMMAND}|∞|{_WORD}+)|(?<=[∂)])[{LOWERED}]+)"
     rf"|(?P<name>{_NAME})"
     r"|(?P<primes>['″‴]+|\^\\prime|\^\{(?:\s*\\prime)+\s*\})"
     rf"|(?P<font>\\(?:{_FONTS})(?:\s*{_GROUP}|\s+[A-Za-z])|\{{\\rm\s+\w+\}})"
     r"|(?P<fraction>\\[dt]?frac\s*[0-9]\s*[0-9])"
     rf"|(?P<sized>\\(?:{'|'.join(latex.SIZES)})\s*(?:[()\[\]|]|\\[{{}}]|\\[lr]vert))"
     rf"|(?P<command>{_COMMAND})"
-    r"|(?P<sign>\*\*|<=|>=|\\[{}]|[-+*·/^()\[\]{}|,<>=≤≥∂∇√])"
+    r"|(?P<sign>\*\*|<=|>=|\\[{}]|(?<=∇)\.|[-+*·/^()\[\]{}|,<>=≤≥∂∇√])"
 )
 _OPENING = re.compile(r"\s*(\$\$?|\\[(\[]|\\begin\{(equation|align|displaymath)\*?\})")
 _CLOSING = re.compile(r"(\$\$?|\\[)\]]|\\end\{(equation|align|displaymath)\*?\})\Z")
-_SPELLINGS = {"**": "^", "≤": "<=", "≥": ">="}
+_SPELLINGS = {"**": "^", "≤": "<=", "≥": ">=", ".": "·"}
 _HINTS = {
     ".": "write names without a module, as in sin(x) and pi",
     "&": "write 'and'",
@@ -66,6 +66,11 @@ class Token(NamedTuple):
 def normal_name(name: str) -> str:
     """One spelling for letters that look alike, such as the micro sign and Greek mu."""
     return unicodedata.normalize("NFKC", name)
+
+
+def is_script(character: str) -> bool:
+    """Whether it is raised or lowered, which `normal_name` hides."""
+    return unicodedata.decomposition(character).startswith(("<super>", "<sub>"))
 
 
 def is_name(text: str) -> bool:

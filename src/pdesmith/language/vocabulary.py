@@ -7,7 +7,15 @@ from functools import cached_property
 
 from pdesmith.language import latex
 from pdesmith.language.functions import CONSTANTS, FUNCTIONS, OTHER_SPELLINGS
-from pdesmith.language.tokens import LOWERED, TextError, Token, after_exponent, is_name, normal_name
+from pdesmith.language.tokens import (
+    LOWERED,
+    TextError,
+    Token,
+    after_exponent,
+    is_name,
+    is_script,
+    normal_name,
+)
 
 VECTOR_OPERATORS = ("grad", "div", "laplace")
 _LONGEST_RUN = 32
@@ -110,13 +118,16 @@ def respelled(tokens: Sequence[Token], vocabulary: Vocabulary) -> list[Token]:
 
 
 def _parted(token: Token, vocabulary: Vocabulary) -> Iterator[Token]:
-    """A run of letters parts at its Greek ones, as in ``2πx``. Latin runs stay whole: ux may mean u_x."""
+    """A run of letters parts at its Greek ones, as in ``2πx``. Not so ux or φx, which may be derivatives."""
     while token.kind == "name" and len(token.text) < _LONGEST_RUN and not vocabulary.knows(token.text):
         first = _FIRST_FACTOR.match(token.text)
         if not first or not (first[0] == "Δ" or vocabulary.knows(first[0])):
             break
-        yield token._replace(text=first[0], typed=first[0])
         rest, typed = token.text[first.end() :], token.typed[first.end() :]
+        is_varying = vocabulary.spelling(first[0]) in vocabulary.fields | vocabulary.definitions
+        if is_script(typed[:1] or " ") or (is_varying and {*rest} <= {*vocabulary.coordinates}):
+            break
+        yield token._replace(text=first[0], typed=first[0])
         token = Token("name", rest, token.start + first.end(), "", typed)
         if rest.startswith("Δ") and rest in vocabulary.declared:
             _check_difference(token, rest[1:], vocabulary)
