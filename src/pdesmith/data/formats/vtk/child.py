@@ -99,12 +99,13 @@ def _xml_reader(name: str, path: Path) -> Any:
     reader = getattr(_vtk("IOXML"), name)()
     reader.SetFileName(str(path))
     content = path.read_bytes()
-    if b"ascii" in content and b"<AppendedData" not in content:
+    is_text = b"<AppendedData" not in content and not reader.IsA("vtkXMLPDataReader")
+    lower = content.lower() if is_text else b""
+    if b"ascii" in lower and any(word in lower for word in (b"nan<", b"inf<", b"infinity")):
         # VTK reads nan and inf only if white space follows them.
-        content, count = re.subn(rb"(?i)\b(nan(?=<)|inf(?=<|inity[\s<]))(?:inity)?", rb"\1 ", content)
-        if count:
-            reader.ReadFromInputStringOn()
-            reader.SetInputString(content)
+        content = re.sub(rb"(?i)\b(nan(?=<)|inf(?=<|inity[\s<]))(?:inity)?", rb"\1 ", content)
+        reader.ReadFromInputStringOn()
+        reader.SetInputString(content)
     return reader
 
 
