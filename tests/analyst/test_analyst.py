@@ -87,7 +87,9 @@ def test_a_model_drives_the_tools_and_its_run_replays(tmp_path):
     assert [run.action for run in result.experiments] == ["try a very coarse grid", "many more steps"]
     assert (result.status, result.best.nt, result.summary) == ("converged", 1600, "Stable [2J now.")
     told = script.asked[-1][1]
-    assert all(fact in told for fact in ("u_t = u_xx", "use at most", "config.method", "0.000295"))
+    assert all(fact in told for fact in ("u_t = u_xx", "use at most", "config.method"))
+    error = float(re.findall(r'"max_error": ([^,}]+)', told)[-1])
+    assert error == pytest.approx(2.955e-4, abs=5e-7)
 
     again = analyse("sine", model=Model(replay=tmp_path / "run"), out=tmp_path / "again", report=False)
     assert [replace(run, runtime=0) for run in again.experiments] == [

@@ -4,17 +4,17 @@ import numpy as np
 import pytest
 
 import pdesmith
+from pdesmith.report.comparison import TOO_SLOW
 
 
 def test_the_command_writes_a_run_folder(cli, case, tmp_path):
     np.savez(tmp_path / "data.npz", **case("burgers"))
     done = cli("discover", "data.npz", "--out", "found", "--json")
     assert (done.returncode, done.answer["status"], done.answer["alternatives"]) == (0, "accepted", [])
-    assert {term["term"]: round(term["coefficient"], 6) for term in done.answer["terms"]} == {
-        "u*u_x": -1,
-        "u_xx": 0.3,
-    }
-    assert (tmp_path / "found/report.html").read_text().count("<img") == 12
+    found = {term["term"]: term["coefficient"] for term in done.answer["terms"]}
+    assert found == pytest.approx({"u*u_x": -1, "u_xx": 0.3}, abs=5e-7)
+    page = (tmp_path / "found/report.html").read_text()
+    assert page.count("<img") == (9 if TOO_SLOW in page else 12)  # a slow machine leaves out the simulation
     assert pdesmith.load(tmp_path / "found/problem.toml").periodic == {"x"}
     again = cli("discover", "data.npz", "--out", "found")
     assert again.returncode == 2 and "--force" in again.stderr

@@ -113,7 +113,8 @@ def test_an_experiment(tools):
     assert not {"link.toml", "pyproject.toml"} & {*names}
     solved = tools.call("solve_pde", name="sine", config={"nx": 20, "nt": 800})
     figures = tools.call("evaluate_solution", **solved)
-    assert (f"{figures['max_error']:.2e}", f"{figures['cfl']:.3f}") == ("1.43e-03", "0.451")
+    assert figures["max_error"] == pytest.approx(1.43e-3, abs=5e-6)
+    assert figures["cfl"] == pytest.approx(0.451, abs=5e-4)
     assert figures["runtime"] > 0
 
 

@@ -4,6 +4,7 @@ import json
 import re
 from base64 import b64decode
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from io import BytesIO
 
@@ -19,6 +20,7 @@ from pdesmith.development.trials import Row, Trials
 from pdesmith.discovery.findings import DataSet
 from pdesmith.discovery.holdout import Score
 from pdesmith.discovery.memory import Entry
+from pdesmith.report import comparison
 from pdesmith.report.comparison import beside_simulation
 from pdesmith.runs import listening
 
@@ -31,6 +33,14 @@ SECTIONS = {
     "analyst": ["Experiments", "The analyst's own words"],
     "trials": ["By task and model", "Proposed guidelines", "Failures"],
 }
+
+
+@pytest.fixture(scope="module", autouse=True)
+def patience():
+    """The speed of the machine must not decide whether a page has a simulation."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(comparison, "_simulated", partial(comparison._simulated, seconds=60))
+        yield
 
 
 def written(job, result):

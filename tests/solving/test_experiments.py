@@ -23,14 +23,16 @@ def posed(equations, exact, domain, boundary, **initial):
 @pytest.mark.parametrize(
     ("name", "nx", "nt", "error", "cfl"),
     [
-        ("sine", 20, 1600, "2.96e-04", "0.226"),
-        ("sine", 20, 800, "1.43e-03", "0.451"),
-        ("manufactured_sine", 60, 9000, "8.58e-04", "0.387"),
+        ("sine", 20, 1600, 2.96e-4, 0.226),
+        ("sine", 20, 800, 1.43e-3, 0.451),
+        ("manufactured_sine", 60, 9000, 8.58e-4, 0.387),
     ],
 )
 def test_published_runs(name, nx, nt, error, cfl):
     outcome = built_in(name).run(Setting(nx, nt))
-    assert (f"{outcome.max_error:.2e}", f"{outcome.cfl:.3f}", outcome.stable) == (error, cfl, True)
+    half_a_digit = 10 ** np.floor(np.log10(error)) / 200  # three digits were published
+    assert outcome.max_error == pytest.approx(error, abs=half_a_digit)
+    assert outcome.stable and outcome.cfl == pytest.approx(cfl, abs=5e-4)
 
 
 def test_past_the_stability_limit_the_error_is_huge_but_a_number():

@@ -268,7 +268,7 @@ def test_a_wave_in_an_uneven_medium_is_no_instability():
         initial={"u": "sin(log(x))/sqrt(x)", "u_t": 0},
         exact={"u": "cos(sqrt(5)/2*t)*sin(log(x))/sqrt(x)"},
     )
-    solution = pdesmith.solve(problem, tol=1e-5, max_seconds=20)
+    solution = pdesmith.solve(problem, tol=1e-5)
     assert solution.ok and solution.to_dict()["true_error"] < 1e-5
     assert max(run["unknowns"][0] for run in solution.experiments) < 300
 

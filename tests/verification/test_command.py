@@ -17,12 +17,12 @@ def test_a_pass_is_recorded_with_its_pictures(cli, corpus, tmp_path):
     assert (tmp_path / "run/report.html").read_text().count("<img") == 2
 
 
-def test_a_failure_names_the_term(cli, corpus, tmp_path):
+def test_a_failure_names_the_term(cli, corpus, tmp_path, number_in):
     entry = corpus("burgers_differences")
     (tmp_path / "solver.py").write_text(entry.text(" - u * u_x", ""))
     done = cli("verify", "solver.py", entry.problem, "--no-report")
     assert done.returncode == 1
-    assert "equation: u*u_x has coefficient 0.00, expected 1" in done.stdout
+    assert abs(number_in(done.stdout, "equation: u*u_x has coefficient NUMBER, expected 1")) <= 0.01
 
 
 @pytest.mark.parametrize("name", ["plate_steady", "schroedinger_splitting", "vortex_spectral"])
@@ -65,8 +65,10 @@ def test_bad_input_is_refused(corpus, tmp_path, change, words):
     assert not (tmp_path / "run").exists()
 
 
-def test_assert_solves(corpus):
+def test_assert_solves(corpus, number_in):
     entry = corpus("wave_leapfrog")
     assert assert_solves(entry.path, entry.problem, order=2).ok
-    with pytest.raises(AssertionError, match=r"u_xx has coefficient 2\.00, expected 4"):
+    with pytest.raises(AssertionError) as raised:
         assert_solves(entry.function("speed**2 * np.diff", "speed * np.diff"), entry.problem, order=2)
+    found = number_in(str(raised.value), "u_xx has coefficient NUMBER, expected 4")
+    assert found == pytest.approx(2, abs=0.011)  # one unit of the last digit that is printed

@@ -21,14 +21,18 @@ def test_a_sound_solver_passes_at_its_order(sound):
         assert verdict.order == pytest.approx(ORDERS.get(sound.path.stem, 2), abs=0.3)
 
 
-def test_a_fault_is_found(fault):
+def test_a_fault_is_found(fault, number_in):
     solver = fault["solver"]
     verdict = verify(solver.function(*fault["edit"]), solver.problem, order=fault.get("order"))
     assert verdict.status == "failed", str(verdict)
     first = verdict.findings[0]
     assert first.kind == fault["kind"], str(verdict)
     assert "where" not in fault or (first.term or first.side) in fault["where"], str(verdict)
-    assert fault.get("says", "") in first.message
+    if "number" in fault:
+        value, tolerance = fault["number"]
+        assert number_in(first.message, fault["says"]) == pytest.approx(value, abs=tolerance)
+    else:
+        assert fault.get("says", "") in first.message
 
 
 @pytest.mark.parametrize("name", ["burgers_differences", "heat_volumes", "kuramoto_spectral", "plate_steady"])

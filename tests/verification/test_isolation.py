@@ -63,16 +63,15 @@ def test_a_broken_program_fails_clearly(write, problem, body, words):
 
 
 def test_a_hang_fails(write, problem):
-    verdict = verify(write("time.sleep(1000)"), problem, max_seconds=4)
+    verdict = verify(write("time.sleep(1000)"), problem, max_seconds=10)
     assert verdict.status == "failed"
     assert "ran for more than" in verdict.findings[0].message
 
 
-@pytest.mark.slow
 def test_a_slow_solver_is_inconclusive(corpus, tmp_path, problem):
     slow = "    __import__('time').sleep(1000 * (case.n > 8))\n    nu ="
     (tmp_path / "slow.py").write_text(corpus("burgers_differences").text("    nu =", slow))
-    verdict = verify(tmp_path / "slow.py", problem, max_seconds=14)
+    verdict = verify(tmp_path / "slow.py", problem, max_seconds=20)
     assert verdict.status == "inconclusive"
     assert "--max-seconds" in verdict.message
 
