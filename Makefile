@@ -7,7 +7,7 @@ BIN := $(abspath $(VENV))/bin
 comma := ,
 INSTALLED := $(VENV)/.installed-$(subst $(comma),-,$(EXTRAS))
 
-.PHONY: install demo test test-slow test-models lint bench
+.PHONY: install demo test test-models lint bench
 
 install: $(INSTALLED)
 
@@ -29,9 +29,6 @@ demo: install
 test: install
 	$(BIN)/python -m compileall -q src
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --dist worksteal
-
-test-slow: install
-	$(BIN)/python -m pytest -m slow
 
 test-models: install
 	$(BIN)/python tests/models/run.py

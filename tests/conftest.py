@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import runpy
 import subprocess
@@ -9,10 +10,18 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import HealthCheck, settings
 
+# Numba's threads wait by spinning, which beside other workers makes a generated solver many times slower.
+os.environ.setdefault("NUMBA_NUM_THREADS", "1")
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    """The longest tests go first, or one of them would still run when the other workers are idle."""
+    items.sort(key=lambda item: item.path.parent.name not in ("development", "formats"))
 
 
 @pytest.fixture(scope="session")

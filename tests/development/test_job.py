@@ -36,8 +36,7 @@ def extend(library, example):
     subprocess.run([sys.executable, "-c", usage], cwd=library, check=True)
 
 
-@pytest.mark.parametrize("all_four", [False, pytest.param(True, marks=pytest.mark.slow)])
-def test_the_examples_merge_in_sequence_and_build_on_each_other(tmp_path, cli, example, all_four):
+def test_the_examples_merge_in_sequence_and_build_on_each_other(tmp_path, cli, example):
     library = tmp_path / "mylib"
     first = cli("develop", example("advection_diffusion"), "--into", "mylib", "--out", "run", "--json").answer
     assert (first["status"], first["verdict"]["status"], first["proposer"]) == (
@@ -52,8 +51,7 @@ def test_the_examples_merge_in_sequence_and_build_on_each_other(tmp_path, cli, e
 
     base = library / "solvers/advection_diffusion.py"
     base.write_text(mine := base.read_text() + "\n\n# My own remark.\n")
-    if all_four:
-        extend(library, example)
+    extend(library, example)
     assert base.read_text() == mine
 
     sources = [path.read_text() for path in library.rglob("*.py")]

@@ -169,7 +169,6 @@ def test_a_drafted_block_is_saved_and_resuming_pays_for_nothing_twice(rod, tmp_p
     assert "u_t + a*u_x" in (tmp_path / "run/drafted.toml").read_text()
 
 
-@pytest.mark.slow
 def test_the_best_verified_design_is_merged(rod, monkeypatch):
     monkeypatch.setattr(steps, "MAX_REPAIRS", 0)
     rod.task.write_text(rod.task.read_text().replace("cells = 32", "cells = 32, open = true, rounds = 3"))
@@ -183,7 +182,6 @@ def test_the_best_verified_design_is_merged(rod, monkeypatch):
     assert "round 1 passed" in prompts(script, "designer")[0]
 
 
-@pytest.mark.slow
 def test_py_pde_is_only_a_profile(rod):
     pytest.importorskip("pde")
     module = """import pde

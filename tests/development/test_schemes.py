@@ -91,7 +91,7 @@ def test_another_reaction_needs_no_new_code(shipped):
 @pytest.mark.parametrize(
     ("library", "cells", "index", "table", "tolerance"),
     [
-        pytest.param("standalone", 100, 1.25, POWER_LAW, 0.01, marks=pytest.mark.slow),
+        ("standalone", 100, 1.25, POWER_LAW, 0.01),
         ("standalone", 64, 1.0, GHIA, 0.015),
         ("xlb", 48, 1.0, GHIA, 0.015),
     ],
@@ -104,7 +104,6 @@ def test_the_cavity(shipped, library, cells, index, table, tolerance):
     np.testing.assert_allclose([u, v], table, atol=tolerance, rtol=0)
 
 
-@pytest.mark.slow
 def test_the_carreau_channel_balances_its_stress(shipped):
     result = shipped("carreau_channel").run(32, [0, 40])
     shear, y = np.linspace(0, 20, 4001), np.linspace(0, 1, 2001)

@@ -86,7 +86,6 @@ def test_the_threshold_is_a_gate(case, find):
     assert result.status == "exhausted" and "under 99.9%" in result.message
 
 
-@pytest.mark.slow
 def test_terms_can_be_required_and_forbidden(case, find, coefficients):
     assert coefficients(find(case("burgers"), require=["u^3"]))["u^3"] == pytest.approx(0, abs=1e-6)
     result = find(case("burgers"), forbid=["u_xx"], rounds=1)

@@ -93,7 +93,6 @@ def test_units_change_only_the_coefficients(case, find, coefficients, noise, len
 
 
 @pytest.mark.parametrize("seconds", [0, 6])
-@pytest.mark.slow
 def test_standard_errors_have_the_size_of_the_errors(case, find, seconds):
     results = [find(case("burgers", 0.1, seed), simulation_seconds=seconds) for seed in range(4)]
     errors = [(t["coefficient"] - BURGERS[t["term"]]) / t["standard_error"] for r in results for t in r.terms]
@@ -108,7 +107,6 @@ def test_noise_that_grows_with_the_signal(case, find, coefficients):
     assert result.ok and coefficients(result) == pytest.approx(BURGERS, rel=0.02)
 
 
-@pytest.mark.slow
 def test_finite_differences_serve_on_clean_data(case, find, coefficients):
     assert coefficients(find(case("burgers"), finite_differences=True)) == pytest.approx(BURGERS, rel=1e-3)
 

@@ -80,14 +80,13 @@ def test_stated_uncertainties_discount_a_bad_stretch(coefficients):
     assert coefficients(result) == pytest.approx(DUFFING, rel=0.005)
 
 
-@pytest.mark.slow
 def test_a_record_that_disagrees_is_pointed_out():
     result = find([duffing(), duffing(start=(1, 0), damping=0.4), duffing(start=(-1, 1))])
     assert result.status == "exhausted"
     assert [one["agrees"] for one in result.data_sets] == [True, False, True]
 
 
-@pytest.mark.parametrize("noise", [0, pytest.param(0.02, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("noise", [0, 0.02])
 def test_a_law_outside_the_grammar_is_not_accepted(noise):
     t = np.linspace(0, 80, 2001)
     u, _ = simulated(

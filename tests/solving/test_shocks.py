@@ -55,7 +55,6 @@ def test_the_largest_error_at_a_shock_is_not_claimed():
     assert float(solution.message.split("x = ")[1].split(",")[0]) == pytest.approx(0.25, abs=0.01)
 
 
-@pytest.mark.slow
 def test_an_oblique_shock_in_the_plane(meets):
     domain = {"x": [-1, 1], "y": [-1, 1], "t": [0, 0.3]}
     step = "where(x + y < t, 1, 0)"
