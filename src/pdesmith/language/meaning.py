@@ -220,10 +220,10 @@ class _Builder:
             hint = suggestion(name, [*FUNCTIONS, *VECTOR_OPERATORS, "dot"])
             if name.lower() in ("heaviside", "step", "h", "floor", "ceil", "piecewise", "if"):
                 hint = "; write steps as where(x < a, 0, 1)"
+            elif len(name) == len(node.children) == 1:
+                hint = f"; for a product write {name}*(...)"
             elif name.lower() in ("d", "diff", "derivative"):
                 hint = _SUBSCRIPTS
-            elif len(name) == 1:
-                hint = f"; for a product write {name}*(...)"
             raise self.source.error(f"unknown function {name!r}{hint}", node.start)
         self.check_count(node, FUNCTIONS[name].arguments)
         first, *rest = node.children
