@@ -40,7 +40,7 @@ def test_the_same_soliton_twice_decides_nothing():
 def test_other_coefficients_are_pointed_out_or_allowed():
     data = [heat(0.1), heat(0.11, 1), heat(0.1, 2)]
     shared, own = find(data), find(data, own_coefficients=True)
-    assert shared.status == "exhausted" and "--own-coefficients" in shared.message
+    assert shared.status == "exhausted" and "own_coefficients=True" in shared.message
     assert [one["agrees"] for one in shared.data_sets] == [True, False, True]
     assert own.ok
     assert [one["terms"][0]["coefficient"] for one in own.data_sets] == pytest.approx(

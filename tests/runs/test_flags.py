@@ -186,6 +186,17 @@ def test_a_verdicts_findings_name_arguments():
     assert "pass --no-source" in verdict.to_dict()["findings"][0]["message"]
 
 
+def test_a_model_and_a_simulation_name_arguments(cli):
+    with pytest.raises(InputError, match=r"^`Model\.timeout` must be"):
+        pdesmith.Model("local:any", timeout=0)
+    assert (
+        "--model-timeout must be"
+        in cli("discover", "u.nc", "--model", "local:any", "--model-timeout", 0).stderr
+    )
+    with pytest.raises(InputError, match=r"^`frames` must be"):
+        pdesmith.Discovery(None).simulate(frames=1)
+
+
 def test_the_public_functions_can_be_sent_to_other_processes():
     assert pickle.loads(pickle.dumps(pdesmith.solve)) is pdesmith.solve
 

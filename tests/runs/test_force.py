@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+import xarray as xr
 
 import pdesmith
 from pdesmith.jobs.sweep import sweep
@@ -119,6 +120,16 @@ def test_data_that_the_run_reads_is_not_overwritten(heat, out):
     forced = HEAT.replace("u_xx", "u_xx + f") + 'definitions = {f = {file = "solution.nc", variable = "u"}}'
     pdesmith.solve(pdesmith.Problem.from_toml(forced, out), out=out, force=True, **QUICK)
     assert (out / "solution.kept-1.nc").read_bytes() == before != (out / "solution.nc").read_bytes()
+
+
+@pytest.mark.parametrize("name", ["solution.nc", "vtk.pvd", "vtk/*.vti", "opened"])
+def test_the_data_of_discover_stays(name, heat, out):
+    pdesmith.solve(heat, out=out, vtk=True, points=33, frames=21, report=False)
+    data = xr.load_dataset(out / "solution.nc") if name == "opened" else out / name
+    coords = {"t": "0:1"} if "*" in name else None
+    pdesmith.discover(data, coords=coords, rounds=1, simulation_seconds=0, out=out, force=True, report=False)
+    left = [(out / name).exists() for name in ("solution.nc", "vtk.pvd", "vtk/00020.vti")]
+    assert left == [not name.startswith("vtk"), name == "vtk.pvd", name.startswith("vtk")]
 
 
 def test_nothing_behind_a_link_is_touched(heat, out, tmp_path):

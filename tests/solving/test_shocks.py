@@ -51,7 +51,7 @@ def test_a_dam_break_conserves_momentum_and_not_velocity():
 def test_the_largest_error_at_a_shock_is_not_claimed():
     problem = Problem("u_t + u*u_x = 0", domain=DOMAIN, boundary=FLAT, initial={"u": "where(x < 0, 1, 0)"})
     solution = pdesmith.solve(problem, rtol=1e-2, frames=2)
-    assert solution.status == "not_converged" and "--norm l1" in solution.message
+    assert solution.status == "not_converged" and 'norm="l1"' in solution.message
     assert float(solution.message.split("x = ")[1].split(",")[0]) == pytest.approx(0.25, abs=0.01)
 
 

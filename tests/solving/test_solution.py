@@ -128,7 +128,7 @@ def test_wrong_options(options, message):
 )
 def test_a_budget_ends_the_solve(budget, flag):
     solution = pdesmith.solve(FRONT, rtol=1e-10, frames=1000, **budget)
-    assert solution.status == "not_converged" and f"--max-{flag}" in solution.message
+    assert solution.status == "not_converged" and f"`max_{flag}`" in solution.message
 
 
 def test_an_interrupt_keeps_the_best_solution_so_far():

@@ -221,7 +221,7 @@ def test_a_corner_jump_is_located_and_the_mean_error_converges(meets):
     problem = Problem("laplace(u) = 0", domain=SQUARE, boundary=boundary)
     solution = pdesmith.solve(problem, rtol=1e-4)
     assert solution.status == "not_converged"
-    assert all(part in solution.message for part in ("(x = 0, y = 0)", "(x = 1, y = 0)", "--norm l2"))
+    assert all(part in solution.message for part in ("(x = 0, y = 0)", "(x = 1, y = 0)", 'norm="l2"'))
     assert solution.evaluate("u", x=0.5, y=0.5) == pytest.approx(
         2 / np.pi * np.arctan(1 / np.sinh(np.pi / 2))
     )

@@ -43,9 +43,9 @@ def test_a_solvers_words_stay_text_in_the_report(corpus, tmp_path):
     ("change", "words"),
     [
         ({"solver": "missing.py"}, "does not exist"),
-        ({"order": 0}, "--order"),
-        ({"max_seconds": float("nan")}, "--max-seconds"),
-        ({"max_memory": -1}, "--max-memory"),
+        ({"order": 0}, "`order`"),
+        ({"max_seconds": float("nan")}, "`max_seconds`"),
+        ({"max_memory": -1}, "`max_memory`"),
         ({"allow": ["missing"]}, "not a folder"),
         ({"solver": print, "require_sandbox": True}, "cannot run in the sandbox"),
         (

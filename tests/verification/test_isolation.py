@@ -73,13 +73,13 @@ def test_a_slow_solver_is_inconclusive(corpus, tmp_path, problem):
     (tmp_path / "slow.py").write_text(corpus("burgers_differences").text("    nu =", slow))
     verdict = verify(tmp_path / "slow.py", problem, max_seconds=20)
     assert verdict.status == "inconclusive"
-    assert "--max-seconds" in verdict.message
+    assert "`max_seconds`" in verdict.message
 
 
 def test_a_runaway_allocation_fails(write, problem):
     hoarder = write("kept = []\nwhile True:\n    kept.append(np.ones(10**6))\n    time.sleep(0.002)")
-    verdict = verify(hoarder, problem, max_memory=0.25)
-    assert "more than 0.25 GiB of memory" in verdict.findings[0].message
+    verdict = verify(hoarder, problem, max_memory="250MB")
+    assert "more than 0.25 GB of memory" in verdict.findings[0].message
 
 
 def test_endless_output_is_stopped(write, problem):

@@ -11,6 +11,7 @@ from os import PathLike
 from pathlib import Path
 
 from pdesmith.errors import InputError
+from pdesmith.runs import reads
 
 MAX_FILES = 10_000
 _root: ContextVar[Path | None] = ContextVar("root", default=None)
@@ -30,6 +31,7 @@ def permitted(name: str | PathLike[str]) -> Path:
     """Every path passes here before it is opened, whether a user or another file named it."""
     root = _root.get()
     if root is None:
+        reads(Path(name))  # the server, which sets a root, never replaces a run
         return Path(name)
     try:
         is_inside = (root / name).resolve().is_relative_to(root)

@@ -19,7 +19,7 @@ from pdesmith.errors import PdesmithError
 from pdesmith.runs import emit, muted
 from pdesmith.verification import Demands, Finding, Run, Sandbox, Verdict, bubblewrap_works, verify
 
-MEMORY = 8.0
+MEMORY = 8.6  # GB
 MAX_VTK_BYTES = 200 * 10**6
 MAX_RECORD_BYTES = 10**6
 

@@ -16,6 +16,7 @@ from pdesmith.discovery.posing import write_problem
 from pdesmith.language import to_text
 from pdesmith.runs import FORMAT
 from pdesmith.runs.answer import Answer
+from pdesmith.runs.flags import public
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -118,6 +119,7 @@ class Discovery:
         """The data on the grid where it was fitted, NaN outside its region. Of several sets, one."""
         return exports.as_dataset(self._findings)
 
+    @public
     def simulate(
         self,
         *,

@@ -10,7 +10,7 @@ from pdesmith.data.fields import Choices
 from pdesmith.data.reading import Coords, Crop, Data, read_records
 from pdesmith.discovery import Discovery, Observation, Settings
 from pdesmith.discovery.posing import FILES
-from pdesmith.jobs.recording import StrPath, recorded
+from pdesmith.jobs.recording import StrPath, recorded, replayed, sources_of
 from pdesmith.llm import Model, connect
 from pdesmith.runs import scheduled
 
@@ -98,7 +98,8 @@ def discover(
             result.save_problem(folder)
         return result
 
-    return recorded("discover", run, out=out, files=FILES, force=force, report=report)
+    read = [*replayed(model), *sources_of(data)]
+    return recorded("discover", run, out=out, files=FILES, inputs=read, force=force, report=report)
 
 
 def observe_data(data: Data, **layout: Any) -> Observation:

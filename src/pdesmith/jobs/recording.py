@@ -47,6 +47,13 @@ def files_of(problem: Problem, source: object = None) -> list[Path]:
     return [Path(path) for path in named if isinstance(path, str | PathLike)]
 
 
+def sources_of(data: object) -> list[Path]:
+    """The files from which xarray objects were opened."""
+    items = data.values() if isinstance(data, dict) else data if isinstance(data, list | tuple) else [data]
+    encodings = [getattr(item, "encoding", None) for item in items]
+    return [Path(one["source"]) for one in encodings if isinstance(one, dict) and "source" in one]
+
+
 def replayed(model: object) -> list[Path]:
     """The journal that a `Model` takes its replies from, if it has one."""
     run = getattr(model, "replay", None)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pdesmith.errors import InputError, require_extra
 from pdesmith.llm.messages import Backend
+from pdesmith.runs.flags import public
 
 BUILT_IN = "built-in"
 
@@ -34,6 +35,7 @@ class Model:
     max_tokens: int = 1_000_000
     timeout: float = 120
 
+    @public
     def __post_init__(self) -> None:
         if not self.name and not self.replay:
             raise InputError("name a model, as in --model openai:gpt-5, or a run to --replay")

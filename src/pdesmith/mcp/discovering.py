@@ -28,7 +28,7 @@ Equations = Annotated[
 
 
 class Layout(BaseModel):
-    """Needed only where the file leaves a doubt. The keys mean what the flags that an error names do."""
+    """Needed only where the file leaves a doubt."""
 
     model_config = ConfigDict(extra="forbid")
     fields: list[str] = Field(default=[], description='--field: each is "[NAME=]VARIABLE".')

@@ -14,6 +14,7 @@ from pdesmith.figures.panels import Array, Curves, Plot, range_of
 from pdesmith.report.blocks import Block, Gallery, Text, picture
 from pdesmith.report.films import films
 from pdesmith.runs import muted
+from pdesmith.runs.flags import keeping_flags
 from pdesmith.solving import Solution
 
 SECONDS = 1.5
@@ -58,7 +59,7 @@ def _simulated(result: Discovery, seconds: float = SECONDS) -> Solution | str:
     frames = 2 if samples.steady else min(len(samples.grid["t"]), 101 if samples.space else MOST_NODES[0])
     used, started = time.process_time(), time.monotonic()
     try:
-        with muted():
+        with muted(), keeping_flags():
             solution = result.simulate(
                 until=_end_of_stretch(samples), rtol=RTOL, frames=frames, max_seconds=seconds
             )
