@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
@@ -223,6 +224,11 @@ TWO_CHANNELS = {
     "Vertical Scale,1,2\nLabel,,\nTIME,CH1,CH2\n" + rows("{},{},{}", T, A, B),
     "Siglent": "Record Length,Analog:12\nVertical Units,CH1:V,CH2:V\nHorizontal Units,s\nSource,CH1,CH2\n"
     "Second,Value,Value\n" + rows("{},{},{}", T, A, B),
+    "Yokogawa": '"Header Size",6\n"Model Name","DLM"\n"TraceName","CH1","CH2"\n"VUnit","V","V"\n'
+    '"HResolution",0.25,0.25\n"HOffset",-1,-1\n\n' + rows(",{},{},", A, B),
+    "LTspice": "time\tV(in)\tV(n001)\n" + rows("{}\t{}\t{}", T, A, B),
+    "names and units as comments": "#t a b\n#s V V\n" + rows("{} {} {}", T, A, B),
+    "a counter in any language": "序号,t (s),a (V),b (V)\n" + rows("{},{},{},{}", range(1, 13), T, A, B),
     "PicoScope": "Time,Channel A,Channel B\n(s),(V),(V)\n\n" + rows("{},{},{}", T, A, B),
 }
 
@@ -313,6 +319,7 @@ HOURS = pd.date_range("2024-03-30 18:00", periods=12, freq="5h")
         ("elapsed", [f"{300 * n}:00" for n in range(12)], "%M:%S"),
         ("time", [time.isoformat() for time in HOURS.tz_localize("UTC").tz_convert("Europe/Berlin")], None),
         ("Year,Month,Day,Hour", HOURS.strftime("%Y,%m,%d,%H"), None),
+        ("YY,MM,DD,hh,mm", HOURS.strftime("%Y,%m,%d,%H,%M"), None),
         ("Date,Time", HOURS.strftime("%Y%m%d,%H:%M"), None),
         ("date", HOURS.strftime("%Y%m%d%H"), None),
         ("date", HOURS.strftime("%y%m%d%H"), "%y%m%d%H"),
@@ -346,3 +353,35 @@ def test_markers_hold_for_the_readings_of_any_format(tmp_path, monkeypatch):
         assert ("lazy" in record.attrs) == (most == 10)
         np.testing.assert_array_equal(record.u, np.where(T[:, None] > T, np.nan, u))
         np.testing.assert_array_equal(record.x, range(-1, 11))
+
+
+def test_graphtec_and_grace(read):
+    top = 'Vendor,"GRAPHTEC Corporation"\nNumber,Date&Time,ms,CH1,Alarm1-10\nNO.,Time,ms,degC,A12\n'
+    steps = np.arange(12)
+    record = read(top + rows("{},2024/03/01 08:00:0{},{},{},LL", steps, steps // 10, steps % 10 * 100, A))
+    np.testing.assert_allclose([record.t, record.u], [steps / 10, A])
+    top = '# gmx\n@ xaxis  label "Time (ps)"\n@ yaxis  label "(K)"\n@ s0 legend "Temperature"\n'
+    record = read(top + rows("  {}  {}", T, A), "a.xvg")
+    np.testing.assert_array_equal([record.t, record.u], [T, A])
+    assert (record.t.units, record.u.units) == ("ps", "K")
+
+
+def test_a_header_that_does_not_fit_can_be_done_without(read):
+    text = "elapsed time and mean level\n" + rows("{} {}", T, A)
+    with pytest.raises(InputError, match="--header-rows 1"):
+        read(text)
+    np.testing.assert_array_equal(read(text, header_rows=1, axes="t").u, A)
+
+
+def test_hdf5_axes_that_lie_in_another_group_or_an_attribute(tmp_path):
+    u = np.add.outer(A, B)
+    with h5py.File(tmp_path / "a.h5", "w") as dedalus, h5py.File(tmp_path / "a.nxs", "w") as nexus:
+        dedalus.update({"tasks/u": u, "scales/sim_time": T, "scales/x_hash": 2 * T})
+        for axis, scale in zip(dedalus["tasks/u"].dims, dedalus["scales"].values(), strict=True):
+            scale.make_scale()
+            axis.attach_scale(scale)
+        nexus.update({"data/counts": u.T, "data/errors": u.T**2, "data/run_time": T, "data/stage": 2 * T})
+        nexus["data"].attrs.update(signal="counts", axes=["stage", "run_time"])
+    for record in read_records([tmp_path / "a.h5", tmp_path / "a.nxs"]):
+        np.testing.assert_array_equal(record.u, u)
+        np.testing.assert_array_equal([record.t, record.x], [T, 2 * T])

@@ -1,6 +1,7 @@
 """Match each axis of a field with a coordinate, from the flags, the names and the lengths."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import permutations
 
 import numpy as np
@@ -33,6 +34,9 @@ def grid_of(source: str, field: Array, contents: Contents, axes: Sequence[str] |
         for name, item in contents.items()
         if isinstance(item, Array) and (coordinate := coordinates.stored(name, item.squeezed()))
     }
+    if field.dims:  # the scale of an axis may lie in another group
+        members = {name.rpartition(".")[2]: name for name in found}
+        field = replace(field, dims=tuple(d if d in contents else members.get(d, d) for d in field.dims))
     labels = axes or field.dims
     if labels is None:
         letters = _letters_by_length(described, shape, _customary(found, shape, contents), given)

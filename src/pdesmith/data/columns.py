@@ -23,8 +23,8 @@ from pdesmith.errors import InputError
 LEAST_FILL = 0.3
 """Samples that fill less of the grid of their coordinates are scattered points."""
 MOST_CANDIDATES = 8
-ENOUGH_ROWS = 20_000
-"""So many show whether a column is smooth."""
+ENOUGH_ROWS = 5000
+"""So many show what a longer column is like."""
 UNNAMED = re.compile(r"column\d+")
 _INDEX = re.compile(r"(?i)index( \d+)?|idx|row|row_?(no|number)|no\.?|nr\.?|#|id|level_0")
 _COUNT = re.compile(r"(?i)n|i|k|sample|point|node|step|frame|column1")
@@ -56,7 +56,10 @@ def is_counter(name: str, column: Array) -> bool:
 
 def levels(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
     """The distinct values, where 0.3 and 0.1 + 0.2 are one, and the place of each value among them."""
-    places, distinct = pd.factorize(values.astype(values.dtype.newbyteorder("="), copy=False), sort=True)
+    if len(np.unique(some := values[:ENOUGH_ROWS])) < len(some) / 2:  # then to hash is quicker than to sort
+        places, distinct = pd.factorize(values.astype(values.dtype.newbyteorder("="), copy=False), sort=True)
+    else:
+        distinct, places = np.unique(values, return_inverse=True)
     is_new = _is_new(distinct)
     return distinct[is_new], places if is_new.all() else (np.cumsum(is_new) - 1)[places]
 
@@ -69,6 +72,8 @@ def row_keys(places: Sequence[NDArray[np.intp]]) -> NDArray[np.intp]:
     """One number a row, from 0 and in the rows' sorted order, which equal rows share."""
     keys, *others = places
     for column in others:
+        if keys.max() + 1 == len(keys):
+            break
         keys = keys * (column.max() + 1) + column
         if keys.max() < 4 * len(keys):  # few enough to count, which is quicker than to sort
             keys = (np.cumsum(np.bincount(keys) > 0) - 1)[keys]
@@ -170,10 +175,10 @@ def _gridded(vectors: Mapping[str, Array], spare_one: bool) -> Sequence[str]:
         n: np.nan_to_num(loaded(a.values), nan=np.nanmin(loaded(a.values))) for n, a in vectors.items()
     }
     counts = {name: int(_is_new(np.sort(values)).sum()) for name, values in filled_in.items()}
-    places = {
-        n: levels(values)[1] for n, values in filled_in.items() if n in known or counts[n] <= 0.6 * rows
-    }
     few = sorted((n for n in vectors if counts[n] <= 0.6 * rows), key=lambda n: (n not in known, counts[n]))
+    if len(few) < 2:
+        return []
+    places = {name: levels(filled_in[name])[1] for name in {*known, *few[:MOST_CANDIDATES]}}
     best: tuple[tuple[int, ...], Sequence[str]] = ((0,), [])
     for size in range(2, min(MAX_AXES, len(vectors) - spare_one) + 1):
         for names in combinations(few[:MOST_CANDIDATES], size):
@@ -238,17 +243,16 @@ def _scattered(vectors: Mapping[str, Array], given: Collection[str], spare_one: 
 
 def _is_trajectory(columns: Sequence[NDArray[Any]]) -> bool:
     """Whether each value of the first column has one position, and each position is near the last."""
-    is_rising = (columns[0][1:] > columns[0][:-1]).all()
-    if is_rising and len(columns[0]) > 2 * ENOUGH_ROWS:  # neighbours in pairs, from the whole record
-        pairs = np.linspace(0, len(columns[0]) - 2, ENOUGH_ROWS // 2).astype(int)[:, None] + [0, 1]
-        ends = np.array([column[pairs] for column in columns[1:]], float)
-        return bool((np.nanmean(np.diff(ends) ** 2, (1, 2)) < 1.3 * np.nanvar(ends, (1, 2))).all())
-    rows = np.column_stack(columns)
-    rows = rows[np.isfinite(rows).all(1)]
-    rows = rows if is_rising else np.unique(rows, axis=0)
-    if len(rows) < 2 or np.count_nonzero(np.diff(rows[:, 0])) + 1 < 0.95 * len(rows):
+    known = np.logical_and.reduce([np.isfinite(column) for column in columns])
+    line, *others = columns if known.all() else [column[known] for column in columns]
+    start: Any = slice(ENOUGH_ROWS)  # the rows at the start of the line will do
+    if len(line) > ENOUGH_ROWS and not is_monotonic(line):
+        start = line <= np.partition(line, ENOUGH_ROWS)[ENOUGH_ROWS]
+    rows = np.unique(np.column_stack([column[start] for column in (line, *others)]), axis=0)
+    if len(rows) < 2 or len(np.unique(rows[:, 0])) < 0.95 * len(rows):
         return False
-    return bool((np.mean(np.diff(rows[:, 1:], axis=0) ** 2, 0) < 1.3 * rows[:, 1:].var(0)).all())
+    spreads = np.array([column.var() for column in others])
+    return bool((np.mean(np.diff(rows[:, 1:], axis=0) ** 2, 0) < 1.3 * spreads).all())
 
 
 def _lettered(

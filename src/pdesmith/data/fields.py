@@ -22,7 +22,7 @@ Chosen = list[tuple[str | None, str]]
 """Pairs of the user's name, if any, and the source."""
 
 MOST_SENSORS = 6
-_SPREAD = re.compile(r"(?i)(.*[_ ])?(sigma|σ|std|stdev|stddev|sd|err|error|unc|uncertainty)([_ ].*)?")
+_SPREAD = re.compile(r"(?i)(.*[_ ])?(sigma|σ|std|stdev|stddev|sd|err|errors?|unc|uncertainty)([_ ].*)?")
 _LABEL = re.compile(r"(?i)(sensor|probe|channel|station|frame|step|node)([_ ]?(id|no|number))?")
 _OF_PROBES = (
     "; for one quantity at many places, keep only time and those columns, with headers such as 'T at 10 mm'"
@@ -137,7 +137,11 @@ def likely_columns(
 
 
 def _is_label(name: str, column: Array) -> bool:
-    return bool(_LABEL.fullmatch(name)) and not (loaded(column.values).real % 1).any()
+    """Such as a sensor's number, or in any language the row's."""
+    values = loaded(column.values).real
+    if values[0] in (0, 1) and values[-1] - values[0] == len(values) - 1 > 8 and (np.diff(values) == 1).all():
+        return True
+    return bool(_LABEL.fullmatch(name)) and not (values % 1).any()
 
 
 def varies(values: NDArray[Any]) -> bool:

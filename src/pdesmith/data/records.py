@@ -46,7 +46,7 @@ def on_grid(arrays: Mapping[Role, Array], grid: Grid, crop: Ranges, notes: list[
         values, order = coordinates.in_order(letter, grid[letter].values(sizes[letter]))
         inside = kept(letter, values, crop[letter]) if letter in crop else slice(None)
         nodes[letter], picks[letter] = values[inside], order[inside]
-        done = {"sorted": (np.diff(order) < 0).any(), "cropped": letter in crop}
+        done = {"sorted": (order[1:] < order[:-1]).any(), "cropped": letter in crop}
         remark = _extent(letter, grid[letter].origin, nodes[letter], done)
         is_from_step = grid[letter].nodes is None and grid[letter].ends is None
         remarks.append(Caveat(remark) if is_from_step else remark)
@@ -113,15 +113,11 @@ def _in_order(letters: Sequence[str]) -> list[str]:
 def _taken(values: Values, own: Sequence[str], picks: Mapping[str, NDArray[np.intp]]) -> Values:
     """With the nodes and the order of axes that `picks` has."""
     for axis, letter in enumerate(own):
-        order = picks[letter]
-        before: tuple[Any, ...] = (slice(None),) * axis
-        steps = set(np.diff(order).tolist())
-        if steps in (
-            {1},
-            {-1},
-        ):  # as slices, so that a stride over a stored array reads no more than it takes
-            values = values[(*before, slice(order.min(), order.max() + 1))]
-            values = values[(*before, slice(None, None, steps.pop()))]
+        order, before = picks[letter], (slice(None),) * axis
+        step = 1 if order[0] <= order[-1] else -1
+        if (np.diff(order) == step).all():  # as slices, so that a stride reads no more than it takes
+            low, high = sorted((order[0], order[-1]))
+            values = values[(*before, slice(low, high + 1))][(*before, slice(None, None, step))]
         else:
             values = values[(*before, order)]
     return values.transpose([own.index(letter) for letter in picks if letter in own])

@@ -145,6 +145,9 @@ def _is_bare_dimension(item: Any) -> bool:
 def _dims(key: str, item: Any) -> tuple[str, ...] | None:
     if item.ndim == 1 and item.is_scale:
         return (key,)
+    declared = tuple(map(text_of, np.ravel(item.parent.attrs.get("axes", ()))))  # as NeXus names them
+    if "signal" in item.parent.attrs and len(set(declared) - {"."}) == item.ndim > 1:
+        return declared
     names = tuple(axis[0].name.rpartition("/")[2] if len(axis) else axis.label for axis in item.dims)
     is_placed = any(len(axis) and not _is_bare_dimension(axis[0]) for axis in item.dims)
     is_named = is_placed or not all(name.startswith(("dim_", "phony_dim_")) for name in names)

@@ -18,14 +18,24 @@ from pdesmith.data.contents import Caveat, Contents, check_size
 from pdesmith.data.dialect import Dialect
 from pdesmith.data.tables import MAX_CELLS, MAX_COLUMNS, MOST_UNNAMED, table
 from pdesmith.data.tables.exports import Layout, described
-from pdesmith.data.tables.head import HEAD_ROWS, Head, cells_of, head_of, holds_values, names_in, width
+from pdesmith.data.tables.head import (
+    HEAD_ROWS,
+    Head,
+    Row,
+    cells_of,
+    head_of,
+    holds_values,
+    names_and_units,
+    names_in,
+    width,
+)
 from pdesmith.data.tables.numbers import WITH_UNIT, Marks, is_number
-from pdesmith.data.tables.times import is_time
+from pdesmith.data.tables.times import is_iso, is_time
 from pdesmith.errors import InputError
 from pdesmith.language.files import decoded, read_text
 
 MAX_BYTES = 300_000_000
-TOP_BYTES = 1_000_000
+TOP_BYTES = 500_000
 """Of a larger file only so much is decoded here, if pandas can be left to read the rest."""
 SEPARATORS = "\t;|, "
 _COMMENT = re.compile(r"[ \t]*(#(?![,;\t]|N/A|[A-Z/0]+[!?])|%|//|!)+ ?")
@@ -44,12 +54,13 @@ def read(path: Path, dialect: Dialect) -> Contents:
         layout = Layout(_head(lines, separator, dialect), separator, decimal=None)
     head, dialect = layout.head, replace(dialect, decimal=dialect.decimal or layout.decimal)
 
-    above = top.split("\n", head.start)[:-1]
-    if layout.rewrite or any(line.count('"') % 2 for line in above) or _has_comments(top, head.start):
+    *above, below = top.split("\n", head.start)
+    if layout.rewrite or any(line.count('"') % 2 for line in above) or not _is_plain(below.encode()):
         length = None
     values = _values(top if length else read_text(path, MAX_BYTES), layout)
     rows = [cells_of(line, layout.separator) for line in values.split("\n", HEAD_ROWS)[:HEAD_ROWS]]
-    count = max(len(head.header), *(len(row) for row in rows if row is rows[0] or holds_values(row)))
+    count = max(len(head.header), len(rows[0]))
+    count = max([count, *(len(row) for row in rows if len(row) > count and holds_values(row))])
     if count > MAX_COLUMNS:
         raise InputError(f"it has {count:,} columns, more than the limit of {MAX_COLUMNS:,}")
     check_size([(length or values.count("\n"), count)], MAX_CELLS)
@@ -57,25 +68,23 @@ def read(path: Path, dialect: Dialect) -> Contents:
         _check_header(head, first, layout.separator)
 
     sample = list(zip_longest(*(row[:count] for row in rows)))
-    body = _body(path if length else values, layout, count, dialect, Marks.of(sample))
+    body = _body(path if length else values, layout, count, dialect, sample)
     return table(*_as_declared(layout, body), dialect, sample)
 
 
 def _plain_top(path: Path) -> tuple[str, int] | None:
-    """The first lines and the number of all, of a large file whose other lines are ASCII and no comments."""
+    """The first lines and the number of all, of a large file whose other lines are plain."""
     if not TOP_BYTES < path.stat().st_size <= MAX_BYTES:
         return None
     with path.open("rb") as file:
         top = b"".join(file.readlines(TOP_BYTES))
         length = top.count(b"\n")
         while block := file.read(1 << 18):
-            marks = (b"#", b"%", b"!", b"\0", *([b"//"] if b"/" in block else []))
-            if not block.isascii() or any(mark in block for mark in marks):
+            if not _is_plain(block):
                 return None
             length += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
     text = decoded(top)
-    is_plain = text.count("\n") == top.count(b"\n") and text[len(text) // 2 :].isascii() and b"\0" not in top
-    return (text, int(length)) if is_plain and all(map(bytes.isascii, top.split(b"\n", 99)[-1:])) else None
+    return (text, length) if text.count("\n") == top.count(b"\n") and b"\0" not in top else None
 
 
 def _unwrapped(lines: list[str]) -> list[str]:
@@ -120,18 +129,32 @@ def _head(lines: list[str], separator: str, dialect: Dialect) -> Head:
     head = head_of(rows, dialect.header_rows)
     count = max(map(width, filter(holds_values, rows[head.start :])), default=0)
     if not head.header and (above := [index for index in comments if index < head.start]):
-        head = _commented(head, _COMMENT.sub("", lines[above[-1]], count=1), separator, count)
+        head = _commented(head, [_COMMENT.sub("", lines[n], count=1) for n in above[-2:]], separator, count)
     if not head.header and dialect.header_rows is None:
         head = _narrow(head, rows, separator, count)
-    return _aligned(head, rows[head.start], separator) if head.header else head
+    head = _aligned(head, rows[head.start], separator) if head.header else head
+    if separator == " " and len(head.header) > max(count, len(rows[head.start])):
+        if dialect.header_rows is None:
+            raise InputError(
+                f"the header has {len(head.header)} names for {count} columns; put the names in quotes, or "
+                f"pass --header-rows {head.start} to do without them"
+            )
+        return Head(head.start)
+    return head
 
 
-def _commented(head: Head, line: str, separator: str, count: int) -> Head:
-    """NumPy and many simulation programs write the header as the last comment."""
-    options = [cells_of(line, candidate) for candidate in (separator, *SEPARATORS)]
-    if " " in line:  # a unit in brackets is no name of its own
-        options = [names_in(line) if cells == cells_of(line, " ") else cells for cells in options]
-    return replace(head, header=next((cells for cells in options if len(cells) == count), ()))
+def _commented(head: Head, lines: list[str], separator: str, count: int) -> Head:
+    """NumPy and many simulation programs write the header as the last comment, or above one with units."""
+    rows = []
+    for line in reversed(lines):
+        options = (
+            names_in(line) if mark == " " else cells_of(line, mark) for mark in (separator, *SEPARATORS)
+        )
+        if not (fitting := [cells for cells in (*options, cells_of(line, " ")) if len(cells) == count]):
+            break
+        rows.append(fitting[0])
+    header, units = names_and_units(rows)
+    return replace(head, header=header, units=units)
 
 
 def _narrow(head: Head, rows: Sequence[list[str]], separator: str, count: int) -> Head:
@@ -152,11 +175,6 @@ def _aligned(head: Head, first: list[str], separator: str) -> Head:
     header, count = list(head.header), width(first)
     if separator == " " and (len(header) > count or any(name[:1] in "([" for name in header[1:] if name)):
         header = min(header, names_in(" ".join(header)), key=lambda names: abs(len(names) - count))
-        if len(header) > count:
-            raise InputError(
-                f"the header has {len(header)} names for {count} columns; pass --separator if spaces are not "
-                "what parts them, or else put the names in quotes"
-            )
     is_labelled = not is_number(first[0]) or _are_whole(first[:1]) or is_number(header[0])
     if len(header) == count - 1 and separator != "," and is_labelled:
         header = ["", *header]  # R, and a wide table set apart by spaces, leave out the corner
@@ -172,25 +190,27 @@ def _check_header(head: Head, first: list[str], separator: str) -> None:
         )
 
 
-def _has_comments(text: str, start: int) -> bool:
-    values = "\n" + text.split("\n", start)[-1]
-    return any(mark in values for mark in ("#", "%", "!", "//")) and bool(
-        re.search(r"\n[ \t]*[#%/!]", values)
-    )
+def _is_plain(lines: bytes) -> bool:
+    """ASCII, and no comments."""
+    has_marks = any(mark in lines for mark in b"#%!\0") or (b"/" in lines and b"//" in lines)
+    return lines.isascii() and not has_marks
 
 
 def _values(text: str, layout: Layout) -> str:
     """From the first row of values on, with empty lines in the place of comments."""
     values = text.split("\n", layout.head.start)[-1]
-    if _has_comments(values, 0):
+    if not _is_plain(values.encode()):
         values = re.sub(rf"(?m)^{_COMMENT.pattern}.*", "", values)
     return layout.rewrite(values) if layout.rewrite else values
 
 
-def _body(source: Path | str, layout: Layout, count: int, dialect: Dialect, marks: Marks) -> Any:
+def _body(source: Path | str, layout: Layout, count: int, dialect: Dialect, sample: Sequence[Row]) -> Any:
     """pandas makes numbers only under a decimal mark that is certain. Otherwise the cells stay text."""
-    mark = dialect.decimal or (next(iter(marks.proofs)) if len(marks.proofs) == 1 else None)
+    proofs = Marks.of(sample).proofs
+    mark = dialect.decimal or (next(iter(proofs)) if len(proofs) == 1 else None)
     parse = partial(_parsed, source, layout, count, na_values=dialect.words)
+    if not dialect.date_format and (stamps := [n for n, cells in enumerate(sample) if is_iso(cells[0])]):
+        parse = partial(parse, parse_dates=stamps, date_format="ISO8601")
     body = parse(decimal=mark or ".")
     if not mark and (doubtful := [place for place in body if body[place].dtype.kind == "f"]):
         body = parse(dtype=dict.fromkeys(doubtful, object))

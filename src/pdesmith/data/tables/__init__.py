@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import takewhile
 from typing import Any
 
 import pandas as pd
@@ -25,7 +24,14 @@ MAX_CELLS = 20_000_000
 MAX_COLUMNS = 20_000
 MOST_UNNAMED = MOST_SENSORS + 2
 """With more columns and no header, a table is a matrix."""
-_DATE_PARTS = ("year", "month", "day", "hour", "minute", "second")
+_DATE_PARTS = {
+    "year": "year|yr|yyyy|yy",
+    "month": "month|mo|mm",
+    "day": "day|dy|dd",
+    "hour": "hour|hr|hh",
+    "minute": "minute|min|mn|mm",
+    "second": "second|sec|ss",
+}
 
 
 def from_frame(frame: Any, dialect: Dialect) -> Contents:
@@ -58,8 +64,7 @@ def table(head: Head, body: Any, dialect: Dialect, sample: Sequence[Row] = ()) -
     dialect = replace(dialect, decimal=mark)
     if header and len(used) > 1 and body[used[0]].dtype.kind == "O":
         first, second = (header[place] for place in used[:2])
-        again = body[body[used[0]] == first]
-        body = body.drop(again.index[again[used[1]].isin([second, number(second, mark)])])
+        body = body[~(body[used[0]].isin([first]) & body[used[1]].isin([second, number(second, mark)]))]
 
     labels = [header[p] for p in used] if header else []
     contents = _variables(labels, [_unit(units[p]) for p in used], [body[p] for p in used], dialect)
@@ -146,14 +151,18 @@ def _with_joined_clock(cells: list[Any]) -> list[Any]:
 
 def _with_joined_date(contents: Contents) -> Contents:
     """So are columns for the year, the month, the day and so on."""
-    names = {name.lower(): name for name in arrays_in(contents)}
-    parts = {part: names[part] for part in takewhile(names.__contains__, _DATE_PARTS)}
+    names, parts = list(arrays_in(contents)), {}
+    for part, spellings in _DATE_PARTS.items():
+        if not (found := [name for name in names if re.fullmatch(spellings, name.lower())]):
+            break
+        parts[part] = names.pop(names.index(found[0]))
     if len(parts) < 2:
         return contents
     numbers = pd.DataFrame({"day": 1} | {part: arrays_in(contents)[n].values for part, n in parts.items()})
+    numbers["year"] += 2000 if numbers["year"].max() < 69 else 0
     dates = pd.to_datetime(numbers, errors="coerce")
     if dates.count() < len(numbers.dropna()):
-        raise InputError(f"the columns {', '.join(parts.values())} do not all make dates")
+        return contents
     seconds, units = times.elapsed(dates)
     spent: Contents = dict.fromkeys(parts.values(), Unusable("is part of the time"))
     return contents | spent | {parts["year"]: Array(seconds, ROW, units)}

@@ -18,9 +18,14 @@ from pdesmith.errors import InputError
 def column(name: str, cells: Any, units: str, dialect: Dialect) -> Variable:
     """`cells` is a Series whose index is the row's number in the file."""
     item: Variable
+    cells = cells.dt.tz_convert(None) if isinstance(cells.dtype, pd.DatetimeTZDtype) else cells
     try:
         if cells.dtype.kind in "fciumM" and isinstance(cells.dtype, np.dtype):
-            item = variable(cells.to_numpy(), ROW, units) if cells.count() else Unusable("is empty")
+            item = (
+                variable(cells.to_numpy(), ROW, units)
+                if cells.iloc[:1].count() or cells.count()
+                else Unusable("is empty")
+            )
         else:
             cells = cells.mask(cells.isin(dialect.words)) if dialect.words else cells
             item = (
@@ -69,8 +74,6 @@ def _numbers(name: str, cells: Any, units: str, dialect: Dialect) -> Variable:
 
 
 def _times(cells: Any, dialect: Dialect) -> Array:
-    if not times.is_pattern(dialect.date_format) and (quick := times.iso_seconds(cells)):
-        return Array(quick[0], ROW, quick[1])
     places, distinct = pd.factorize(cells.to_numpy(object))
     is_time = np.array([times.is_time(cell, dialect.date_format) for cell in distinct])
     _refuse_mistyped([cell for cell in distinct[~is_time] if not is_no_value(cell)], cells, "a time")
@@ -101,4 +104,5 @@ def _refuse_mistyped(words: list[Any], cells: Any, kind: str) -> None:
             text = str(word).strip()[:40]
             flag = "give its --date-format" if text.count(":") > 1 else "name it with --missing"
             row = (cells == word).idxmax()
-            raise InputError(f"holds {text!r} in row {row}, which is not {kind}; correct it, or {flag}")
+            hint = "; --header-rows says where the values begin" if row < cells.index[0] + 30 else ""
+            raise InputError(f"holds {text!r} in row {row}, which is not {kind}; correct it, or {flag}{hint}")

@@ -180,6 +180,43 @@ def _tektronix_or_siglent(top: Top) -> Layout:
     return Layout(Head(start, names, [*(across or ["s"])[:1], *up] if len(up) == len(names) - 1 else ()), ",")
 
 
+def _yokogawa(top: Top) -> Layout:
+    start = int(top.row(0)[1]) + 1
+    names, units, origin, step = (
+        top.setting(key)[1:] for key in ("TraceName", "VUnit", "HOffset", "HResolution")
+    )
+    header = [None, *(f"{name} [{unit}]" for name, unit in zip(names, units, strict=True) if name)]
+    return Layout(Head(start, header), ",", time_base=_base(origin[0], step[0]))
+
+
+def _graphtec(top: Top) -> Layout:
+    """The milliseconds of each time have a column of their own."""
+    start = top.first_values()
+    labels = list(zip(top.row(start - 2), top.row(start - 1), strict=False))[3:]
+    header = [None, "time", None, *(None if n.startswith("Alarm") else f"{n} [{unit}]" for n, unit in labels)]
+    join = partial(re.compile(r"(:\d\d),(\d+),").sub, lambda found: f"{found[1]}.{found[2]:0>3},,")
+    return Layout(Head(start, header), ",", rewrite=join)
+
+
+def _spice(top: Top) -> Layout:
+    """In V(out) the brackets hold a node, not a unit."""
+    units = {"V": "V", "I": "A"}
+    return Layout(
+        Head(1, ["t [s]", *(f"{name} [{units.get(name[:1], '')}]" for name in top.row(0)[1:])]), "\t"
+    )
+
+
+def _grace(top: Top) -> Layout:
+    start = top.first_values()
+    said = dict(
+        re.findall(r'(?m)^@ *(xaxis|yaxis|s\d+) +(?:label|legend) +"(.*)"', "\n".join(top.lines[:start]))
+    )
+    count = len(top.lines[start].split()) - 1
+    unit = found[0] if (found := re.search(r"\([^(),]*\)$", said.get("yaxis", ""))) and count == 1 else "[]"
+    names = (f"{said.get(f's{number}', f's{number}')} {unit}" for number in range(count))
+    return Layout(Head(start, [said.get("xaxis", ""), *names]), " ")
+
+
 def _paraview(top: Top) -> Layout:
     """Points:0 is x, and U:1 is U_y."""
     names = [re.sub(r"[:_]([012])$", lambda found: "_" + "xyz"[int(found[1])], name) for name in top.row(0)]
@@ -248,6 +285,10 @@ EXPORTS: tuple[tuple[str, str, Callable[[Top], Layout]], ...] = (
     ("a Keysight waveform", r"x-axis,.*\nsecond,", _keysight),
     ("a Tektronix waveform", r'"?Record Length"?,[^,\n]*,[^,\n]*, *[-+]?\d', _tektronix_side_by_side),
     ("an oscilloscope's waveform", r"(.*\n){1,40}Vertical Units,", _tektronix_or_siglent),
+    ("a Yokogawa waveform", r'"Header Size",\d+\n"Model Name"', _yokogawa),
+    ("a Graphtec log", r'Vendor,"?GRAPHTEC(.*\n)+Number,Date&Time,ms,', _graphtec),
+    ("a SPICE waveform", r"time\t[VI]\w?\(", _spice),
+    ("a Grace or GROMACS plot", r"(#.*\n)*@ *(title|xaxis|TYPE)", _grace),
     ("ParaView's points", r'(.*,)?"?Points[:_]0\b', _paraview),
     ("a Fluent report", r'".*\n".*\n\("', _fluent),
     ("Tecplot's points", r"(?i)([ \t]*((#|title|filetype).*)?\n)*[ \t]*variables\s*=", _tecplot),

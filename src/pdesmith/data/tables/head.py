@@ -19,6 +19,7 @@ HEAD_ROWS = 300
 MOST_NAMES = 12
 """Under a longer row of names may come a row of positions."""
 Row = Sequence[Any]
+_PLAIN = re.compile(r"-?\d+([.,]\d+)?([eE][-+]?\d+)?")
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ def head_of(rows: Sequence[Row], stated: int | None = None) -> Head:
         if _filled(rows[index]) < (usual - margin) / 2 or widths[index] < least:
             break
         full.append(rows[index])
-    header, units = _names_and_units(full)
+    header, units = names_and_units(full)
     skipped = len(above) - bool(header) - bool(units)
     return Head(start, header, units, (f"{skipped} rows above the table are passed over",) if skipped else ())
 
@@ -73,7 +74,7 @@ def names_in(line: str) -> list[str]:
     return re.findall(r"\S+(?: +(?:\([^()]*\)|\[[^][]*\]))?(?: @ \S+)?", line)
 
 
-def _names_and_units(rows: Sequence[Row]) -> tuple[Row, Row]:
+def names_and_units(rows: Sequence[Row]) -> tuple[Row, Row]:
     """Of the full rows above the values, nearest first. Loggers add one below the units, with Avg in it."""
     for units, names in pairwise(rows[:3]):
         if _are_units(units, names):
@@ -92,6 +93,8 @@ def width(row: Row) -> int:
 
 
 def holds_values(row: Row) -> bool:
+    if len(row) > 1 and all(isinstance(cell, str) and _PLAIN.fullmatch(cell) for cell in row[:60][-2:]):
+        return True
     cells = [cell for cell in row[:60] if not is_no_value(cell)]
     values = sum(map(_is_value, cells))
     return values > 0 and (2 * values >= len(cells) or values > 1)

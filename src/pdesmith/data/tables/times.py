@@ -23,7 +23,7 @@ _YEAR_FIRST = re.compile(
     rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?(?:[T _]{_OF_DAY})?|\d{{4}}-\d\d|\d{{8}}[T _]\d{{4,6}}(?:\.\d+)?Z?"
     rf"|\d{{8}} {_OF_DAY}"
 )
-_ANY_ORDER = re.compile(rf"^(\d\d?)([-/.])(\d\d?)\2(\d{{4}}|\d\d)(?:[T ,]+({_OF_DAY}))?$")
+_ANY_ORDER = re.compile(rf"\d\d?([-/.])\d\d?\1(?:\d{{4}}|\d\d)(?:[T ,]+{_OF_DAY})?")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _MONTH_NAME = re.compile(
     rf"(?i)(?:[a-z]{{3,9}},? )?(?:\d\d?[ -]{_MONTH}|{_MONTH} \d\d?),?[ -]\d{{2,4}}(?:,? {_OF_DAY})?"
@@ -46,7 +46,7 @@ def is_time(cell: object, date_format: str | None = None) -> bool:
     if not isinstance(cell, str):
         return isinstance(cell, datetime.date | datetime.time | datetime.timedelta) and cell is not pd.NaT
     text = cell.strip()
-    if any(pattern.fullmatch(text) for pattern in (_YEAR_FIRST, _CLOCK, _ANY_ORDER, _MONTH_NAME)):
+    if _ANY_ORDER.fullmatch(text) or any(p.fullmatch(text) for p in (_YEAR_FIRST, _CLOCK, _MONTH_NAME)):
         return True
     return is_pattern(date_format) and not text.isdigit() and _matched([text], date_format).notna().all()
 
@@ -59,11 +59,8 @@ def is_pattern(date_format: str | None) -> bool:
     return "%" in (date_format or "")
 
 
-def iso_seconds(cells: Any) -> Seconds | None:
-    """The quick way, for a column that holds nothing but ISO 8601 in one time zone."""
-    with suppress(ValueError, TypeError):
-        return elapsed(pd.to_datetime(cells, format="ISO8601"))
-    return None
+def is_iso(cell: str | None) -> bool:
+    return bool(re.match(r"\d{4}-\d\d-\d\d", cell or ""))
 
 
 def seconds(texts: Any, date_format: str | None) -> Seconds:
@@ -79,10 +76,10 @@ def seconds(texts: Any, date_format: str | None) -> Seconds:
                 f"--date-format {shlex.quote(str(date_format))}"
             )
         return elapsed(dates)
-    texts = _with_points(texts).str.replace("_", " ")
+    texts = _with_points(texts) if "," in "".join(texts.array.to_numpy()) else texts
     is_open = texts.str.fullmatch(_ANY_ORDER)
     if not is_open.any():
-        return elapsed(_dates(texts))
+        return elapsed(_dates(texts.str.replace("_", " ")))
     if not is_open.all():
         raise InputError(
             f"mixes dates such as {texts[is_open].iloc[0]} and {texts[~is_open].iloc[0]}, "
@@ -133,16 +130,18 @@ def _matched(texts: Any, pattern: str | None) -> Any:
 
 def _in_the_one_order(texts: Any, stated: str | None) -> Seconds:
     """Of dates such as 01/02/24. With dots, the day comes before the month."""
-    parts = texts.str.extract(_ANY_ORDER).fillna("")
-    orders = ["dmy"] if parts.iloc[0, 1] == "." else ["dmy", "mdy"]
+    places, days = pd.factorize(texts.str.replace(r"[T ,].*", "", regex=True))
+    moments, clocks = pd.factorize(texts.str.replace(r"^[^T ,]*[T ,]*", "", regex=True))
+    midnight = pd.Timestamp("2000-01-01", tz="UTC")
+    of_day = (_dates(("2000-01-01 " + pd.Series(clocks)).str.strip()) - midnight).array[moments]
+    parts = pd.Series(days).str.split("[-/.]", expand=True)
     readings = {}
-    for order in [stated] if stated else [*orders, "ymd"]:
-        year, month, day = (parts[(0, 2, 3)[order.index(letter)]] for letter in "ymd")
-        year = year.where(year.str.len() == 4, np.where(year < "69", "20", "19") + year.str.zfill(2))
-        with suppress(InputError):
-            iso = year + "-" + month.str.zfill(2) + "-" + day.str.zfill(2) + " " + parts[4]
-            if day.str.len().max() <= 2:
-                readings[order] = elapsed(_dates(iso.str.strip()))
+    for order in [stated] if stated else ["dmy", "ymd"] if "." in days[0] else DATE_ORDERS:
+        year, month, day = (parts[order.index(letter)].str.zfill(2) for letter in "ymd")
+        year = year.where(year.str.len() == 4, np.where(year < "69", "20", "19") + year)
+        dates = _matched(year + "-" + month + "-" + day, "%Y-%m-%d")
+        if dates.notna().all():
+            readings[order] = elapsed(pd.Series(dates.array[places] + of_day))
     spans = {order: values.max() for order, (values, _) in readings.items()}
     if "ymd" in spans and spans["ymd"] > min(spans.values()):
         del readings["ymd"]  # a year in front is rare, and no rival if it turns days into years
