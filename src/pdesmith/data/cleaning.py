@@ -85,10 +85,11 @@ def markers_in(values: NDArray[Any]) -> list[float]:
 def _far_values(source: str, values: NDArray[Any]) -> list[Caveat]:
     """Any logger may have its own marker: an extreme value with few digits, far from all the others."""
     low, high = _ends(values)
-    suspects = [end for end in {low, high} if float(f"{end:.7g}") == end and end * 100 % 1 < 1e-6]
-    if not suspects:
-        return []
-    first, last = _ends(np.where((values == low) | (values == high), np.nan, values))
+    for part in (values.flat[::997], values):  # a few values usually span most of the range
+        first, last = _ends(np.where((part == low) | (part == high), np.nan, part))
+        if last - first >= (high - low) / 2:
+            return []
+    suspects = [end for end in {low, high} if float(f"{end:.7g}") == end == round(end, 2)]
     return [
         Caveat(
             f"{end:g} in {source} is far from the other values, and is likely a marker for no reading; "

@@ -132,8 +132,9 @@ def is_monotonic(nodes: NDArray[Any]) -> bool:
 
 def is_even(nodes: NDArray[Any]) -> bool:
     even, step = np.linspace(float(nodes[0]), float(nodes[-1]), len(nodes), retstep=True)
-    rounding = min(2 * precision(nodes) * np.abs(even).max(), 0.1 * abs(step))
-    return bool(np.abs(nodes - even).max() < max(rounding, EVEN_WITHIN * abs(step)))
+    rounding = min(2 * precision(nodes) * np.abs(even[[0, -1]]).max(), 0.1 * abs(step))
+    even -= nodes
+    return bool(max(even.max(), -even.min()) < max(rounding, EVEN_WITHIN * abs(step)))
 
 
 def in_order(letter: str, nodes: NDArray[Any]) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
@@ -141,7 +142,7 @@ def in_order(letter: str, nodes: NDArray[Any]) -> tuple[NDArray[np.float64], NDA
     is_sorted = (nodes[1:] > nodes[:-1]).all()
     order = np.arange(len(nodes)) if is_sorted else np.argsort(nodes)
     nodes = nodes if is_sorted else nodes[order]
-    ordered = nodes.astype(float)
+    ordered = nodes.astype(float, copy=False)
     if not np.isfinite(ordered).all():
         raise InputError(
             f"the coordinate {letter} has missing values; give it with --coord {letter}=LOW:HIGH"

@@ -145,9 +145,8 @@ def _is_label(name: str, column: Array) -> bool:
 
 
 def varies(values: NDArray[Any]) -> bool:
-    first = values[:1000][np.isfinite(values[:1000])]
-    finite = first if (first != first[:1]).any() else values[np.isfinite(values)]
-    return bool((finite != finite[:1]).any())
+    parts = (part[np.isfinite(part)] for part in (values[::997], values))  # a few values usually tell
+    return any((finite != finite[:1]).any() for finite in parts)
 
 
 def _whole(names: Collection[str]) -> list[str]:

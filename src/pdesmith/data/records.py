@@ -113,7 +113,8 @@ def _in_order(letters: Sequence[str]) -> list[str]:
 def _taken(values: Values, own: Sequence[str], picks: Mapping[str, NDArray[np.intp]]) -> Values:
     """With the nodes and the order of axes that `picks` has."""
     for axis, letter in enumerate(own):
-        order, before = picks[letter], (slice(None),) * axis
+        order = picks[letter]
+        before: tuple[Any, ...] = (slice(None),) * axis
         step = 1 if order[0] <= order[-1] else -1
         if (np.diff(order) == step).all():  # as slices, so that a stride reads no more than it takes
             low, high = sorted((order[0], order[-1]))

@@ -1,4 +1,7 @@
-"""Units as files spell them. They are carried and multiplied, and never converted."""
+"""Units as files spell them. They are carried and multiplied, and never converted.
+
+pint would add a second to each run, refuses ``cells`` and ``m s-1``, and takes ``au`` for a length.
+"""
 
 import re
 from collections.abc import Iterable, Mapping

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ import pandas as pd
 
 from pdesmith.data.contents import Caveat, Contents, check_size
 from pdesmith.data.dialect import Dialect
+from pdesmith.data.headers import is_unit
 from pdesmith.data.tables import MAX_CELLS, MAX_COLUMNS, MOST_UNNAMED, table
 from pdesmith.data.tables.exports import Layout, described
 from pdesmith.data.tables.head import (
@@ -35,15 +36,16 @@ from pdesmith.errors import InputError
 from pdesmith.language.files import decoded, read_text
 
 MAX_BYTES = 300_000_000
-TOP_BYTES = 500_000
+TOP_BYTES = 200_000
 """Of a larger file only so much is decoded here, if pandas can be left to read the rest."""
+SAMPLE_ROWS = 50
 SEPARATORS = "\t;|, "
 _COMMENT = re.compile(r"[ \t]*(#(?![,;\t]|N/A|[A-Z/0]+[!?])|%|//|!)+ ?")
 _QUOTED_ROW = re.compile(r'(?:(?:"(?:[^"]|"")*+"|[^",;\t|]*+)(?:[,;\t|]|$))*+')
 
 
 def read(path: Path, dialect: Dialect) -> Contents:
-    top, length = _plain_top(path) or (read_text(path, MAX_BYTES), None)
+    top, length = _top(path) or (read_text(path, MAX_BYTES), None)
     if re.match(r"\s*[<{]", top):
         raise InputError("it holds HTML, XML or JSON, not a table; save it as CSV")
     most = HEAD_ROWS + (dialect.header_rows or 0)
@@ -67,24 +69,21 @@ def read(path: Path, dialect: Dialect) -> Contents:
     if head.header and (first := next(filter(holds_values, rows), None)):
         _check_header(head, first, layout.separator)
 
-    sample = list(zip_longest(*(row[:count] for row in rows)))
+    sample = list(zip_longest(*(row[:count] for row in rows[:SAMPLE_ROWS])))
     body = _body(path if length else values, layout, count, dialect, sample)
     return table(*_as_declared(layout, body), dialect, sample)
 
 
-def _plain_top(path: Path) -> tuple[str, int] | None:
-    """The first lines and the number of all, of a large file whose other lines are plain."""
+def _top(path: Path) -> tuple[str, int] | None:
+    """The first lines and the number of all, of a large file whose lines pandas will count as we do."""
     if not TOP_BYTES < path.stat().st_size <= MAX_BYTES:
         return None
     with path.open("rb") as file:
-        top = b"".join(file.readlines(TOP_BYTES))
-        length = top.count(b"\n")
-        while block := file.read(1 << 18):
-            if not _is_plain(block):
-                return None
-            length += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
-    text = decoded(top)
-    return (text, length) if text.count("\n") == top.count(b"\n") and b"\0" not in top else None
+        top = file.read(TOP_BYTES) + b"".join(islice(file, SAMPLE_ROWS))
+        blocks = (np.frombuffer(block, np.uint8) for block in iter(partial(file.read, 1 << 17), b""))
+        later = sum(int(np.count_nonzero(block == ord("\n"))) for block in blocks)
+    text, first = decoded(top), top.count(b"\n")
+    return (text, first + later) if text.count("\n") == first and b"\0" not in top else None
 
 
 def _unwrapped(lines: list[str]) -> list[str]:
@@ -153,7 +152,7 @@ def _commented(head: Head, lines: list[str], separator: str, count: int) -> Head
         if not (fitting := [cells for cells in (*options, cells_of(line, " ")) if len(cells) == count]):
             break
         rows.append(fitting[0])
-    header, units = names_and_units(rows)
+    header, units = names_and_units(rows if rows and any(map(is_unit, rows[0])) else rows[:1])
     return replace(head, header=header, units=units)
 
 
@@ -227,7 +226,9 @@ def _parsed(source: Path | str, layout: Layout, count: int, **options: Any) -> A
         with suppress(pd.errors.ParserError):  # the whole text will show where the fault is
             options |= {"compression": None, "encoding_errors": "replace"}
             body = pd.read_csv(source.resolve(), names=range(count), skiprows=start, **options)
-            return body.set_axis(body.index + start + 1)
+            has_text = any(dtype.kind == "O" for dtype in body.dtypes)
+            if not has_text or _is_plain(source.read_bytes()[TOP_BYTES:]):
+                return body.set_axis(body.index + start + 1)
         source = _values(read_text(source, MAX_BYTES), layout)
     rest, *footer = source.rsplit("\n", 20)
     for place, line in enumerate(footer):  # a closing remark may have more words than the table has columns

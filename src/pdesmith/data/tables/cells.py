@@ -91,7 +91,7 @@ def _dated(name: str, numbers: Array, dialect: Dialect) -> Array:
     if dates := times.compact_seconds(values, dialect.date_format):
         said = Caveat(f"{name} is read as dates, in seconds; if it holds numbers, pass --date-format none")
         return Array(dates[0], ROW, dates[1], (said,))
-    if 25_000 < values.min() <= values.max() < 60_000:
+    if values.iloc[:1000].dropna().between(25_000, 60_000).all() and values.max() < 60_000:
         said = Caveat(f"{name} is taken as it stands; as spreadsheet dates, its unit would be days")
         return replace(numbers, notes=(*numbers.notes, said))
     return numbers

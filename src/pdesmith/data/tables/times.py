@@ -90,8 +90,8 @@ def seconds(texts: Any, date_format: str | None) -> Seconds:
 
 def compact_seconds(numbers: Any, date_format: str | None) -> Seconds | None:
     """For a Series of numbers that spell dates, as 20240131 does. None if they are just numbers."""
-    patterns = [date_format] if is_pattern(date_format) else _COMPACT.get(len(f"{numbers.max():.0f}"), ())
-    some = numbers.iloc[:: len(numbers) // 100 + 1]
+    some = numbers.iloc[:: -(len(numbers) // 100 + 1)]
+    patterns = [date_format] if is_pattern(date_format) else _COMPACT.get(len(f"{some.max():.0f}"), ())
     readings = {p: _spelt(numbers, str(p)) for p in patterns if _spelt(some, str(p)) is not None}
     readings = {pattern: elapsed(dates) for pattern, dates in readings.items() if dates is not None}
     if not readings or is_pattern(date_format) or numbers.max() >= 10**7:

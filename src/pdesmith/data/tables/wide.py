@@ -16,7 +16,7 @@ from pdesmith.data.fields import MOST_SENSORS
 from pdesmith.data.headers import name_and_units
 from pdesmith.data.stored import loaded
 from pdesmith.data.tables.cells import column
-from pdesmith.data.tables.numbers import is_no_value, tidy
+from pdesmith.data.tables.numbers import tidy
 from pdesmith.errors import InputError
 
 VALUES = "values"
@@ -56,7 +56,7 @@ def top_row(cells: Sequence[Any], dialect: Dialect) -> tuple[str, Array | None] 
     ``0.5``, ``0.5 mm`` and ``x=0.5`` are positions, and so are many such as ``u17``, at no known place.
     """
     texts = [tidy(cell) if isinstance(cell, str) else cell for cell in cells]
-    if len(texts) < 2:
+    if len(texts) < 2 or not all(re.search(r"\d", str(text)) for text in texts):
         return None
     name = ""
     labelled = [_LABELLED.fullmatch(str(text)[:80]) for text in texts]
@@ -67,8 +67,6 @@ def top_row(cells: Sequence[Any], dialect: Dialect) -> tuple[str, Array | None] 
         texts = [found[2] for found in numbered if found]
         if all(text.isdigit() for text in texts) or not letter_of(name := stems.pop()):
             return ("", None) if len(texts) > MOST_SENSORS else None
-    if any(is_no_value(text) for text in texts):
-        return None
     nodes = column("the top row", pd.Series(texts, dtype=object), "", dialect)
     return (name, nodes) if isinstance(nodes, Array) and np.isfinite(loaded(nodes.values)).all() else None
 
