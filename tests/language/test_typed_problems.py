@@ -111,7 +111,25 @@ def test_a_derivative_is_not_taken_for_a_declared_name():
     [
         ("u_t = u_xx + u(1 - u)", {}, r"for a product write u\*\("),
         ("u_t = u_xx + f(x - t)", {"definitions": {"f": "x"}}, "not a function"),
-        ("u_t + uu_x = u_xx", {}, r"put \* between u and u"),
+        ("u_t + uu_x = u_xx", {}, r"write u\*u_x"),
+        ("iħ u_t = u_xx", {"parameters": {"ħ": 1}}, r"write I\*ħ for iħ"),
+        ("u_t = hP/kA*u_xx", {"parameters": dict.fromkeys("hPkA", 1)}, r"h\*P for hP, \(k\*A\) for kA"),
+        ("u_t = u_xx + 2^-kx", {"parameters": {"k": 1}}, r"\(k\*x\) for kx"),
+        *(("u_t = u_xx + U₀e^(−x)", {"parameters": {U: 1}}, rf"write {U}\*e for") for U in ("U0", "U_0")),
+        ("u_t = u_xx + e^-kx", {"parameters": {"k": 1}}, r"\(k\*x\) for kx"),
+        ("u_t = u_xx + x2", {}, r"write x\^2 for x2"),
+        ("u_t = u_xx + xᵗ", {}, "write a power with"),
+        ("u_t = u_xx + e−x", {}, r"exp\(-x\)"),
+        ("u_t = u_xx + sin2(x)", {}, r"sin\(...\)\^2"),
+        ("u_t = u_xx + Du/Dt", {"parameters": {"D": 1}}, "material derivative"),
+        *(
+            (f"u_t = u_xx + {term}", {table: {"q": 12}}, "q is a constant")
+            for term in ("∂q/∂t", "dq/dx", "(q)_x", "∇²q")
+            for table in ("parameters", "definitions")
+        ),
+        ("u_t = u_xx + dx/dt", {}, "x is a coordinate"),
+        ("u_t = u_xx", {"parameters": {r"\dot{q}": 1}}, "is not a name"),
+        ("u_t = u_xx", {"parameters": {"n": 1}, "boundary": {"x": "n̂·∇u = 0"}}, "hides the normal"),
         ("u_t = u_xx + sin(kx)", {"parameters": {"k": 1}}, r"write k\*x"),
         ("u_t = u_xx + πˣ", {}, "unknown name"),
         ("φ_t = φxx", {"initial": {"φ": 0}, "boundary": {"x": "periodic"}}, "did you mean 'φ_xx'"),
@@ -194,11 +212,39 @@ def test_an_undeclared_e_is_said_to_be_the_constant(cli):
         ),
         ("u_t = d/dx(u_x)", {"parameters": {"d": 1}}, ["is a quotient"]),
         ("u_t=\nu*u_xx", {}, ["raw string"]),
+        ("u_t = u_xx - 2*dt(q)", {"parameters": {"q": 1}}, [r"dt(q) is zero"]),
+        ("u_t = div(k*grad(u)) + dx(k)*u_x", {"parameters": {"k": 1}}, []),
+        *(
+            (f"u_t = u_xx + {term}", {}, ["lost a raised exponent"])
+            for term in ("2.5 × 10−1", "10-3", "2 × 10 − 3", "2.1 × 105", "(1 + x)−1")
+        ),
+        ("u_t = u_xx + 0·5", {}, ["decimals with a point"]),
+        ("u_t = u_xx + x^1/2", {}, ["for a root"]),
+        ("u_t = u_xx + H(x - 0.5)", {"parameters": {"H": 1}}, ["write a step"]),
+        *(
+            (f"u_t = u_xx + {term}", {}, [])
+            for term in ("2 × 10⁻¹", "2·10^3", "2 × 100", "1e-10-1", "x/10-1")
+        ),
     ],
 )
 def test_warnings(equation, tables, warnings):
     given = rod(equation, **tables).warnings
     assert len(given) == len(warnings) and all(map(str.__contains__, given, warnings))
+
+
+def test_a_warning_outlives_a_change_of_parameters():
+    problem = rod("u_t = D u_xx - k u", parameters={"D": "2.5 × 10−1", "k": 1})
+    assert problem.parameters["D"] == 24
+    assert problem.with_parameters({"k": 2}).warnings == problem.warnings != ()
+    assert problem.with_parameters({"D": 0.25}).warnings == ()
+
+
+@pytest.mark.parametrize("flux", ["n·∇u", "-q·n", r"(\nabla u + b)\cdot\mathbf{n} - b·n"])
+def test_n_is_the_outward_normal(flux):
+    sides = {"x-": f"{flux} = -1", "x+": "u = 1", "y": f"{flux} = 0"}
+    problem = Problem("Δu = 0", domain=SQUARE, boundary=sides, definitions={"q": "-∇u", "b": "(1, 2)"})
+    assert problem.boundary["x-"][0].residual == 1 - sp.Symbol("u_x")
+    assert Problem.from_toml(problem.to_toml()) == problem
 
 
 def test_a_parameter_of_an_obstacle_or_of_a_side_is_used():

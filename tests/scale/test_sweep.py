@@ -176,6 +176,12 @@ def test_a_run_that_was_half_saved_is_solved_again(after_a_crash, tmp_path):
         ({"a": ["1", "1"]}, {}, "1 is given twice"),
         ({"a": ["1", "2*"]}, {}, r"with a = 2\*"),
         ({"a": ["1"]}, {"parameters": {"a": 2}}, "both --set and --sweep"),
+        ({"κ": ["1"]}, {"parameters": {"kappa": 2}}, "both --set and --sweep"),
+        ({"κ": ["1"], "kappa": ["2"]}, {}, "kappa is given twice"),
+        ({"a": ["1"]}, {"tol": "small"}, "--tol must be a positive number, not 'small'"),
+        ({"a": ["1"]}, {"max_seconds": None}, "--max-seconds must be a positive number"),
+        ({"a": ["1"]}, {"frames": None}, "--frames must be a whole number"),
+        ({"a": ["1"]}, {"max_memory": "4G"}, "a positive number of GB, or a size"),
         ({"a": ["1", "2"]}, {"method": "fourrier"}, "did you mean 'fourier'"),
         ({"a": ["1"]}, {"tol": -1}, "--tol must be a positive number"),
         (dict.fromkeys(["a", "kappa"], tuple(map(str, range(40)))), {}, "1600 runs is past the limit"),
@@ -185,6 +191,11 @@ def test_a_wrong_sweep_is_refused_and_leaves_nothing(heat, tmp_path, values, opt
     with pytest.raises(InputError, match=message):
         sweep(heat, values, out=tmp_path / "run", **options)
     assert not (tmp_path / "run").exists()
+
+
+def test_a_parameter_is_swept_in_another_spelling(heat, tmp_path):
+    done = sweep(heat, {"κ": ["2"]}, out=tmp_path / "run", report=False)
+    assert done.ok and done.runs[0].parameters == {"κ": 2}
 
 
 def test_trials_run_on_a_cluster(cluster, tmp_path):

@@ -50,7 +50,7 @@ def sweep(
         done: dict[int, Run] = {}
 
         def outcome(index: int, result: Mapping[str, Any], folder: str | None = None) -> Run:
-            numbers = {name: problems[index].parameters[name] for name in values}
+            numbers = {name: problems[index].parameters[given.declared_as(name)] for name in values}
             return Run(chosen[index], numbers, result, folder)
 
         def keep(index: int, solved: _Solved, remark: str = "") -> None:

@@ -41,8 +41,8 @@ SIGNS = {
 UPRIGHT = ("mathrm", "mathit", "text", "textrm", "operatorname")
 BOLD = ("mathbf", "boldsymbol", "bm", "vec")
 SIZES = ("left", "right", *(big + side for big in ("big", "Big", "bigg", "Bigg") for side in ("", "l", "r")))
-SPACES = ("quad", "qquad", "displaystyle", "nonumber")
-COMMANDS = frozenset((*NAMES, *SIGNS, *UPRIGHT, *BOLD, *SIZES, *SPACES, "begin", "rm"))
+SPACES = ("quad", "qquad", "displaystyle", "textstyle", "nonumber", "notag")
+COMMANDS = frozenset((*NAMES, *SIGNS, *UPRIGHT, *BOLD, *SIZES, *SPACES, "begin", "rm", "label", "tag"))
 
 _SPELT = str.maketrans(GREEK)
 

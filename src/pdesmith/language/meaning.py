@@ -1,8 +1,10 @@
 """Syntax tree to SymPy: names are looked up, vectors resolved and limits held."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -13,8 +15,11 @@ from pdesmith.errors import InputError, suggestion
 from pdesmith.language.calculus import MAX_ORDER, MAX_SIZE, Jets, Partial, size
 from pdesmith.language.functions import CONSTANTS, FUNCTIONS, OTHER_SPELLINGS
 from pdesmith.language.numeric import Program, with_whole_exponents
+from pdesmith.language.parser import MATERIAL
+from pdesmith.language.products import is_normal
 from pdesmith.language.syntax import Source
-from pdesmith.language.tree import Node
+from pdesmith.language.tokens import is_raised
+from pdesmith.language.tree import Node, plain_text
 from pdesmith.language.vocabulary import VECTOR_OPERATORS, Vocabulary, is_operator
 
 MAX_EXPONENT = 1000
@@ -113,6 +118,13 @@ class _Builder:
             return sp.Tuple(value)
         raise self.source.error(f"expected a vector of {count} components, such as k*grad(u)", node.start)
 
+    def vector_or_normal(self, node: Node) -> sp.Tuple:
+        if self.scope.on_boundary and is_normal(node, self.scope.vocabulary):
+            names = [f"n_{axis}" for axis in self.space(node)]
+            if self.scope.declared.isdisjoint(names):
+                return sp.Tuple(*map(sp.Symbol, names))
+        return self.vector(node)
+
     def test(self, node: Node) -> Boolean:
         value = self.build(node)
         if isinstance(value, sp.Tuple) or value.is_Symbol or not isinstance(value, Boolean):
@@ -175,10 +187,36 @@ class _Builder:
         if name.lower() in ("inf", "infinity", "oo"):
             hint = "; end the domain far enough away, at a finite value"
         elif name in ("i", "j", "e"):
-            hint = "; declare it, or write " + ("exp(1)" if name == "e" else "I for the imaginary unit")
-        elif not derivatives and (factors := scope.vocabulary.factors(name)):
-            hint = f"; declare it, or for a product write {'*'.join(factors)}"
+            meant = (
+                "a power of e as exp(-x), and e alone as exp(1)"
+                if name == "e"
+                else "I for the imaginary unit"
+            )
+            hint = f"; declare it, or write {meant}"
+        elif any(map(is_raised, self.source.text[node.start :][: len(name)])):
+            hint = "; write a power with ^"
+        elif name.startswith("D") and re.search(r"(/|\}\s*\{)\s*Dt\b", self.source.text):
+            hint = f"; is this a material derivative? {MATERIAL}"
+        elif not derivatives:
+            hint = self.run_together(name) or hint
         raise self.source.error(f"unknown name {name!r}{hint or '; declare it in [parameters]'}", node.start)
+
+    def run_together(self, name: str) -> str:
+        """If `name` splits into known names, a hint with the product for it and for each other such name."""
+        nodes = [node for tree in self.source.sides() for node in tree.walk()]
+        bases = {node.children[0].text for node in nodes if node.kind == "power"}
+        names = dict.fromkeys([name, *(node.text for node in nodes if node.kind == "name")])
+        known = self.scope.vocabulary
+        found = {typed: known.as_product(typed, typed in bases) for typed in islice(names, 100)}
+        # 1/kA must not become 1/k*A
+        ends = {sign.end() for sign in re.finditer(r"(?:[/÷^]|\*\*)[-−\s]*", self.source.text)}
+        bound = {node.text for node in nodes if node.start in ends}
+        products = ", ".join(
+            f"({product}) for {typed}" if typed in bound else f"{product} for {typed}"
+            for typed, product in found.items()
+            if product
+        )
+        return f"; letters that touch are one name. Declare it, or write {products}" if found[name] else ""
 
     def partial(self, value: sp.Expr, letter: str, node: Node) -> sp.Expr:
         jets = self.scope.jets
@@ -215,7 +253,7 @@ class _Builder:
             return self.operator(node, node.children[0])
         if name == "dot":
             self.check_count(node, range(2, 3))
-            return sp.Add(*map(sp.Mul, *map(self.vector, node.children)))
+            return sp.Add(*map(sp.Mul, *map(self.vector_or_normal, node.children)))
         if name not in FUNCTIONS:
             hint = suggestion(name, [*FUNCTIONS, *VECTOR_OPERATORS, "dot"])
             if name.lower() in ("heaviside", "step", "h", "floor", "ceil", "piecewise", "if"):
@@ -224,6 +262,10 @@ class _Builder:
                 hint = f"; for a product write {name}*(...)"
             elif name.lower() in ("d", "diff", "derivative"):
                 hint = _SUBSCRIPTS
+            elif name[:-1] in FUNCTIONS and name[-1].isdigit() and name[:-1] != "log":
+                hint = f"; for a power write {name[:-1]}(...)^{name[-1]}"
+            elif not hint and (product := self.scope.vocabulary.as_product(name)):
+                hint = f"; for a product write {product}*(...)"
             raise self.source.error(f"unknown function {name!r}{hint}", node.start)
         self.check_count(node, FUNCTIONS[name].arguments)
         first, *rest = node.children
@@ -239,17 +281,26 @@ class _Builder:
             raise self.source.error(message, node.start)
 
     def operator(self, node: Node, argument: Node) -> Value:
+        value = self.vector(argument) if node.text == "div" else self.scalar(argument)
+        if node.is_notation:
+            self.check_varies(value, node)
         if node.text not in VECTOR_OPERATORS:
-            return self.partial(self.scalar(argument), node.text[1], node)
+            return self.partial(value, node.text[1], node)
         axes = self.space(node)
-        if node.text == "div":
-            vector = self.vector(argument)
-        else:
-            value = self.scalar(argument)
-            vector = sp.Tuple(*[self.partial(value, axis, node) for axis in axes])
+        vector = value if node.text == "div" else sp.Tuple(*[self.partial(value, a, node) for a in axes])
         if node.text == "grad":
             return vector
         return sp.Add(*[self.partial(part, axis, node) for part, axis in zip(vector, axes, strict=True)])
+
+    def check_varies(self, value: Value, node: Node) -> None:
+        """Books write dp/dx for a given gradient, where the derivative of the declared p is zero."""
+        jets, names = self.scope.jets, {symbol.name for symbol in value.free_symbols}
+        is_constant = names <= {*self.scope.parameters, *self.scope.unknowns}
+        is_coordinate = value.is_Symbol and value.name in jets.coordinates
+        if is_constant or (is_coordinate and node.text not in (f"d{value.name}", *VECTOR_OPERATORS)):
+            what = f"{plain_text(node.children[0])} is a {'constant' if is_constant else 'coordinate'}"
+            message = f"{what}, so is this meant to be zero? For a given rate, gradient or difference "
+            raise self.source.error(f"{message}declare a name; else write {plain_text(node)}", node.start)
 
     def _tuple(self, node: Node) -> sp.Tuple:
         return sp.Tuple(*map(self.scalar, node.children))
@@ -271,7 +322,8 @@ class _Builder:
         ]
         vectors = [factor for factor in factors if isinstance(factor, sp.Tuple)]
         if len(vectors) > 1:
-            raise self.source.error("two vectors are multiplied; write dot(a, b)", node.start)
+            message = "two vectors are multiplied; write dot(a, b), or a cross product by its components"
+            raise self.source.error(message, node.start)
         scale = sp.Mul(*[factor for factor in factors if not isinstance(factor, sp.Tuple)])
         return _scaled(vectors[0], scale) if vectors else scale
 

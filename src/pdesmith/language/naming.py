@@ -1,6 +1,7 @@
 """What the names in a problem are: their order of definition, the fields, and who governs whom."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 
 from pdesmith.errors import InputError
@@ -76,13 +77,11 @@ def infer_fields(
             "equations: no field is found; write derivatives as subscripts, such as u_t and u_xx, "
             'or list the fields: fields = ["u"]'
         )
-    known = Vocabulary(tuple(coordinates), frozenset(declared), fields=frozenset([*fields, *with_initial]))
+    known = Vocabulary(tuple(coordinates), frozenset(declared))
     for name in names_in(in_equations) if len(fields) != count else ():
-        if base(name) in fields and (factors := known.factors(base(name))):
-            message = (
-                f"{base(name)} is taken as one name; for a product put * between {' and '.join(factors)}"
-            )
-            raise InputError(f"equations: {message}")
+        others = replace(known, fields=frozenset([*fields, *with_initial]) - {base(name)})
+        if base(name) in fields and (product := others.as_product(name)):
+            raise InputError(f"equations: {name} is taken as one name; for a product write {product}")
     if len(fields) != count:
         found = f"{len(fields)} fields ({', '.join(fields)})" if len(fields) > 1 else f"the field {fields[0]}"
         raise InputError(

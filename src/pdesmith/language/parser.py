@@ -1,6 +1,7 @@
 """Tokens to a syntax tree, by recursive descent. Each notation becomes nodes of the one grammar."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -8,10 +9,11 @@ from pdesmith.language import products
 from pdesmith.language.calculus import MAX_ORDER
 from pdesmith.language.products import Ending
 from pdesmith.language.tokens import BRACKETS, TextError, Token, after_exponent, closing_brackets
-from pdesmith.language.tree import Kind, Node, call
+from pdesmith.language.tree import Kind, Node, call, notation
 from pdesmith.language.vocabulary import VECTOR_OPERATORS, Vocabulary, is_operator
 
 MAX_NESTING = 40
+MATERIAL = "Write it out, as in u_t + b·∇u for Du/Dt"
 _ARGUMENT_BRACKETS = ("(", "[", "{", "\\{")
 _DERIVATIVES = "write a derivative as ∂u/∂x, ∂²u/∂x², ∂_x u or u_x"
 
@@ -101,9 +103,12 @@ class Parser:
         factors, signs = [self.signed()], list[str]()
         while (sign := self.take(*explicit)) or self.begins_factor():
             is_function = self.next.kind == "name" and self.vocabulary.is_function(self.next.text)
+            ahead = self.tokens[self.index : self.index + 8]
+            if not sign and signs[-1:] == ["/"] and self.next.kind != "number":
+                question = products.above_or_below(factors, signs, self.signed(), self.vocabulary)
+                raise TextError(question, ahead[0].start)
             if not sign:
-                ahead = self.tokens[self.index : self.index + 8]
-                products.check_adjacent(self.ending, "".join(signs[-1:]), self.peek(-1), ahead, is_function)
+                products.check_adjacent(self.ending, self.peek(-1), ahead, is_function)
             else:
                 products.check_signed(self.ending, factors[-1], self.peek(-1), is_function, self.vocabulary)
             signs.append(sign or "*")
@@ -174,10 +179,9 @@ class Parser:
             case "√" | "\\sqrt":
                 return self.root()
             case "\\dot" | "\\ddot":
-                letters = "t" * self.pop().text.count("d")
-                node = self.differentiated(self.latex_argument(), letters, token.start)
-                self.ending = Ending.FIELD
-                return node
+                return self.dotted()
+            case "(" if [self.peek(ahead).text for ahead in (2, 3, 4)] == ["·", "∇", ")"]:
+                return self.advection()
             case "|" | "\\lvert":
                 return call("abs", token.start, self.bracketed())
         node = self.bracketed()
@@ -242,7 +246,7 @@ class Parser:
             raise self.error(products.ARGUMENT)
         is_list = len(items) == 1 and items[0].kind == "tuple" and name not in ("abs", "div")
         node = call(name, start, *(items[0].children if is_list else items))
-        self.ending = products.ending_of_call(node, self.vocabulary)
+        self.ending = products.ending_of_call(node, self.vocabulary, is_invisible and name != "sqrt")
         return node
 
     def operand(self, ending: Ending) -> Node:
@@ -300,6 +304,10 @@ class Parser:
             if not self.take("}"):
                 raise self.error(f"the orders above and below differ; {_DERIVATIVES}")
             return self.derivative(operand, letters, start)
+        mark = self.peek(1).text
+        is_repeated = mark == self.peek(below + 1).text and self.peek(below + 2).kind == "name"
+        if is_repeated and mark in ("D", "d", "δ", "delta"):
+            raise TextError(f"is this a derivative, or does {mark} cancel? {MATERIAL}", start)
         return replace(_quotient(self.latex_argument(), self.latex_argument()), start=start)
 
     def partial(self) -> Node:
@@ -346,8 +354,29 @@ class Parser:
             raise TextError("write ∇u, b·∇u, ∇·(k∇u) or ∇²u, and a curl by its components", token.start)
         node = self.operand(Ending.OPERATOR)
         for name in names:
-            node = call(name, token.start, node)
+            node = notation(name, token.start, node)
         return self.within_order(node)
+
+    def advection(self) -> Node:
+        """``(v·∇)c``"""
+        start, velocity = self.pop().start, self.atom()
+        for sign in "·∇)":
+            self.expect(sign)
+        gradient = notation("grad", start, self.operand(Ending.OPERATOR))
+        if products.is_normal(velocity, self.vocabulary):
+            return products.along_normal(gradient, self.vocabulary)
+        return call("dot", start, velocity, gradient)
+
+    def dotted(self) -> Node:
+        """A dot is a time derivative on a field. Elsewhere it may be part of a name, as of a heat source."""
+        dot, node = self.pop(), self.latex_argument()
+        if node.kind == "name" and not self.vocabulary.may_be_field(node.text):
+            message = f"{node.text} is no field, so what does its dot mean? For a source or a rate write "
+            raise TextError(
+                f"{message}{node.text} without the dot; for its derivative, dt({node.text})", dot.start
+            )
+        self.ending = Ending.FIELD
+        return self.differentiated(node, "t" * dot.text.count("d"), dot.start)
 
     def marked(self, node: Node) -> Node:
         """With its primes, or with the subscript after its bracket."""
@@ -355,6 +384,10 @@ class Parser:
         if mark.kind == "subscript":
             if before.text not in (")", "]", "\\}") and node.kind != "name":
                 raise TextError("a subscript must follow a name or a bracket, as in (u^2)_x", mark.start)
+            inside = self.tokens[bisect_left(self.tokens, node.start, key=lambda t: t.start) : self.index]
+            if node.kind == "name" and sum(token.text == "∂" for token in inside) > 1:
+                message = f"is {mark.text} held fixed, or is this another derivative? Write {node.text} or "
+                raise TextError(f"{message}{node.text}{mark.text}", mark.start)
             return self.differentiated(node, self.vocabulary.letters(mark.text), node.start)
         if len(coordinates) != 1:
             options = " or ".join(f"u_{letter * len(mark.text[:MAX_ORDER])}" for letter in coordinates or "x")
@@ -378,7 +411,7 @@ class Parser:
         if "n" in letters:
             raise TextError("only a field has a normal derivative; write it out", start)
         for letter in letters:
-            node = call(f"d{letter}", start, node)
+            node = notation(f"d{letter}", start, node)
         return self.within_order(node)
 
     def check_letters(self, letters: str, start: int) -> None:

@@ -61,7 +61,7 @@ class Problem:
         typed = reading.with_plain_keys(
             document.checked({"equations": equations, "fields": fields, **tables})
         )
-        self.document = typed
+        self.document = self._typed = typed
         """The tables of the file; once they are read, with each formula in the plain spelling."""
         self.folder = Path(folder).absolute()
         self.data: dict[str, DataRef] = {}
@@ -136,14 +136,19 @@ class Problem:
 
     def with_parameters(self, values: Mapping[str, complex | str]) -> "Problem":
         """A copy with other values of some parameters. Whatever was written in terms of them follows."""
-        values = {
-            self._vocabulary.spelling(normal_name(name)) or name: value for name, value in values.items()
-        }
-        for name in values:
+        names = list(map(self.declared_as, values))
+        for name in names:
+            if names.count(name) > 1:
+                raise InputError(f"{name} is given twice, in two spellings")
             if name not in self.parameters:
                 known = ", ".join(self.parameters) or "none"
                 raise InputError(f"{name!r} is not a parameter of this problem, which has {known}")
-        return self.replaced(parameters={**self.document.get("parameters", {}), **values})
+        parameters = self._typed.get("parameters", {}) | dict(zip(names, values.values(), strict=True))
+        return self.replaced(**self._typed | {"parameters": parameters})  # as typed, to keep the warnings
+
+    def declared_as(self, name: str) -> str:
+        """The spelling that this problem has for a name: ``κ`` for ``kappa``."""
+        return self._vocabulary.spelling(normal_name(name)) or name
 
     def replaced(self, **tables: Any) -> "Problem":
         """A copy with some keys of the file replaced whole."""

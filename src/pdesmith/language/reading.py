@@ -1,5 +1,6 @@
 """The vocabulary of a problem: what its tables declare, and which of the other names are its fields."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -25,7 +26,7 @@ def with_plain_keys(tables: Document) -> dict[str, Any]:
             return key
         with suppress(InputError):
             tree = Source(table, key, Vocabulary(_coordinates(tables))).expression()
-            if tree.kind == "name" and (table in ("initial", "exact") or not set(key) & set("'′")):
+            if tree.kind == "name" and (table in ("initial", "exact") or not re.search(r"['′]|\\dd?ot", key)):
                 return tree.text
         return key
 

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 from pdesmith.errors import suggestion
@@ -11,30 +12,37 @@ from pdesmith.language import latex
 BRACKETS = {"(": ")", "[": "]", "{": "}", "\\{": "\\}", "\\lvert": "\\rvert"}
 LOWERED = "₀₁₂₃₄₅₆₇₈₉ₐₑₒₓₕₖₗₘₙₚₛₜᵢᵣ"
 _RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹"
-_TYPOGRAPHY = str.maketrans("−–‐‑×⋅∙•∗÷∆𝜕′’⩽⩾", "----*···*/Δ∂''≤≥")
-_WORD = rf"[^\W{_RAISED}]"
-_NAME = rf"[^\W\d_{_RAISED}](?:(?!_[{{\\∞]){_WORD})*"
+_TYPOGRAPHY = str.maketrans("−–‐‑×⋅∙•∗÷⁄∕∆𝜕′’⩽⩾", "----*···*///Δ∂''≤≥")
+VULGAR = "½⅓⅔¼¾⅕⅖⅗⅘⅙⅚⅐⅛⅜⅝⅞⅑⅒"
+_WORD = rf"[^\W{_RAISED}{VULGAR}]"
+_NAME = rf"[^\W\d_{_RAISED}{VULGAR}](?:(?!_[{{\\∞]){_WORD})*"
 _COMMAND = r"\\[A-Za-z]+"
 _GROUP = r"\{(?:[^{}]|\{[^{}]*\})*\}"
 _FONTS = "|".join((*latex.UPRIGHT, *latex.BOLD))
+_BOLD = rf"\\(?:{'|'.join(latex.BOLD)})\s*"
+_BOLD_N = rf"(?:n|{_BOLD}(?:n|\{{n\}}))"
 _TOKEN = re.compile(
     rf"(?P<space>(?:[\s\u200b~]|\\[,;:! ]|\\(?:{'|'.join(latex.SPACES)})(?![A-Za-z])|&(?=\s*=))+)"
     r"|(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)"
     rf"|(?P<raised>⁻?[{_RAISED}]+)"
     rf"|(?P<subscript>_(?:{_GROUP}|\\(?:{_FONTS}){_GROUP}|{_COMMAND}|∞|{_WORD}+)|(?<=[∂)])[{LOWERED}]+)"
+    rf"|(?P<normal>n\u0302|\\hat\s*(?:{_BOLD_N}|\{{\s*{_BOLD_N}\s*\}})|{_BOLD}\{{\\hat\s*(?:n|\{{n\}})\}})"
     rf"|(?P<name>{_NAME})"
     r"|(?P<primes>['″‴]+|\^\\prime|\^\{(?:\s*\\prime)+\s*\})"
     rf"|(?P<font>\\(?:{_FONTS})(?:\s*{_GROUP}|\s+[A-Za-z])|\{{\\rm\s+\w+\}})"
-    r"|(?P<fraction>\\[dt]?frac\s*[0-9]\s*[0-9])"
+    rf"|(?P<fraction>\\[dt]?frac\s*[0-9]\s*[0-9]|[{VULGAR}])"
     rf"|(?P<sized>\\(?:{'|'.join(latex.SIZES)})\s*(?:[()\[\]|]|\\[{{}}]|\\[lr]vert))"
     rf"|(?P<command>{_COMMAND})"
     r"|(?P<sign>\*\*|<=|>=|\\[{}]|(?<=∇)\.|[-+*·/^()\[\]{}|,<>=≤≥∂∇√])"
 )
 _OPENING = re.compile(r"\s*(\$\$?|\\[(\[]|\\begin\{(equation|align|displaymath)\*?\})")
 _CLOSING = re.compile(r"(\$\$?|\\[)\]]|\\end\{(equation|align|displaymath)\*?\})\Z")
+_NUMBERING = re.compile(rf"\\(?:label|tag\*?)\s*{_GROUP}|\\no(?:number|tag)(?![A-Za-z])")
+_STYLED = re.compile(r"\s*\{\s*\\(?:display|text)style")
 _SPELLINGS = {"**": "^", "≤": "<=", "≥": ">=", ".": "·"}
 _HINTS = {
     ".": "write names without a module, as in sin(x) and pi",
+    "\u0307": "write a time derivative as u_t, and give a source or a rate a name without the dot",
     "&": "write 'and'",
     "$": "put one pair around the whole text, or none",
     "∞": "end the domain far enough away, at a finite value",
@@ -73,13 +81,17 @@ def is_script(character: str) -> bool:
     return unicodedata.decomposition(character).startswith(("<super>", "<sub>"))
 
 
+def is_raised(character: str) -> bool:
+    return unicodedata.decomposition(character).startswith("<super>")
+
+
 def is_name(text: str) -> bool:
     return re.fullmatch(_NAME, text) is not None and text not in ("and", "or")
 
 
 def tokenize(text: str) -> list[Token]:
     """The last token is of the kind "end"."""
-    text = text.translate(_TYPOGRAPHY)
+    text = _NUMBERING.sub(lambda found: " " * len(found[0]), text.translate(_TYPOGRAPHY))
     position, end = _formula(text)
     tokens: list[Token] = []
     gap = ""
@@ -134,10 +146,16 @@ def _without_double_braces(tokens: Sequence[Token]) -> list[Token]:
 def _formula(text: str) -> tuple[int, int]:
     """Where it begins and ends, within ``$...$`` and without the punctuation of the sentence around it."""
     opening, closing = _OPENING.match(text), _CLOSING.search(text.rstrip())
-    if not (opening and closing and opening.end() <= closing.start()):
+    start, end = 0, len(text)
+    if opening and closing and opening.end() <= closing.start():
+        start, end = opening.end(), closing.start()
+    if styled := _STYLED.match(text, start, end):  # Wikipedia's {\displaystyle ...}
+        *inner, last = accumulate((c == "{") - (c == "}") for c in text[start:end].strip())
+        if all(inner) and not last:
+            start, end = styled.end(), text.rindex("}", start, end)
+    if not start:
         return 0, len(text)
-    inside = text[: closing.start()]
-    return opening.end(), len(re.sub(r"(?<!\\)[.,]\s*\Z", "", inside))
+    return start, len(re.sub(r"(?<!\\)[.,]\s*\Z", "", text[:end]))
 
 
 def _read(kind: str, typed: str, position: int) -> Iterator[tuple[str, str]]:
@@ -149,6 +167,8 @@ def _read(kind: str, typed: str, position: int) -> Iterator[tuple[str, str]]:
             yield kind, _SPELLINGS.get(typed, typed)
         case "name":
             yield ("sign", typed) if typed in ("and", "or") else (kind, normal_name(typed))
+        case "normal":
+            yield "name", "n"
         case "raised":
             yield "sign", "^"
             if typed.startswith("⁻"):
@@ -165,8 +185,8 @@ def _read(kind: str, typed: str, position: int) -> Iterator[tuple[str, str]]:
             yield from _read("name", name, position)
         case "fraction":
             yield "sign", "\\frac"
-            for digit in re.findall("[0-9]", typed):
-                yield from (("sign", "{"), ("number", digit), ("sign", "}"))
+            for digits in normal_name(typed).split("⁄") if typed in VULGAR else re.findall("[0-9]", typed):
+                yield from (("sign", "{"), ("number", digits), ("sign", "}"))
         case "sized":
             bracket = re.sub(r"^\\[A-Za-z]+\s*", "", typed)
             if bracket == "|" and typed.startswith(("\\left", "\\right")):

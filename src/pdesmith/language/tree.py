@@ -19,6 +19,8 @@ class Node:
     text: str = ""
     children: tuple["Node", ...] = ()
     operators: tuple[str, ...] = ()
+    is_notation: bool = field(default=False, compare=False)
+    """A derivative that was typed with a sign such as ∂ or ∇, and not as the call that it is."""
 
     def walk(self) -> Iterator["Node"]:
         yield self
@@ -28,6 +30,10 @@ class Node:
 
 def call(name: str, start: int, *arguments: Node) -> Node:
     return Node("call", start, name, arguments)
+
+
+def notation(operator: str, start: int, operand: Node) -> Node:
+    return Node("call", start, operator, (operand,), is_notation=True)
 
 
 def is_vector(node: Node, vectors: Collection[str]) -> bool:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 
 from pdesmith.language import latex
 from pdesmith.language.functions import CONSTANTS, FUNCTIONS, OTHER_SPELLINGS
@@ -86,10 +87,22 @@ class Vocabulary:
         derivative = f"{found}_{self.letters(subscript)}"
         return derivative if found in varying and self.is_derivative(derivative) else None
 
-    def factors(self, name: str) -> tuple[str, str] | None:
-        """Two known names that make up this one, as in ``uu_x``."""
-        cuts = ((name[:cut], name[cut:]) for cut in range(1, min(len(name), _LONGEST_RUN)))
-        return next((pair for pair in cuts if all(map(self.knows, pair))), None)
+    def as_product(self, name: str, is_raised: bool = False) -> str | None:
+        """The fewest known names that make up an unknown one: ``u*u_x`` for uu_x, ``I*x^2`` for ix2."""
+        if len(name) > _LONGEST_RUN or self.knows(name):
+            return None
+        found: dict[int, list[str]] = {0: []}
+        for start, end in combinations(range(len(name) + 1), 2):
+            part = name[start:end]
+            factor = part if self.knows(part) else self.spelling(re.sub(r"(?<=\D)(?=\d+$)", "_", part))
+            if not factor and part[-1] in "23456789" and self.knows(part[:-1]):
+                factor = f"{part[:-1]}^{part[-1]}"
+            elif not factor and (part == "i" or (is_raised and name[start:] == "e")):
+                factor = "I" if part == "i" else "e"
+            if factor and start in found:
+                factors = [*found[start], factor]
+                found[end] = min(found.get(end, factors), factors, key=len)
+        return "*".join(found.get(len(name), ())) or None
 
     def letters(self, subscript: str) -> str:
         """With each Greek coordinate as its letter."""
@@ -168,10 +181,10 @@ def _as_declared(token: Token, vocabulary: Vocabulary) -> Token:
     if not found and not vocabulary.is_free(name) and is_name(lowered) and lowered.replace("_", "") == name:
         found = vocabulary.spelling(lowered) or lowered
     name = found or {"log_10": "log10"}.get(name, name)
-    if (
-        token.typed.startswith(tuple(f"\\{font}" for font in latex.BOLD))
-        and name not in vocabulary.definitions
-    ):
+    is_bold = token.typed.startswith((*(f"\\{font}" for font in latex.BOLD), "\\hat", "n\u0302"))
+    if is_bold and name == "n" and name in vocabulary.declared - vocabulary.definitions:
+        raise TextError("n is declared, which hides the normal; write u_n, or n_x and n_y", token.start)
+    if is_bold and name != "n" and name not in vocabulary.definitions:
         raise TextError(f'define the vector, as in [definitions] {name} = "(1, 0)"', token.start)
     return token._replace(text=name)
 

@@ -1,4 +1,4 @@
-"""Amounts of memory. Inside the package and in every message they are in GB, of 10^9 bytes."""
+"""Amounts of memory. Inside the package they are in GB, of 10^9 bytes."""
 
 import math
 import re
@@ -19,6 +19,12 @@ def gigabytes(amount: float | str, bare: str = "GB") -> float:
         size = math.nan
     if not 0 < size < math.inf:
         raise InputError(
-            f"--max-memory must be a positive number and a unit, as in 4GB or 500MB, not {amount}"
+            f"--max-memory must be a positive number of {bare}, or a size such as 4GB or 500MB, not {amount}"
         )
     return size
+
+
+def with_unit(size: float) -> str:
+    """So many GB, in a smaller unit where they are few."""
+    unit = "GB" if size >= 0.1 else "MB" if size >= 1e-3 else "kB"
+    return f"{size / _GIGABYTES[unit.lower()]:.3g} {unit}"

@@ -10,6 +10,7 @@ import psutil
 from numpy.typing import NDArray
 
 from pdesmith.errors import InputError
+from pdesmith.runs.sizes import with_unit
 
 Array = NDArray[Any]
 NORMS = ("max", "l2", "l1")
@@ -32,12 +33,13 @@ class Request:
     def __post_init__(self) -> None:
         for name in ("tol", "rtol", "max_seconds", "max_memory"):
             value = getattr(self, name)
-            if value is not None and not 0 < value < math.inf:
-                raise InputError(f"--{name.replace('_', '-')} must be a positive number, not {value}")
+            if not (_is_positive(value) or (value is None and name in ("tol", "rtol"))):
+                raise InputError(f"--{name.replace('_', '-')} must be a positive number, not {value!r}")
         for name, most in (("points", 10**7), ("frames", 10**5)):
             value = getattr(self, name)
-            if value is not None and not (isinstance(value, int | np.integer) and 2 <= value <= most):
-                raise InputError(f"--{name} must be a whole number from 2 to {most}, not {value}")
+            is_whole = isinstance(value, int | np.integer)
+            if not ((is_whole and 2 <= value <= most) or (value is None and name == "points")):
+                raise InputError(f"--{name} must be a whole number from 2 to {most}, not {value!r}")
         if self.norm not in NORMS:
             raise InputError(f"--norm is one of {', '.join(NORMS)}, not {self.norm!r}")
 
@@ -47,6 +49,13 @@ class Request:
             return np.maximum((self.rtol or DEFAULT_RTOL) * magnitudes, 1e-300)
         relative = self.rtol * magnitudes if self.rtol else np.full_like(magnitudes, np.inf)
         return np.asarray(np.clip(relative, 1e-300, self.tol))
+
+
+def _is_positive(value: Any) -> bool:
+    try:
+        return bool(0 < value < math.inf)
+    except (TypeError, ValueError):  # a string, or several numbers
+        return False
 
 
 class OutOfBudget(Exception):
@@ -81,5 +90,5 @@ class Budget:
         used = self._process.memory_info().rss - self._memory_before
         if used + size > self.request.max_memory * 1e9:
             raise OutOfBudget(
-                f"going on needs more than the {self.request.max_memory:.3g} GB of --max-memory"
+                f"going on needs more than the {with_unit(self.request.max_memory)} of --max-memory"
             )

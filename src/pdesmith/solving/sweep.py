@@ -27,7 +27,7 @@ def combinations(values: Mapping[str, Sequence[str]]) -> list[dict[str, str]]:
 
 
 def posed(problem: Problem, fixed: Mapping[str, complex | str], swept: Mapping[str, str]) -> Problem:
-    if both := fixed.keys() & swept.keys():
+    if both := {*map(problem.declared_as, fixed)} & {*map(problem.declared_as, swept)}:
         raise InputError(f"{min(both)} is given to both --set and --sweep")
     try:
         return problem.with_parameters({**fixed, **swept})
