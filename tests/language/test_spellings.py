@@ -196,6 +196,7 @@ def test_a_greek_coordinate():
         *((text, "what does its dot mean") for text in (r"\dot{k}", r"\dot f", r"\ddot{x}")),
         *((text, "held fixed") for text in ("(∂u/∂x)_t", r"\left(\frac{\partial u}{\partial x}\right)_y")),
         *((text, "or does .* cancel") for text in (r"\frac{D u}{D t}", r"\frac{\delta f}{\delta u}")),
+        *((text, "a remark") for text in (r"k \qquad (1-2)", r"k \quad x")),
         (r"\sin{\pi}x", "where does the argument end"),
         ("q\u0307", "without the dot"),
         ("∂u/∂v", "v is not a coordinate"),

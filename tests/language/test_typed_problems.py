@@ -213,6 +213,7 @@ def test_an_undeclared_e_is_said_to_be_the_constant(cli):
         ("u_t = d/dx(u_x)", {"parameters": {"d": 1}}, ["is a quotient"]),
         ("u_t=\nu*u_xx", {}, ["raw string"]),
         ("u_t = u_xx - 2*dt(q)", {"parameters": {"q": 1}}, [r"dt(q) is zero"]),
+        *((f"u_t = u_xx + {term}", {"definitions": {"q": 1}}, ["is zero"]) for term in ("dt(q)", "q_t")),
         ("u_t = div(k*grad(u)) + dx(k)*u_x", {"parameters": {"k": 1}}, []),
         *(
             (f"u_t = u_xx + {term}", {}, ["lost a raised exponent"])

@@ -1,7 +1,7 @@
 """Readings that are valid but may not be what the writer meant."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 
 from pdesmith.language.escapes import ADVICE, may_hide_nu
 from pdesmith.language.naming import names_in
@@ -26,8 +26,8 @@ _DOUBTS = {
 """Text that reads as one thing, and is often another one copied from a page."""
 
 
-def cautions(sources: Iterable[Source], vocabulary: Vocabulary) -> Iterator[str]:
-    """`sources` are all the formulas of a problem."""
+def cautions(sources: Iterable[Source], vocabulary: Vocabulary, constants: Set[str]) -> Iterator[str]:
+    """`sources` are all the formulas of a problem, and `constants` the names that do not vary."""
     users: dict[str, str] = {}
     for source in sources:
         if not _COMPLEX_NUMBER.fullmatch(source.text) or "I" in vocabulary.declared:
@@ -39,7 +39,7 @@ def cautions(sources: Iterable[Source], vocabulary: Vocabulary) -> Iterator[str]
         doubts = ((re.search(pattern, source.text), doubt) for pattern, doubt in _DOUBTS.items())
         for doubt, text in {doubt: found[0] for found, doubt in doubts if found}.items():
             yield f"{source.key}: '{text}' {doubt}"
-        for term in _vanishing(source.sides(), vocabulary):
+        for term in _vanishing(source.sides(), vocabulary, constants):
             yield f"{source.key}: {plain_text(term)} is zero, being the derivative of a constant"
     for name, meaning in _CONSTANTS.items():
         if name in users and name not in vocabulary.declared:
@@ -48,11 +48,13 @@ def cautions(sources: Iterable[Source], vocabulary: Vocabulary) -> Iterator[str]
         yield f"parameters.{name} is never used"
 
 
-def _vanishing(terms: Iterable[Node], vocabulary: Vocabulary) -> Iterator[Node]:
+def _vanishing(terms: Iterable[Node], vocabulary: Vocabulary, constants: Set[str]) -> Iterator[Node]:
     """Terms such as ``dt(q)``. Not ``dx(k)*u_x``, which is there for the case that k varies."""
     for term in terms:
         if term.kind in ("sum", "negate"):
-            yield from _vanishing(term.children, vocabulary)
-        elif vocabulary.parameters.issuperset(names_in([term])):
+            yield from _vanishing(term.children, vocabulary, constants)
+        elif vocabulary.is_derivative(term.text) and term.text.rpartition("_")[0] in constants:
+            yield term
+        elif {*names_in([term])} <= constants:
             calls = (node for node in term.walk() if node.kind == "call")
             yield from (node for node in calls if is_operator(node.text, vocabulary.coordinates))

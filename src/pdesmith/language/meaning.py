@@ -188,7 +188,7 @@ class _Builder:
             hint = "; end the domain far enough away, at a finite value"
         elif name in ("i", "j", "e"):
             meant = (
-                "a power of e as exp(-x), and e alone as exp(1)"
+                "exp(-x), exp(1), or a number without spaces: 2e-3"
                 if name == "e"
                 else "I for the imaginary unit"
             )

@@ -108,7 +108,10 @@ class Problem:
         }
         self.boundary, surplus = posing.check_boundary(self)
         tests = [Source(f"boundary.{key}", key, self._vocabulary) for key in self.boundary if is_test(key)]
-        doubts = cautions([*reading.formulas(typed, self._vocabulary), *tests], self._vocabulary)
+        symbols = set(map(sp.Symbol, self.parameters))
+        fixed = {name for name, value in self.definitions.items() if value.free_symbols <= symbols}
+        formulas = [*reading.formulas(typed, self._vocabulary), *tests]
+        doubts = cautions(formulas, self._vocabulary, {*self.parameters, *fixed})
         self.warnings = (*doubts, *surplus, *posing.check_initial(self))
         self.document = reading.understood(typed, self._vocabulary)
         if (

@@ -56,6 +56,8 @@ def check_adjacent(ending: Ending, before: Token, ahead: Sequence[Token], is_fun
         message = "write a power with ^, and a derivative as u_x"
     elif "\n" in token.gap or "\r" in token.gap:
         message = "an operator is missing between these lines; write products with *"
+    elif "quad" in token.gap:
+        message = "is this a factor, or a remark beside the equation? Write * before it, or leave it out"
     elif touches and token.typed in VULGAR and before.kind != "number":
         message = f"is this a factor or an exponent? Write *{token.typed} or ^{token.typed}"
     elif before.kind == "number" and touches and _may_be_exponent(before, ahead):
