@@ -20,8 +20,9 @@ def test_files_appear_only_when_the_run_has_ended(tmp_path):
             emit("note", "not kept")
         assert not (tmp_path / "a/run/result.json").exists()
     assert names(tmp_path / "a/run") == ["events.jsonl", "result.json"]
-    (event,) = map(json.loads, (tmp_path / "a/run/events.jsonl").read_text().splitlines())
+    event, listing = map(json.loads, (tmp_path / "a/run/events.jsonl").read_text().splitlines())
     assert (event["format"], event["message"], event["value"]) == (1, "kept", None)
+    assert (listing["kind"], listing["sha256"]) == ("files", {})
 
 
 def test_nothing_is_overwritten_without_force_and_only_the_run_with_it(tmp_path):

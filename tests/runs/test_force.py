@@ -158,3 +158,11 @@ def test_a_failure_while_files_are_moved_puts_the_earlier_run_back(failing, out,
     with pytest.raises(pdesmith.PdesmithError, match="No space"), run_folder(out, force=True) as work:
         write(work, {"result.json": "new", "vtk/a": "new", "c": "new"})
     assert (within(out), contents(out)) == before
+
+
+def test_a_run_with_no_files_of_its_own_takes_none_of_the_users(heat, out):
+    with run_folder(out) as work:
+        (work / "result.json").write_text(json.dumps({"format": 1, "status": "exhausted", "terms": []}))
+    (out / "problem.toml").write_text(HEAT)
+    pdesmith.solve(heat, out=out, force=True, **QUICK)
+    assert within(out) == {*SOLVED, "problem.toml"}

@@ -44,7 +44,7 @@ def earlier_run(folder: Path) -> list[str]:
 
 def _implied(folder: Path, result: dict[str, Any]) -> Iterator[str]:
     """The journals of the first release list no files, so these follow from the result."""
-    if "equations" in result:
+    if "terms" in result:
         yield from ("problem.toml", "problem_data.nc", *(["media.nc"] if result.get("media") else []))
     elif "into" in result:
         yield "change.patch"

@@ -182,8 +182,7 @@ def _planned(work: Path, out: Path, force: bool, inputs: set[Path]) -> Moves:
         why = "this run reads it" if path.resolve() in inputs else "it is not as pdesmith wrote it"
         emit("warning", f"{path} is kept as {renamed.name}, since {why}")
     own = {name: out / name for name in earlier if name not in old} | {name: work / name for name in new}
-    if listed := {name: digest(path) for name, path in own.items() if name not in COMMON_FILES}:
-        emit(LISTING, sha256=listed)
+    emit(LISTING, sha256={name: digest(path) for name, path in own.items() if name not in COMMON_FILES})
 
     # result.json goes first and comes last, so a folder that has one is complete. The journal goes last
     # and comes first, so whatever a kill leaves in between is listed.
