@@ -233,9 +233,11 @@ TWO_CHANNELS = {
 }
 
 
+@pytest.mark.parametrize("edited", [False, True], ids=["as exported", "with a title and empty lines"])
 @pytest.mark.parametrize("program", TWO_CHANNELS)
-def test_two_channels(read, program):
-    record = read(TWO_CHANNELS[program])
+def test_two_channels(read, program, edited):
+    text = TWO_CHANNELS[program]
+    record = read("Monday\n" + text.replace("\n", "\n\n", 3) if edited else text)
     np.testing.assert_allclose([record.t, *record.values()], [T, A, B])
     assert [item.units for item in (record.t, *record.values())] == ["s", "V", "V"]
 

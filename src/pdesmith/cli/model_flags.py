@@ -1,13 +1,11 @@
 """The flags that choose a model, shared by every job that has a proposer."""
 
-import inspect
-from collections.abc import Callable
-from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
+from pdesmith.cli.flag_groups import flag_group
 from pdesmith.errors import InputError
 from pdesmith.llm.model import BUILT_IN, Model
 
@@ -60,17 +58,4 @@ def _model(
     )
 
 
-def model_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Replace a command's parameter ``model: Model | None`` by the flags that make one."""
-    flags = inspect.signature(_model).parameters
-    own = [parameter for name, parameter in inspect.signature(command).parameters.items() if name != "model"]
-    parameters = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in (*own, *flags.values())]
-
-    @wraps(command)
-    def with_flags(**arguments: Any) -> None:
-        model = _model(**{name: arguments.pop(name) for name in flags})
-        command(**arguments, model=model)
-
-    with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    with_flags.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return with_flags
+model_flags = flag_group("model", _model)

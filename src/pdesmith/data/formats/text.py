@@ -51,8 +51,8 @@ def read(path: Path, dialect: Dialect) -> Contents:
     most = HEAD_ROWS + (dialect.header_rows or 0)
     lines = _unwrapped(top.split("\n", most)[:most])
     separator = dialect.separator or _separator(lines, dialect)
-    layout = described(path.stem if path.suffix in (".dat", ".txt") else path.name, top, separator)
-    if layout is None or dialect.header_rows not in (None, layout.head.start):
+    name = path.stem if path.suffix in (".dat", ".txt") else path.name
+    if not (layout := described(name, top, separator, dialect.header_rows)):
         layout = Layout(_head(lines, separator, dialect), separator, decimal=None)
     head, dialect = layout.head, replace(dialect, decimal=dialect.decimal or layout.decimal)
 
@@ -221,7 +221,7 @@ def _body(source: Path | str, layout: Layout, count: int, dialect: Dialect, samp
 def _parsed(source: Path | str, layout: Layout, count: int, **options: Any) -> Any:
     start = layout.head.start
     options |= {"sep": r"\s+" if layout.separator == " " else layout.separator, "skipinitialspace": True}
-    options |= {"header": None, "index_col": False, "skip_blank_lines": False}
+    options |= {"header": None, "index_col": False, "skip_blank_lines": bool(layout.time_base)}
     if isinstance(source, Path):
         with suppress(pd.errors.ParserError):  # the whole text will show where the fault is
             options |= {"compression": None, "encoding_errors": "replace"}
@@ -232,7 +232,7 @@ def _parsed(source: Path | str, layout: Layout, count: int, **options: Any) -> A
         source = _values(read_text(source, MAX_BYTES), layout)
     rest, *footer = source.rsplit("\n", 20)
     for place, line in enumerate(footer):  # a closing remark may have more words than the table has columns
-        if re.match(r'"?[^\W\d]{3}', line) and not holds_values(cells_of(line, layout.separator)):
+        if re.match(r'"?[^\W\d]{3}|\W*$', line) and not holds_values(cells_of(line, layout.separator)):
             footer[place] = ""
     try:
         body = pd.read_csv(
@@ -273,7 +273,6 @@ def _as_declared(layout: Layout, body: Any) -> tuple[Head, Any]:
         head = replace(head, header=[name for name in head.header if name is not None])
     if layout.time_base:
         start, step = layout.time_base
-        body = body.loc[: body.last_valid_index()]
         body.insert(0, "t", start + step * np.arange(len(body)))
         said = Caveat(f"t starts at {start:g} s and goes in steps of {step:g} s, as the header declares")
         head = replace(head, header=["t [s]", *head.header], notes=(*head.notes, said))

@@ -13,6 +13,10 @@ from pdesmith.data.tables.head import Head, cells_of, names_in
 from pdesmith.data.tables.numbers import is_number, number
 from pdesmith.errors import InputError
 
+MOST_TITLES = 5
+"""So many lines may have been put above an export. Empty ones do not count."""
+_FILLED = re.compile(r"[^\s,;]")
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -30,6 +34,7 @@ class Layout:
 class Top:
     name: str
     lines: Sequence[str]
+    """Those that are not empty."""
     separator: str
 
     def row(self, index: int) -> list[str]:
@@ -49,12 +54,29 @@ class Top:
         return index
 
 
-def described(name: str, text: str, separator: str) -> Layout | None:
-    for program, signature, describe in EXPORTS:
-        if re.match(signature, text[:100_000]):
-            layout = describe(Top(name, text.split("\n"), separator))
-            return replace(layout, head=replace(layout.head, notes=(f"the file is read as {program}",)))
-    return None
+def described(name: str, text: str, separator: str, header_rows: int | None) -> Layout | None:
+    """None for any other table, and if the user's `header_rows` shows that the description does not hold."""
+    first = [line for line in text[:100_000].split("\n") if _FILLED.search(line)]
+    starts = ["\n".join(first[titles:]) for titles in range(MOST_TITLES + 1)]
+    matches = (
+        (n, export) for export in EXPORTS for n, start in enumerate(starts) if re.match(export[1], start)
+    )
+    if (found := next(matches, None)) is None:
+        return None
+    titles, (program, _, describe) = found
+    places, lines = zip(
+        *[pair for pair in enumerate(text.split("\n")) if _FILLED.search(pair[1])][titles:], strict=True
+    )
+    try:
+        layout = describe(Top(name, lines, separator))
+        start = places[layout.head.start]
+    except (IndexError, ValueError) as error:
+        if header_rows is not None:
+            return None
+        cause = error if isinstance(error, InputError) else f"it begins like {program}, but goes on otherwise"
+        raise InputError(f"{cause}; with --header-rows it is read as a plain table") from None
+    head = replace(layout.head, start=start, notes=(f"the file is read as {program}",))
+    return replace(layout, head=head) if header_rows in (None, start) else None
 
 
 def _openfoam(top: Top) -> Layout:
@@ -181,7 +203,7 @@ def _tektronix_or_siglent(top: Top) -> Layout:
 
 
 def _yokogawa(top: Top) -> Layout:
-    start = int(top.row(0)[1]) + 1
+    start = top.index(",") or top.first_values()
     names, units, origin, step = (
         top.setting(key)[1:] for key in ("TraceName", "VUnit", "HOffset", "HResolution")
     )
@@ -259,11 +281,8 @@ def _tecplot_points(text: str, count: int, is_timed: bool) -> Iterator[str]:
             raise InputError(
                 f"line {place} is not one point of {count} values; save it with DATAPACKING=POINT"
             )
-        yield (
-            ""
-            if left <= 0
-            else " ".join([settings.get("SOLUTIONTIME", "NaN"), *cells] if is_timed else cells)
-        )
+        time = [settings.get("SOLUTIONTIME", "NaN")] if is_timed else []
+        yield " ".join([*time, *cells]) if left > 0 else ""
         left -= 1
 
 
@@ -276,8 +295,8 @@ def _base(start: object, step: object) -> tuple[float, float]:
 
 EXPORTS: tuple[tuple[str, str, Callable[[Top], Layout]], ...] = (
     ("OpenFOAM's probes", r"# Probe \d+ \(|#\s+x\s.*\n#\s+y\s.*\n#\s+z\s.*\n#\s+Time", _openfoam),
-    ("a COMSOL export", r"% Model\b", _comsol),
-    ("a Campbell TOA5 table", r'"?TOA5\b', _toa5),
+    ("a COMSOL export", r"% Model\W.*(\.mph|\n% Version\W+COMSOL)", _comsol),
+    ("a Campbell TOA5 table", r' *"?TOA5\b', _toa5),
     ("a HOBO export", r'(.*\n)?"?#.*\(LGR S/N', _hobo),
     ("a LabVIEW measurement", "LabVIEW Measurement", _labview),
     ("a Rigol waveform", r"X,.*Start,Increment.*\nSequence,", _rigol),
@@ -291,6 +310,6 @@ EXPORTS: tuple[tuple[str, str, Callable[[Top], Layout]], ...] = (
     ("a Grace or GROMACS plot", r"(#.*\n)*@ *(title|xaxis|TYPE)", _grace),
     ("ParaView's points", r'(.*,)?"?Points[:_]0\b', _paraview),
     ("a Fluent report", r'".*\n".*\n\("', _fluent),
-    ("Tecplot's points", r"(?i)([ \t]*((#|title|filetype).*)?\n)*[ \t]*variables\s*=", _tecplot),
+    ("Tecplot's points", r"(?i)( *(#|title|filetype).*\n)* *variables\s*=\s*[^\d\s]", _tecplot),
 )
 """The program, how its file begins, and its description."""
