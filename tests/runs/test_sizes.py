@@ -1,7 +1,7 @@
 import pytest
 
 import pdesmith
-from pdesmith.runs.sizes import gigabytes
+from pdesmith.runs.sizes import gigabytes, with_unit
 
 HEAT = pdesmith.Problem(
     "u_t = u_xx", domain={"x": [0, 1], "t": [0, 1]}, boundary={"all": "u = 0"}, initial={"u": "sin(pi*x)"}
@@ -18,7 +18,7 @@ def test_amounts(amount, size):
 
 @pytest.mark.parametrize("amount", [0, -1, float("nan"), "inf", "4G", "GB", "", "-1MB", "4,5GB", None])
 def test_wrong_amounts(amount):
-    with pytest.raises(pdesmith.InputError, match="as in 4GB"):
+    with pytest.raises(pdesmith.InputError, match="a positive number of GB, or a size such as 4GB"):
         gigabytes(amount)
 
 
@@ -36,3 +36,8 @@ def test_a_bare_number_is_still_gib_in_verify_which_reports_gb(amount, shown, cl
     (tmp_path / "hoarder.py").write_text(hoarder)
     done = cli("verify", "hoarder.py", "heat.toml", "--max-memory", amount, "--no-report", "--json")
     assert f"used more than {shown} of memory" in done.answer["findings"][0]["message"]
+
+
+@pytest.mark.parametrize("amount", ["1 kB", "50 MB", "4 GB"])
+def test_an_amount_is_shown_in_a_unit_that_fits(amount):
+    assert with_unit(gigabytes(amount)) == amount
