@@ -387,3 +387,13 @@ def test_hdf5_axes_that_lie_in_another_group_or_an_attribute(tmp_path):
     for record in read_records([tmp_path / "a.h5", tmp_path / "a.nxs"]):
         np.testing.assert_array_equal(record.u, u)
         np.testing.assert_array_equal([record.t, record.x], [T, 2 * T])
+
+
+def test_a_flag_or_a_date_that_does_not_fit_the_file_is_not_passed_over(read):
+    with pytest.raises(InputError, match=r"holds 0\.5, so its decimal mark cannot be ','"):
+        read("t;u\n0;0.5\n1;1.234\n2;3\n", thousands=".")
+    assert "no column is read as dates" in said(read("t,u\n" + rows("{},{}", T, A), date_format="%d/%m"))
+    with pytest.raises(InputError, match="holds dates, but also 20240230"):
+        read("date,u\n" + rows("{},{}", range(20240219, 20240231), A))
+    with pytest.raises(InputError, match="longer than the limit"):
+        read("1," * 2_000_000)

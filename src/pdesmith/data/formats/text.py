@@ -17,7 +17,7 @@ import pandas as pd
 from pdesmith.data.contents import Caveat, Contents, check_size
 from pdesmith.data.dialect import Dialect
 from pdesmith.data.headers import is_unit
-from pdesmith.data.tables import MAX_CELLS, MAX_COLUMNS, MOST_UNNAMED, table
+from pdesmith.data.tables import MAX_CELLS, MAX_COLUMNS, MOST_UNNAMED, table, text_columns
 from pdesmith.data.tables.exports import Layout, described
 from pdesmith.data.tables.head import (
     HEAD_ROWS,
@@ -36,6 +36,7 @@ from pdesmith.errors import InputError
 from pdesmith.language.files import decoded, read_text
 
 MAX_BYTES = 300_000_000
+MAX_LINE = 100 * MAX_COLUMNS
 TOP_BYTES = 200_000
 """Of a larger file only so much is decoded here, if pandas can be left to read the rest."""
 SAMPLE_ROWS = 50
@@ -49,7 +50,10 @@ def read(path: Path, dialect: Dialect) -> Contents:
     if re.match(r"\s*[<{]", top):
         raise InputError("it holds HTML, XML or JSON, not a table; save it as CSV")
     most = HEAD_ROWS + (dialect.header_rows or 0)
-    lines = _unwrapped(top.split("\n", most)[:most])
+    lines = top.split("\n", most)[:most]
+    if max(map(len, lines)) > MAX_LINE:
+        raise InputError(f"it has a line longer than the limit of {MAX_LINE:,} characters")
+    lines = _unwrapped(lines)
     separator = dialect.separator or _separator(lines, dialect)
     name = path.stem if path.suffix in (".dat", ".txt") else path.name
     if not (layout := described(name, top, separator, dialect.header_rows)):
@@ -211,7 +215,8 @@ def _body(source: Path | str, layout: Layout, count: int, dialect: Dialect, samp
     if not dialect.date_format and (stamps := [n for n, cells in enumerate(sample) if is_iso(cells[0])]):
         parse = partial(parse, parse_dates=stamps, date_format="ISO8601")
     body = parse(decimal=mark or ".")
-    if not mark and (doubtful := [place for place in body if body[place].dtype.kind == "f"]):
+    is_certain = mark and Marks.of(text_columns(body, dialect)).proofs.keys() <= {mark}
+    if not is_certain and (doubtful := [place for place in body if body[place].dtype.kind == "f"]):
         body = parse(dtype=dict.fromkeys(doubtful, object))
     if layout.separator == " " and body[count - 1].hasnans:
         _check_alignment(source, layout, count)

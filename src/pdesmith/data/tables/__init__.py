@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from pdesmith.data.contents import ROW, Array, Contents, Unusable, Variable, arrays_in, check_size
+from pdesmith.data.contents import ROW, Array, Caveat, Contents, Unusable, Variable, arrays_in, check_size
 from pdesmith.data.coordinates import letter_meant
 from pdesmith.data.dialect import Dialect
 from pdesmith.data.fields import MOST_SENSORS
@@ -59,8 +59,7 @@ def table(head: Head, body: Any, dialect: Dialect, sample: Sequence[Row] = ()) -
         raise InputError("it holds no values")
     if not header:
         used = list(range(used[0], used[-1] + 1))
-    texts = [body[p] for p in used if body[p].dtype.kind == "O" and not holds_times(body[p], dialect)]
-    mark, notes = Marks.of([header, *sample, *(cells.unique() for cells in texts)]).decided(dialect)
+    mark, notes = Marks.of([header, *sample, *text_columns(body, dialect)]).decided(dialect)
     dialect = replace(dialect, decimal=mark)
     if header and len(used) > 1 and body[used[0]].dtype.kind == "O":
         first, second = (header[place] for place in used[:2])
@@ -72,10 +71,19 @@ def table(head: Head, body: Any, dialect: Dialect, sample: Sequence[Row] = ()) -
         *head.notes,
         *(n for name, a in arrays_in(contents).items() if _is_clock(name, a) for n in a.notes),
     ]
+    is_dated = any(" since " in array.units for array in arrays_in(contents).values())
+    if dialect.date_format not in (None, "none") and not is_dated:
+        notes.append(Caveat("no column is read as dates: none with the name of a time fits --date-format"))
     return {
         name: replace(item, notes=(*notes, *item.notes)) if isinstance(item, Array) else item
         for name, item in contents.items()
     }
+
+
+def text_columns(body: Any, dialect: Dialect) -> list[Any]:
+    """The distinct cells of each column that may hold numbers as text."""
+    columns = (cells for _, cells in body.items() if cells.dtype.kind == "O")
+    return [cells.unique() for cells in columns if not holds_times(cells, dialect)]
 
 
 def _is_clock(name: str, array: Array) -> bool:

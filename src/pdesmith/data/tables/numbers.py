@@ -26,6 +26,8 @@ WITH_UNIT = re.compile(r"([-+]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?) ?((?:[^\W\d]|[°
 
 
 def tidy(text: str) -> str:
+    if len(text := text.strip()) > 400:  # no number is so long, and the patterns would take long to tell
+        return text[:400] + "…"
     return (text if text.isascii() else text.translate(_SIGNS | _FULL_WIDTH)).strip().lstrip("'")
 
 
@@ -96,6 +98,9 @@ class Marks:
     def decided(self, dialect: Dialect) -> tuple[str, list[str]]:
         """The one mark that holds for a table, and what to say of it."""
         doubt = next(iter(self.doubts.values()), None)
+        if dialect.decimal and doubt and self.proofs and dialect.decimal not in self.proofs:
+            proof = next(iter(self.proofs.values()))[0]
+            raise InputError(f"it holds {proof}, so its decimal mark cannot be {dialect.decimal!r}")
         if dialect.decimal:
             return dialect.decimal, []
         if len(self.proofs) > 1 and doubt:

@@ -107,7 +107,10 @@ def _spelt(numbers: Any, pattern: str) -> Any:
         return None
     length = len(datetime.date(2000, 1, 1).strftime(pattern))
     dates = _matched(numbers.map(f"{{:0{length}.0f}}".format, na_action="ignore"), pattern)
-    return dates if dates.dt.year.between(*_YEARS).sum() == numbers.count() else None
+    wrong = numbers[~dates.dt.year.between(*_YEARS)].dropna()
+    if length >= 8 and 0 < len(wrong) <= numbers.count() / 10:
+        raise InputError(f"holds dates, but also {wrong.iloc[0]:.0f}; correct it, or pass --date-format none")
+    return dates if wrong.empty else None
 
 
 def _unevenness(times: Any) -> float:
