@@ -100,7 +100,7 @@ def test_terms_can_be_required_and_forbidden(case, find, coefficients):
         ({"require": ["u"], "forbid": ["u"]}, "the same term"),
         ({"require": ["w: u"]}, "not a field"),
         ({"threshold": 180}, "0 to 100"),
-        ({"rounds": 0}, "--rounds"),
+        ({"rounds": 0}, "`rounds` must"),
         ({"without_panels": ["spectra"]}, "did you mean 'spectrum'"),
     ],
 )

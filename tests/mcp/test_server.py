@@ -203,7 +203,7 @@ def test_verify_tells_right_from_wrong_inside_the_sandbox(stdio, root):
 
 def test_the_client_as_the_proposer_of_equations(stdio):
     data = {"file": "data.npz", "layout": {"coords": {"x": "x.npy"}}}
-    assert "--coord" in stdio.refusal("observe_data", file="data.npz")
+    assert '{"coords": {"t":' in stdio.refusal("observe_data", file="data.npz")
     seen = stdio.raw("observe_data", **data)
     images = [b64decode(part.data) for part in seen.content if part.type == "image"]
     assert len(images) == 8

@@ -1,5 +1,6 @@
 """Text files and TOML, as editors on any system save them."""
 
+import logging
 import re
 import tomllib
 import unicodedata
@@ -19,13 +20,13 @@ _QUOTES = str.maketrans("“”„«»‘’‚–", '"""""\'\'\'-')
 _MARK = "\ue000"
 _BARE_KEY = re.compile(r"(?m)^[ \t]*(\w+)(?=[ \t]*=)")
 
+logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())  # `read_text` says what is no text
+
 
 def decoded(content: bytes) -> str:
     """UTF-8, UTF-16 or Windows-1252, with any kind of line end."""
     from bs4 import UnicodeDammit  # unlike charset-normalizer, it never takes ∂u/∂t for Windows-1252
 
-    if not content:  # the library would log that it had replaced characters
-        return ""
     text = UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
     return text.replace("\r\n", "\n").replace("\r", "\n")
 

@@ -51,25 +51,38 @@ class Species:
 class AdvectionDiffusion(Simulation):
     """`lattice` is a module such as scalar_d1q3_bgk, which holds the velocities and the collision."""
 
-    def __init__(self, grid: Grid, lattice: Any, species: Mapping[str, Species]) -> None:
+    def __init__(
+        self, grid: Grid, lattice: Any, species: Mapping[str, Species]
+    ) -> None:
         self.grid, self.lattice, self.species = grid, lattice, species
         self._spacing = np.array(grid.spacing)
         # Cells need not be square: each axis has its own second moment of the equilibrium.
-        ratios = np.array([np.divide(each.anisotropy, self._spacing**2) for each in species.values()])
+        ratios = np.array(
+            [np.divide(each.anisotropy, self._spacing**2) for each in species.values()]
+        )
         self._stiffness = ratios.max(1) / lattice.SOUND_SQUARED
-        self._variances = lattice.SOUND_SQUARED * ratios / np.maximum(ratios.max(1, keepdims=True), 1e-300)
+        self._variances = (
+            lattice.SOUND_SQUARED
+            * ratios
+            / np.maximum(ratios.max(1, keepdims=True), 1e-300)
+        )
         self._faces, exchange = _faces(grid, lattice.VELOCITIES)
         mirrors = _mirrors(grid, lattice.VELOCITIES)
         self._populations = [
-            Populations(grid.shape, lattice.VELOCITIES, lattice.real, mirrors) for _ in species
+            Populations(grid.shape, lattice.VELOCITIES, lattice.real, mirrors)
+            for _ in species
         ]
         self._exchange = self._populations[0].locate(exchange)
 
     def fields(self) -> Fields:
-        return dict(zip(self.species, self._concentrations(self._now["source"]), strict=True))
+        return dict(
+            zip(self.species, self._concentrations(self._now["source"]), strict=True)
+        )
 
     def _concentrations(self, source: Array) -> Array:
-        totals = np.array([sum(each.incoming) for each in self._populations]) + source / 2
+        totals = (
+            np.array([sum(each.incoming) for each in self._populations]) + source / 2
+        )
         return np.asarray(self._populations[0].inside(totals) + self._produced / 2)
 
     def _step(self, steps: int, first: Inputs, last: Inputs) -> None:
@@ -78,9 +91,15 @@ class AdvectionDiffusion(Simulation):
             source = self._total_source(self.t + step * self.dt, now["source"])
             for s, populations in enumerate(self._populations):
                 self.lattice.collide(
-                    *populations.incoming, now["rate"][s], now["velocity"][s], source[s], *variances[s]
+                    *populations.incoming,
+                    now["rate"][s],
+                    now["velocity"][s],
+                    source[s],
+                    *variances[s],
                 )
-                populations.adjust([(self._exchange, now["weights"][s], now["offset"][s])])
+                populations.adjust(
+                    [(self._exchange, now["weights"][s], now["offset"][s])]
+                )
                 populations.stream()
 
     def _total_source(self, t: float, source: Array) -> Array:
@@ -93,8 +112,12 @@ class AdvectionDiffusion(Simulation):
 
     def _initial(self) -> Array:
         starts = [each.initial for each in self.species.values()]
-        values = [start(*self.grid.points) if callable(start) else start for start in starts]
-        return np.array([np.broadcast_to(value, self.grid.shape) for value in values], float)
+        values = [
+            start(*self.grid.points) if callable(start) else start for start in starts
+        ]
+        return np.array(
+            [np.broadcast_to(value, self.grid.shape) for value in values], float
+        )
 
     def _initialise(self) -> None:
         phi, c = self._initial(), self.lattice.VELOCITIES
@@ -103,10 +126,20 @@ class AdvectionDiffusion(Simulation):
         f = []
         for s, variance in enumerate(self._variances):
             # Starting with the diffusive flux in place avoids an error that would last.
-            slopes = [np.gradient(phi[s], axis=a, edge_order=2) for a in range(phi[s].ndim)]
-            flux = np.tensordot(c * variance * self.lattice.WEIGHTS[:, None], slopes, 1) / rate[s]
-            shares = np.array(np.broadcast_arrays(*self.lattice.equilibrium(*velocity[s], *variance)))
-            f.append(shares * (phi[s] - (source[s] + produced[s]) / 2) - flux / self.lattice.SOUND_SQUARED)
+            slopes = [
+                np.gradient(phi[s], axis=a, edge_order=2) for a in range(phi[s].ndim)
+            ]
+            flux = (
+                np.tensordot(c * variance * self.lattice.WEIGHTS[:, None], slopes, 1)
+                / rate[s]
+            )
+            shares = np.array(
+                np.broadcast_arrays(*self.lattice.equilibrium(*velocity[s], *variance))
+            )
+            f.append(
+                shares * (phi[s] - (source[s] + produced[s]) / 2)
+                - flux / self.lattice.SOUND_SQUARED
+            )
         self._restore([*f, produced])
 
     def _snapshot(self) -> list[Array]:
@@ -125,7 +158,8 @@ class AdvectionDiffusion(Simulation):
     def _coefficients(self, t: float) -> tuple[Array, Array, Array]:
         every, points = self.species.values(), self.grid.points
         diffusivity = [
-            sample(each.diffusivity, t, points) * k for each, k in zip(every, self._stiffness, strict=True)
+            sample(each.diffusivity, t, points) * k
+            for each, k in zip(every, self._stiffness, strict=True)
         ]
         return (
             1 / (0.5 + self.dt * np.array(diffusivity)),
@@ -134,14 +168,19 @@ class AdvectionDiffusion(Simulation):
         )
 
     def _inputs(self, t: float) -> Inputs:
-        cells = [self._populations[0].padded(values) for values in self._coefficients(t)]
+        cells = [
+            self._populations[0].padded(values) for values in self._coefficients(t)
+        ]
         responses = [
-            self._responses(s, each, t + self.dt / 2) for s, each in enumerate(self.species.values())
+            self._responses(s, each, t + self.dt / 2)
+            for s, each in enumerate(self.species.values())
         ]
         gain, offset = np.stack(responses, 1)
         inputs = dict(zip(("rate", "velocity", "source"), cells, strict=True))
         return inputs | {
-            "weights": np.repeat(gain[:, None], (self.lattice.VELOCITIES[:, 0] > 0).sum(), 1),
+            "weights": np.repeat(
+                gain[:, None], (self.lattice.VELOCITIES[:, 0] > 0).sum(), 1
+            ),
             "offset": offset,
         }
 
@@ -153,7 +192,12 @@ class AdvectionDiffusion(Simulation):
             response = np.zeros((2, points.shape[1]))
             if side in species.boundaries:
                 variance, at = self._variances[s, axis], list(points)
-                diffusivity = self.dt * variance * self._stiffness[s] * sample(species.diffusivity, t, at)
+                diffusivity = (
+                    self.dt
+                    * variance
+                    * self._stiffness[s]
+                    * sample(species.diffusivity, t, at)
+                )
                 outward = self.dt * way * self._velocity(species, t, at)[axis]
                 face = Face(points, self._spacing[axis], outward, diffusivity, variance)
                 response[:] = species.boundaries[side].response(t, face)
@@ -168,12 +212,25 @@ class AdvectionDiffusion(Simulation):
             for each, k, variance in zip(
                 self.species.values(), self._stiffness, self._variances, strict=True
             ):
-                rates.append(k * sample(each.diffusivity, t, self.grid.points).max() / MAX_RELAXATION)
-                slack = np.sqrt(np.maximum(variance / self.lattice.SOUND_SQUARED, 1e-300))
-                speeds = np.abs(self._velocity(each, t, self.grid.points)).reshape(len(slack), -1).max(1)
+                rates.append(
+                    k
+                    * sample(each.diffusivity, t, self.grid.points).max()
+                    / MAX_RELAXATION
+                )
+                slack = np.sqrt(
+                    np.maximum(variance / self.lattice.SOUND_SQUARED, 1e-300)
+                )
+                speeds = (
+                    np.abs(self._velocity(each, t, self.grid.points))
+                    .reshape(len(slack), -1)
+                    .max(1)
+                )
                 rates.append(float(np.linalg.norm(speeds / slack)) / fastest)
         self.t = times[0]
-        return min(1 / max(rates), self._step_for(dict(zip(self.species, self._initial(), strict=True))))
+        return min(
+            1 / max(rates),
+            self._step_for(dict(zip(self.species, self._initial(), strict=True))),
+        )
 
     def _step_for(self, fields: Fields) -> float:
         return float("inf")
@@ -185,7 +242,9 @@ def _mirrors(grid: Grid, velocities: Array) -> Links:
     c = velocities[q].T
     beyond = grid.outside(cells - c)
     mirrored = (np.where(beyond, -c, c).T[:, None] == velocities).all(2).argmax(1)
-    return Links(grid.index(q, cells), grid.index(mirrored, cells - np.where(beyond, 0, c))[None])
+    return Links(
+        grid.index(q, cells), grid.index(mirrored, cells - np.where(beyond, 0, c))[None]
+    )
 
 
 def _faces(grid: Grid, velocities: Array) -> tuple[dict[str, Array], Links]:
@@ -193,9 +252,9 @@ def _faces(grid: Grid, velocities: Array) -> tuple[dict[str, Array], Links]:
     points, count = {}, (velocities[:, 0] > 0).sum()
     targets, sources = [np.zeros(0, int)], [np.zeros((count, 0), int)]
     for side, (axis, way) in grid.sides.items():
-        cells = np.indices([1 if a == axis else n for a, n in enumerate(grid.shape)]).reshape(
-            len(grid.shape), -1
-        )
+        cells = np.indices(
+            [1 if a == axis else n for a, n in enumerate(grid.shape)]
+        ).reshape(len(grid.shape), -1)
         cells[axis] = 0 if way < 0 else grid.shape[axis] - 1
         points[side] = grid.centres(cells)
         points[side][axis] = grid.domain[side[:-1]][way > 0]

@@ -16,7 +16,9 @@ Field = float | Callable[..., Any]
 
 def sample(field: Field, t: float, points: Sequence[Array]) -> Array:
     value = field(t, *points) if callable(field) else field
-    return np.broadcast_to(np.asarray(value, float), np.broadcast_shapes(*(p.shape for p in points)))
+    return np.broadcast_to(
+        np.asarray(value, float), np.broadcast_shapes(*(p.shape for p in points))
+    )
 
 
 def opposites(velocities: Array) -> Array:
@@ -41,14 +43,19 @@ class Grid:
 
     @classmethod
     def filling(
-        cls, domain: Mapping[str, tuple[float, float]], n: int, periodic: Collection[str] = ()
+        cls,
+        domain: Mapping[str, tuple[float, float]],
+        n: int,
+        periodic: Collection[str] = (),
     ) -> "Grid":
         """Nearly square cells: n along the shortest axis, or fewer if that gives over 2·n^d in all."""
         lengths = np.array([high - low for low, high in domain.values()])
         width = max(lengths.min(), (lengths.prod() / 2) ** (1 / len(lengths))) / n
         width = lengths.min() / max(4, round(lengths.min() / width))
         shape = np.rint(lengths / width).astype(int)
-        return cls(domain, tuple(shape.tolist()), tuple((lengths / shape).tolist()), periodic)
+        return cls(
+            domain, tuple(shape.tolist()), tuple((lengths / shape).tolist()), periodic
+        )
 
     @property
     def n(self) -> float:
@@ -58,7 +65,10 @@ class Grid:
     @cached_property
     def nodes(self) -> dict[str, Array]:
         axes = zip(self.domain.items(), self.shape, self.spacing, strict=True)
-        return {axis: sum(ends) / 2 + h * (np.arange(n) - (n - 1) / 2) for (axis, ends), n, h in axes}
+        return {
+            axis: sum(ends) / 2 + h * (np.arange(n) - (n - 1) / 2)
+            for (axis, ends), n, h in axes
+        }
 
     @cached_property
     def points(self) -> tuple[Array, ...]:
@@ -67,13 +77,24 @@ class Grid:
     @cached_property
     def sides(self) -> dict[str, tuple[int, int]]:
         """The axis and the outward direction of each side that is not periodic."""
-        bounded = [(index, axis) for index, axis in enumerate(self.domain) if axis not in self.periodic]
-        return {axis + sign: (index, way) for index, axis in bounded for sign, way in (("-", -1), ("+", 1))}
+        bounded = [
+            (index, axis)
+            for index, axis in enumerate(self.domain)
+            if axis not in self.periodic
+        ]
+        return {
+            axis + sign: (index, way)
+            for index, axis in bounded
+            for sign, way in (("-", -1), ("+", 1))
+        }
 
     def centres(self, cells: Array) -> Array:
         """The coordinates of cells that are given as columns of indices."""
         return np.array(
-            [nodes.take(index, mode="wrap") for nodes, index in zip(self.nodes.values(), cells, strict=True)]
+            [
+                nodes.take(index, mode="wrap")
+                for nodes, index in zip(self.nodes.values(), cells, strict=True)
+            ]
         )
 
     def index(self, q: Array | int, cells: Array) -> Array:
@@ -84,12 +105,21 @@ class Grid:
     def outside(self, cells: Array) -> Array:
         """For each axis and cell, whether the cell lies beyond a side that is not periodic."""
         bounded = np.array([[axis not in self.periodic] for axis in self.domain])
-        return np.asarray(bounded & ((cells < 0) | (cells >= np.array(self.shape)[:, None])))
+        return np.asarray(
+            bounded & ((cells < 0) | (cells >= np.array(self.shape)[:, None]))
+        )
 
-    def entering(self, velocities: Array, solid: Array | None = None) -> tuple[Array, Array]:
+    def entering(
+        self, velocities: Array, solid: Array | None = None
+    ) -> tuple[Array, Array]:
         """The direction and the cell of each population that comes from beyond the box or from a solid."""
         free = np.ones(self.shape, bool) if solid is None else ~solid
         blocked, axes = np.pad(~free, 1, constant_values=True), tuple(range(free.ndim))
         inside = (slice(1, -1),) * free.ndim
-        cells = [np.array(np.nonzero(free & np.roll(blocked, c, axes)[inside])) for c in velocities]
-        return np.repeat(np.arange(len(cells)), [c.shape[1] for c in cells]), np.hstack(cells)
+        cells = [
+            np.array(np.nonzero(free & np.roll(blocked, c, axes)[inside]))
+            for c in velocities
+        ]
+        return np.repeat(np.arange(len(cells)), [c.shape[1] for c in cells]), np.hstack(
+            cells
+        )

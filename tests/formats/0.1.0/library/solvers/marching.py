@@ -26,12 +26,17 @@ class Simulation(ABC):
         """Each field at each of the increasing `times`, the first of which is the start."""
         times = np.asarray(times, float)
         # Every limit on the step goes with the square of the cell size, so the error does too.
-        longest = min(self._longest_step(times), (times[-1] - times[0]) / max(16, self.grid.n**2 / 32))
+        longest = min(
+            self._longest_step(times),
+            (times[-1] - times[0]) / max(16, self.grid.n**2 / 32),
+        )
         return self._with_restarts(lambda dt: self._run(times, dt), longest)
 
     def settle(self, tolerance: float = 1e-6) -> Fields:
         """The steady state. The inputs must not depend on time."""
-        return self._with_restarts(lambda dt: self._settle(tolerance, dt), self._longest_step(np.zeros(1)))
+        return self._with_restarts(
+            lambda dt: self._settle(tolerance, dt), self._longest_step(np.zeros(1))
+        )
 
     def start(self, t: float, dt: float) -> None:
         """Go to the initial state."""
@@ -92,15 +97,26 @@ class Simulation(ABC):
 
     def _checked_fields(self) -> Fields:
         fields = self.fields()
-        if not (abs(self._watched(fields)) < 1e30).all() or self.dt > self._slack * self._step_for(fields):
-            raise FloatingPointError(f"unstable on {self.grid.shape} cells; use more cells")
+        if not (
+            abs(self._watched(fields)) < 1e30
+        ).all() or self.dt > self._slack * self._step_for(fields):
+            raise FloatingPointError(
+                f"unstable on {self.grid.shape} cells; use more cells"
+            )
         return fields
 
     def _run(self, times: Array, longest: float) -> Fields:
         # Sampling the inputs once in a stride of steps is as accurate as the grid, and much cheaper.
         interval = (times[-1] - times[0]) / (len(times) - 1)
         steps = math.ceil(interval / longest - 1e-9)
-        stride = max(1, int(min(steps, self.grid.n / 8, steps * (len(times) - 1) / (8 * self.grid.n))))
+        stride = max(
+            1,
+            int(
+                min(
+                    steps, self.grid.n / 8, steps * (len(times) - 1) / (8 * self.grid.n)
+                )
+            ),
+        )
         strides = math.ceil(steps / stride)
         self.start(times[0], interval / (strides * stride))
         frames, done = [], 0
@@ -114,7 +130,9 @@ class Simulation(ABC):
                 if done >= position or done % 32 == 0:
                     after = self._checked_fields()
             back = done - position
-            frames.append({name: (1 - back) * after[name] + back * before[name] for name in after})
+            frames.append(
+                {name: (1 - back) * after[name] + back * before[name] for name in after}
+            )
         return {name: np.stack([frame[name] for frame in frames]) for name in frames[0]}
 
     def _settle(self, tolerance: float, dt: float) -> Fields:
@@ -129,9 +147,13 @@ class Simulation(ABC):
                 states.append(self._snapshot())
                 seen.append(self._watched(self._checked_fields()))
             scale = np.maximum(scale, np.abs(seen[-1]).max(axis=1, keepdims=True))
-            history = (np.array(seen) / np.maximum(scale, 1e-3 * scale.max() or 1)).reshape(DEPTH + 1, -1)
+            history = (
+                np.array(seen) / np.maximum(scale, 1e-3 * scale.max() or 1)
+            ).reshape(DEPTH + 1, -1)
             changes = np.diff(history, axis=0)
-            blend = np.linalg.lstsq((changes[-1] - changes[:-1]).T, changes[-1], rcond=1e-7)[0]
+            blend = np.linalg.lstsq(
+                (changes[-1] - changes[:-1]).T, changes[-1], rcond=1e-7
+            )[0]
             jump = np.abs(blend @ (history[1:-1] - history[-1])).max()
             if max(jump, np.abs(history - history[-1]).max()) < max(
                 tolerance, 1e3 * np.finfo(states[0][0].dtype).eps

@@ -17,18 +17,34 @@ from .grid import Array, Links, opposites
 class Populations:
     """One population for each velocity and cell, with a layer of ghost cells around the grid."""
 
-    def __init__(self, shape: tuple[int, ...], velocities: Array, dtype: Any, reentry: Links) -> None:
+    def __init__(
+        self, shape: tuple[int, ...], velocities: Array, dtype: Any, reentry: Links
+    ) -> None:
         """`reentry` says which outgoing population takes the place of each that streams in from outside."""
-        self.shape, self.dtype, self._padded_shape = shape, dtype, tuple(n + 2 for n in shape)
+        self.shape, self.dtype, self._padded_shape = (
+            shape,
+            dtype,
+            tuple(n + 2 for n in shape),
+        )
         size, self._opposite = math.prod(self._padded_shape), opposites(velocities)
-        shifts = velocities @ [math.prod(self._padded_shape[a + 1 :]) for a in range(len(shape))]
-        row = (size + 2 * shifts.max()) // 1024 * 1024 + 1024 + 48  # keeps the rows apart in the cache
+        shifts = velocities @ [
+            math.prod(self._padded_shape[a + 1 :]) for a in range(len(shape))
+        ]
+        row = (
+            (size + 2 * shifts.max()) // 1024 * 1024 + 1024 + 48
+        )  # keeps the rows apart in the cache
         self._data = np.zeros(len(velocities) * row, dtype)
         starts = shifts.max() + row * np.arange(len(velocities))
         self._starts = np.array([starts, starts[self._opposite] - shifts])
-        self._views = [tuple(self._data[start : start + size] for start in each) for each in self._starts]
+        self._views = [
+            tuple(self._data[start : start + size] for start in each)
+            for each in self._starts
+        ]
         self._parity = 0
-        self._reentry = self._slots(reentry.targets)[::-1], self._slots(reentry.sources[0], outgoing=True)
+        self._reentry = (
+            self._slots(reentry.targets)[::-1],
+            self._slots(reentry.sources[0], outgoing=True),
+        )
 
     @property
     def incoming(self) -> tuple[Array, ...]:
@@ -37,7 +53,9 @@ class Populations:
 
     def padded(self, values: Array) -> Array:
         """Values on the grid, laid out like the populations."""
-        flat = np.zeros((*values.shape[: -len(self.shape)], len(self.incoming[0])), self.dtype)
+        flat = np.zeros(
+            (*values.shape[: -len(self.shape)], len(self.incoming[0])), self.dtype
+        )
         self.inside(flat)[...] = values
         return flat
 
@@ -72,15 +90,23 @@ class Populations:
         self._parity = 1 - self._parity
 
     def _slots(self, indices: Array, outgoing: bool = False) -> Array:
-        q, *cells = np.unravel_index(indices.ravel(), (len(self._opposite), *self.shape))
-        cell = np.ravel_multi_index(tuple(index + 1 for index in cells), self._padded_shape)
+        q, *cells = np.unravel_index(
+            indices.ravel(), (len(self._opposite), *self.shape)
+        )
+        cell = np.ravel_multi_index(
+            tuple(index + 1 for index in cells), self._padded_shape
+        )
         slots = self._starts[:, self._opposite[q] if outgoing else q] + cell
         return np.ascontiguousarray(slots.reshape(2, *indices.shape), np.uint64)
 
 
-def ramp(first: dict[str, Array], last: dict[str, Array], steps: int) -> Iterator[dict[str, Array]]:
+def ramp(
+    first: dict[str, Array], last: dict[str, Array], steps: int
+) -> Iterator[dict[str, Array]]:
     """The inputs at each step on a straight line from `first` to `last`."""
-    changing = [key for key in first if first is not last and (first[key] != last[key]).any()]
+    changing = [
+        key for key in first if first is not last and (first[key] != last[key]).any()
+    ]
     slopes = {key: (last[key] - first[key]) / steps for key in changing}
     now = first | {key: first[key].copy() for key in slopes}
     for _ in range(steps):
@@ -107,5 +133,7 @@ def _gather(data: Array, sources: Array, weights: Array, offset: Array) -> Array
 @njit(cache=True)
 def _add(data: Array, targets: Array, change: Array) -> None:
     for link in range(len(targets)):
-        if change[link] != 0:  # most walls are at rest, and their cells are far apart in memory
+        if (
+            change[link] != 0
+        ):  # most walls are at rest, and their cells are far apart in memory
             data[targets[link]] += change[link]

@@ -16,7 +16,9 @@ class Robin(Boundary):
 
     def response(self, t: float, face: Face) -> tuple[Array, Array]:
         # At the face, leaving + entering = (θ + u²) φ and leaving - entering = u φ - D ∂φ/∂n.
-        a, b, g = (sample(part, t, list(face.points)) for part in (self.a, self.b, self.g))
+        a, b, g = (
+            sample(part, t, list(face.points)) for part in (self.a, self.b, self.g)
+        )
         b, u = b / face.spacing, face.outward_velocity
         even = face.variance + u**2
         scale = even / (b * (even + u) + a * face.diffusivity)

@@ -21,14 +21,19 @@ from solvers.scalar_boundaries import dirichlet
 def solve(case):
     a = case.parameters["a"]
     D = case.parameters["D"]
-    grid = Grid.filling({axis: case.domain[axis] for axis in ["x"]}, case.n, periodic=[])
+    grid = Grid.filling(
+        {axis: case.domain[axis] for axis in ["x"]}, case.n, periodic=[]
+    )
     species = {
         "u": Species(
             initial=case.initial["u"],
             diffusivity=D,
             velocity=[a],
             source=case.source["u"],
-            boundaries={"x-": dirichlet(case.boundary["x-"]["u"]), "x+": dirichlet(case.boundary["x+"]["u"])},
+            boundaries={
+                "x-": dirichlet(case.boundary["x-"]["u"]),
+                "x+": dirichlet(case.boundary["x+"]["u"]),
+            },
         ),
     }
     simulation = AdvectionDiffusion(grid, lattice, species)

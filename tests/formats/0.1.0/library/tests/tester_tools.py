@@ -8,7 +8,9 @@ import numpy as np
 
 
 def broadcasting(function):
-    return lambda *point: function(*map(np.asarray, point)) + np.zeros(np.broadcast(*point).shape)
+    return lambda *point: (
+        function(*map(np.asarray, point)) + np.zeros(np.broadcast(*point).shape)
+    )
 
 
 def last_frame(case, result):
@@ -17,14 +19,20 @@ def last_frame(case, result):
     for name in (name for name in case.source if name in result):
         values = np.asarray(result[name] if case.times is None else result[name][-1])
         is_complex = np.iscomplexobj(values)
-        fields |= {f"{name}_real": values.real, f"{name}_imag": values.imag} if is_complex else {name: values}
+        fields |= (
+            {f"{name}_real": values.real, f"{name}_imag": values.imag}
+            if is_complex
+            else {name: values}
+        )
     return nodes, fields
 
 
 def write_vtk(path, nodes, fields):
     nodes = [*nodes, *[[0.0]] * (3 - len(nodes))]
     with Path(path).open("w", encoding="utf-8") as file:
-        file.write("# vtk DataFile Version 4.2\ntest case\nASCII\nDATASET RECTILINEAR_GRID\n")
+        file.write(
+            "# vtk DataFile Version 4.2\ntest case\nASCII\nDATASET RECTILINEAR_GRID\n"
+        )
         file.write(f"DIMENSIONS {' '.join(str(len(axis)) for axis in nodes)}\n")
         for letter, axis in zip("XYZ", nodes, strict=True):
             file.write(f"{letter}_COORDINATES {len(axis)} double\n")
@@ -40,7 +48,8 @@ def probes(solve, case):
     fields = last_frame(case, solve(case))[1]
     places = (np.arange(1, 42) * 0.6180339887498949) % 1
     return {
-        name: values.ravel()[(places * values.size).astype(int)].tolist() for name, values in fields.items()
+        name: values.ravel()[(places * values.size).astype(int)].tolist()
+        for name, values in fields.items()
     }
 
 
@@ -51,7 +60,11 @@ def assert_as_recorded(solve, written_case, tester):
     noise = 1e-6 * np.abs(list(record["probes"].values())).max()
     for name, values in record["probes"].items():
         np.testing.assert_allclose(
-            found[name], values, rtol=0, atol=1e-4 * np.abs(values).max() + noise, err_msg=name
+            found[name],
+            values,
+            rtol=0,
+            atol=1e-4 * np.abs(values).max() + noise,
+            err_msg=name,
         )
 
 
@@ -66,5 +79,7 @@ def main(solve, written_case, n, tester):
             record = {"n": coarse, "probes": probes(solve, written_case(coarse))}
             text = json.dumps({"format": 1, **record}, allow_nan=False)
         except (ArithmeticError, RuntimeError, ValueError):
-            text = json.dumps({"format": 1, "n": n, "probes": probes(solve, case)}, allow_nan=False)
+            text = json.dumps(
+                {"format": 1, "n": n, "probes": probes(solve, case)}, allow_nan=False
+            )
         Path(f"{name}.json").write_text(text + "\n", encoding="utf-8")
