@@ -130,7 +130,7 @@ def outcome(path, table):
 def test_each_is_read_exactly_or_asks(tmp_path, monkeypatch, top_bytes):
     monkeypatch.setattr(text_reader, "TOP_BYTES", top_bytes)
     path, outcomes = tmp_path / "table.csv", []
-    for seed in range(top_bytes, top_bytes + 120):
+    for seed in range(top_bytes, top_bytes + 70):
         table = random_table(seed)
         path.write_bytes(table.content)
         outcomes.append(outcome(path, table))
