@@ -11,7 +11,7 @@ from pdesmith.data.reading import read_records
 
 SIDE = 1000
 ROWS = SIDE**2
-REPEATS = 7
+REPEATS = 5
 
 
 def tables():
