@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 from pdesmith import InputError
+from pdesmith.data.formats import text as text_reader
 from pdesmith.data.reading import read_records
 
 T, X = np.arange(9) / 4, np.arange(12) / 8 - 0.5
@@ -397,3 +398,12 @@ def test_a_comma_between_whole_numbers_follows_the_header(read):
     rows = "".join(f"{n},{n % 4 + 1}\n" for n in range(8))
     np.testing.assert_array_equal(read("t,u\n" + rows).u, [1, 2, 3, 4] * 2)
     np.testing.assert_allclose(read("u (V)\n" + rows, coords={"t": "0:1"}).u[:3], [0.1, 1.2, 2.3])
+
+
+@pytest.mark.parametrize("row", [1, 100], ids=["in the top", "below it"])
+@pytest.mark.parametrize("place", [0, 2])
+def test_one_padded_cell_in_a_large_file_is_read(read, monkeypatch, row, place):
+    monkeypatch.setattr(text_reader, "TOP_BYTES", 100)
+    rows = [line.split(",") for line in csv().splitlines()]
+    rows[row][place] = f' "{rows[row][place]}"'
+    assert_clean(read("\n".join(map(",".join, rows))))

@@ -69,17 +69,20 @@ def markers_in(values: NDArray[Any]) -> list[float]:
     """The customary markers that lie far beyond all other values. Among them, -999 is just a number."""
     if not any(map(_is_marker, _ends(values))):
         return []
-    distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)
-    suspect = np.zeros(len(distinct), bool)
-    for end in (range(len(distinct))[:4], range(len(distinct))[:-5:-1]):
-        suspect[list(end)] |= np.logical_and.accumulate([_is_marker(distinct[place]) for place in end])
-    others = distinct[~suspect].astype(float)
-    if len(others) < 3:
+    others, counts = values[np.isfinite(values)], {}
+    for end in [np.min] * 4 + [np.max] * 4:
+        if others.size and _is_marker(suspect := end(others)):
+            is_other = others != suspect
+            counts[float(suspect)], others = others.size - np.count_nonzero(is_other), others[is_other]
+    if not others.size:
         return []
-    gaps = np.maximum(others[0] - distinct, distinct - others[-1]) / np.ptp(others)
-    is_far = gaps > np.where((counts > 1) | (distinct < 0) & (others[0] >= 0), 0.05, 2)
-    is_apart = gaps * np.ptp(others) > 5 * np.diff(others).max()
-    return [float(marker) for marker in distinct[suspect & is_far & is_apart]]
+    low, high = _ends(others)
+    gaps = {marker: max(low - marker, marker - high) for marker in sorted(counts)}
+    far = [m for m in gaps if gaps[m] > (high - low) * (0.05 if counts[m] > 1 or m < 0 <= low else 2)]
+    if not far:  # to sort is slow, and seldom needed
+        return []
+    steps = np.diff(np.unique(others).astype(float))
+    return [marker for marker in far if len(steps) > 1 and gaps[marker] > 5 * steps.max()]
 
 
 def _far_values(source: str, values: NDArray[Any]) -> list[Caveat]:

@@ -56,12 +56,18 @@ def is_counter(name: str, column: Array) -> bool:
 
 def levels(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
     """The distinct values, where 0.3 and 0.1 + 0.2 are one, and the place of each value among them."""
-    if len(np.unique(some := values[:ENOUGH_ROWS])) < len(some) / 2:  # then to hash is quicker than to sort
-        places, distinct = pd.factorize(values.astype(values.dtype.newbyteorder("="), copy=False), sort=True)
-    else:
-        distinct, places = np.unique(values, return_inverse=True)
-    is_new = _is_new(distinct)
-    return distinct[is_new], places if is_new.all() else (np.cumsum(is_new) - 1)[places]
+    places, distinct = slice(None), values
+    if _repeats(values):
+        places, distinct = pd.factorize(values.astype(values.dtype.newbyteorder("="), copy=False))
+    order = np.argsort(distinct)
+    is_new, ranks = _is_new(rising := distinct[order]), np.empty_like(order)
+    ranks[order] = np.cumsum(is_new) - 1
+    return rising[is_new], ranks[places]
+
+
+def _repeats(values: NDArray[Any]) -> bool:
+    """Whether to hash is quicker than to sort."""
+    return len(np.unique(some := values[:ENOUGH_ROWS])) < len(some) / 2
 
 
 def _is_new(rising: NDArray[Any]) -> NDArray[np.bool_]:
@@ -171,14 +177,15 @@ def _gridded(vectors: Mapping[str, Array], spare_one: bool) -> Sequence[str]:
     if 0 < len(sure) <= min(MAX_AXES, len(vectors) - spare_one) and nested_loops(sure):
         return list(sure) if len(sure) > 1 else []
     rows = len(next(iter(vectors.values())).values)
-    filled_in = {
-        n: np.nan_to_num(loaded(a.values), nan=np.nanmin(loaded(a.values))) for n, a in vectors.items()
+    columns = {name: _filled_in(loaded(array.values)) for name, array in vectors.items()}
+    places = {name: levels(values)[1] for name, values in columns.items() if _repeats(values)}
+    counts = {
+        n: int(places[n].max() + 1 if n in places else _is_new(np.sort(columns[n])).sum()) for n in vectors
     }
-    counts = {name: int(_is_new(np.sort(values)).sum()) for name, values in filled_in.items()}
     few = sorted((n for n in vectors if counts[n] <= 0.6 * rows), key=lambda n: (n not in known, counts[n]))
     if len(few) < 2:
         return []
-    places = {name: levels(filled_in[name])[1] for name in {*known, *few[:MOST_CANDIDATES]}}
+    places |= {name: levels(columns[name])[1] for name in {*known, *few[:MOST_CANDIDATES]} - places.keys()}
     best: tuple[tuple[int, ...], Sequence[str]] = ((0,), [])
     for size in range(2, min(MAX_AXES, len(vectors) - spare_one) + 1):
         for names in combinations(few[:MOST_CANDIDATES], size):
@@ -198,6 +205,10 @@ def _gridded(vectors: Mapping[str, Array], spare_one: bool) -> Sequence[str]:
     if any(counts[name] > distinct for name in left) or _leaves_out_a_position(chosen, left, places, vectors):
         return []
     return chosen
+
+
+def _filled_in(values: NDArray[Any]) -> NDArray[Any]:
+    return values if np.isfinite(values).all() else np.nan_to_num(values, nan=np.nanmin(values))
 
 
 def _leaves_out_a_position(

@@ -52,32 +52,28 @@ def from_rows(
                 "give every row its coordinates"
             )
         notes.append(f"{(~placed).sum():,} rows without a value of {' or '.join(places)} are left out")
-    nodes, spots = zip(*(levels(column[placed]) for column in columns.values()), strict=True)
-    keys = row_keys(spots)
-    first = np.empty(keys.max() + 1, np.intp)
-    first[keys] = np.arange(len(keys))  # any row of each point
-    shape = tuple(map(len, nodes))
-    is_grid = len(first) >= LEAST_FILL * math.prod(shape)
-    where = {letter: column[placed] for letter, column in columns.items()}
+    rows = slice(None) if placed.all() else placed  # a mask would copy every column
+    where = {letter: column[rows] for letter, column in columns.items()}
+    nodes, spots = zip(*map(levels, where.values()), strict=True)
+    keys, shape = row_keys(spots), tuple(map(len, nodes))
+    count = keys.max() + 1
+    is_grid = count >= LEAST_FILL * math.prod(shape)
 
     merged = {}
     for role, array in arrays.items():
-        values = np.broadcast_to(loaded(array.values), length)[placed]
-        if len(first) < len(keys):
-            values = _merged(role, values, keys, where, is_grid, notes)
-        else:
-            values = values[first]
+        values = np.broadcast_to(loaded(array.values), length)[rows]
+        if count < len(keys):
+            values = _merged(role, values, keys, where, is_grid, notes)[keys]
         if is_grid:
-            full = np.full(
-                shape,
-                np.nan,
-                np.promote_types(values.dtype, np.float32) if values.dtype.kind in "fc" else float,
-            )
-            full[tuple(spot[first] for spot in spots)] = values
-            values = full
-        merged[role] = replace(array, values=values, dims=None)
-    if len(first) < len(keys):
-        notes.append(f"{len(keys) - len(first):,} rows repeat an earlier point, and are merged with it")
+            kind = np.promote_types(values.dtype, np.float32) if values.dtype.kind in "fc" else float
+            full = np.full(shape, np.nan, kind)
+            full[spots] = values
+        else:
+            full = np.empty(count, values.dtype)
+            full[keys] = values
+        merged[role] = replace(array, values=full, dims=None)
+    if count < len(keys):
+        notes.append(f"{len(keys) - count:,} rows repeat an earlier point, and are merged with it")
     if is_grid:
         grid = {
             c: replace(place, nodes=n, mesh=None) for (c, place), n in zip(places.items(), nodes, strict=True)
@@ -85,6 +81,8 @@ def from_rows(
         return on_grid(merged, grid | ranges, crop, notes)
     if ranges:
         raise InputError(f"--coord {min(ranges)}: a range needs a grid, and these points are scattered")
+    first = np.empty(count, np.intp)
+    first[keys] = np.arange(len(keys))  # any row of each point
     points = {letter: replace(place, nodes=where[letter][first]) for letter, place in places.items()}
     return at_points(merged, points, crop, notes)
 

@@ -46,7 +46,7 @@ _QUOTED_ROW = re.compile(r'(?:(?:"(?:[^"]|"")*+"|[^",;\t|]*+)(?:[,;\t|]|$))*+')
 
 
 def read(path: Path, dialect: Dialect) -> Contents:
-    top, length = _top(path) or (read_text(path, MAX_BYTES), None)
+    top, length, is_padded = _top(path) or (read_text(path, MAX_BYTES), None, True)
     if re.match(r"\s*[<{]", top):
         raise InputError("it holds HTML, XML or JSON, not a table; save it as CSV")
     most = HEAD_ROWS + (dialect.header_rows or 0)
@@ -74,20 +74,33 @@ def read(path: Path, dialect: Dialect) -> Contents:
         _check_header(head, first, layout.separator)
 
     sample = list(zip_longest(*(row[:count] for row in rows[:SAMPLE_ROWS])))
+    layout = replace(layout, is_padded=not length or is_padded or _is_padded(below.encode()))
     body = _body(path if length else values, layout, count, dialect, sample)
     return table(*_as_declared(layout, body), dialect, sample)
 
 
-def _top(path: Path) -> tuple[str, int] | None:
-    """The first lines and the number of all, of a large file whose lines pandas will count as we do."""
+def _top(path: Path) -> tuple[str, int, bool] | None:
+    """The first lines, the number of all, and whether a later one `_is_padded`.
+
+    Only of a large file whose lines pandas will count as we do.
+    """
     if not TOP_BYTES < path.stat().st_size <= MAX_BYTES:
         return None
     with path.open("rb") as file:
         top = file.read(TOP_BYTES) + b"".join(islice(file, SAMPLE_ROWS))
-        blocks = (np.frombuffer(block, np.uint8) for block in iter(partial(file.read, 1 << 17), b""))
-        later = sum(int(np.count_nonzero(block == ord("\n"))) for block in blocks)
-    text, first = decoded(top), top.count(b"\n")
-    return (text, first + later) if text.count("\n") == first and b"\0" not in top else None
+        text, length, is_padded = decoded(top), top.count(b"\n"), False
+        if text.count("\n") != length or b"\0" in top:
+            return None
+        while block := file.read(1 << 18) + file.readline():
+            length += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+            is_padded = is_padded or _is_padded(block)
+    return text, length, is_padded
+
+
+def _is_padded(lines: bytes) -> bool:
+    """Whether a cell may begin with a space. One after a digit, as in a timestamp, is within a cell."""
+    codes = np.frombuffer(lines, np.uint8)
+    return b" " in lines and bool(codes[0] == 32 or ((codes[1:] == 32) & (codes[:-1] - ord("0") > 9)).any())
 
 
 def _unwrapped(lines: list[str]) -> list[str]:
@@ -225,7 +238,8 @@ def _body(source: Path | str, layout: Layout, count: int, dialect: Dialect, samp
 
 def _parsed(source: Path | str, layout: Layout, count: int, **options: Any) -> Any:
     start = layout.head.start
-    options |= {"sep": r"\s+" if layout.separator == " " else layout.separator, "skipinitialspace": True}
+    options |= {"sep": r"\s+" if layout.separator == " " else layout.separator}
+    options |= {"skipinitialspace": layout.is_padded}  # to look for spaces takes pandas a third longer
     options |= {"header": None, "index_col": False, "skip_blank_lines": bool(layout.time_base)}
     if isinstance(source, Path):
         with suppress(pd.errors.ParserError):  # the whole text will show where the fault is

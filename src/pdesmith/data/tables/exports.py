@@ -28,6 +28,8 @@ class Layout:
     """The first row's time and the step, in seconds, where no column has them."""
     rewrite: Callable[[str], str] | None = None
     """Turns the text from the first row of values on into a plain table, line for line."""
+    is_padded: bool = True
+    """Whether a value may begin with a space."""
 
 
 @dataclass(frozen=True)

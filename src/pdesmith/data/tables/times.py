@@ -77,7 +77,7 @@ def seconds(texts: Any, date_format: str | None) -> Seconds:
             )
         return elapsed(dates)
     texts = _with_points(texts) if "," in "".join(texts.array.to_numpy()) else texts
-    is_open = texts.str.fullmatch(_ANY_ORDER)
+    is_open = texts.str.match(r"\d\d?[-/.]\d")  # of all times, only those of _ANY_ORDER begin so
     if not is_open.any():
         return elapsed(_dates(texts.str.replace("_", " ")))
     if not is_open.all():
@@ -133,10 +133,12 @@ def _matched(texts: Any, pattern: str | None) -> Any:
 
 def _in_the_one_order(texts: Any, stated: str | None) -> Seconds:
     """Of dates such as 01/02/24. With dots, the day comes before the month."""
-    places, days = pd.factorize(texts.str.replace(r"[T ,].*", "", regex=True))
-    moments, clocks = pd.factorize(texts.str.replace(r"^[^T ,]*[T ,]*", "", regex=True))
+    fronts = texts.str.replace(r"[T ,].*", "", regex=True)
+    places, days = pd.factorize(fronts)
+    moments, clocks = pd.factorize(pd.Series(map(str.removeprefix, texts.tolist(), fronts.tolist())))
     midnight = pd.Timestamp("2000-01-01", tz="UTC")
-    of_day = (_dates(("2000-01-01 " + pd.Series(clocks)).str.strip()) - midnight).array[moments]
+    clocks = pd.Series(clocks).str.lstrip("T ,")
+    of_day = (_dates(("2000-01-01 " + clocks).str.strip()) - midnight).array[moments]
     parts = pd.Series(days).str.split("[-/.]", expand=True)
     readings = {}
     for order in [stated] if stated else ["dmy", "ymd"] if "." in days[0] else DATE_ORDERS:
