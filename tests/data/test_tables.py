@@ -402,8 +402,15 @@ def test_a_comma_between_whole_numbers_follows_the_header(read):
 
 @pytest.mark.parametrize("row", [1, 100], ids=["in the top", "below it"])
 @pytest.mark.parametrize("place", [0, 2])
-def test_one_padded_cell_in_a_large_file_is_read(read, monkeypatch, row, place):
+@pytest.mark.parametrize("block", [1, 64])
+def test_one_padded_cell_in_a_large_file_is_read(read, monkeypatch, row, place, block):
     monkeypatch.setattr(text_reader, "TOP_BYTES", 100)
+    monkeypatch.setattr(text_reader, "BLOCK_BYTES", block)
     rows = [line.split(",") for line in csv().splitlines()]
     rows[row][place] = f' "{rows[row][place]}"'
     assert_clean(read("\n".join(map(",".join, rows))))
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_an_infinite_first_reading_is_missing(read):
+    assert np.isnan(read(csv(LONG.assign(u=LONG.u.mask(LONG.index == 0, np.inf)))).u[0, 0])

@@ -139,7 +139,8 @@ def likely_columns(
 def _is_label(name: str, column: Array) -> bool:
     """Such as a sensor's number, or in any language the row's."""
     values = loaded(column.values).real
-    if values[0] % 1 == 0 and values[-1] - values[0] == len(values) - 1 > 8 and (np.diff(values) == 1).all():
+    is_whole = float(values[0]).is_integer()
+    if is_whole and values[-1] - values[0] == len(values) - 1 > 8 and (np.diff(values) == 1).all():
         return True
     return bool(_LABEL.fullmatch(name)) and not (values % 1).any()
 

@@ -116,8 +116,9 @@ def _taken(values: Values, own: Sequence[str], picks: Mapping[str, NDArray[np.in
         order = picks[letter]
         before: tuple[Any, ...] = (slice(None),) * axis
         step = 1 if order[0] <= order[-1] else -1
-        if (np.diff(order) == step).all():  # as slices, so that a stride reads no more than it takes
-            low, high = sorted((order[0], order[-1]))
+        low, high = sorted((order[0], order[-1]))
+        if high - low == len(order) - 1 and coordinates.is_monotonic(order):
+            # As slices, so that a stride reads no more than it takes.
             values = values[(*before, slice(low, high + 1))][(*before, slice(None, None, step))]
         else:
             values = values[(*before, order)]

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from pdesmith.data.contents import Caveat, Contents, check_size
 from pdesmith.data.dialect import Dialect
@@ -39,6 +40,8 @@ MAX_BYTES = 300_000_000
 MAX_LINE = 100 * MAX_COLUMNS
 TOP_BYTES = 200_000
 """Of a larger file only so much is decoded here, if pandas can be left to read the rest."""
+BLOCK_BYTES = 1 << 18
+"""So many stay in the processor's cache."""
 SAMPLE_ROWS = 50
 SEPARATORS = "\t;|, "
 _COMMENT = re.compile(r"[ \t]*(#(?![,;\t]|N/A|[A-Z/0]+[!?])|%|//|!)+ ?")
@@ -46,7 +49,8 @@ _QUOTED_ROW = re.compile(r'(?:(?:"(?:[^"]|"")*+"|[^",;\t|]*+)(?:[,;\t|]|$))*+')
 
 
 def read(path: Path, dialect: Dialect) -> Contents:
-    top, length, is_padded = _top(path) or (read_text(path, MAX_BYTES), None, True)
+    part = _top(path)
+    top = part or read_text(path, MAX_BYTES)
     if re.match(r"\s*[<{]", top):
         raise InputError("it holds HTML, XML or JSON, not a table; save it as CSV")
     most = HEAD_ROWS + (dialect.header_rows or 0)
@@ -62,7 +66,8 @@ def read(path: Path, dialect: Dialect) -> Contents:
 
     *above, below = top.split("\n", head.start)
     if layout.rewrite or any(line.count('"') % 2 for line in above) or not _is_plain(below.encode()):
-        length = None
+        part = None
+    length, layout = _surveyed(path, layout) if part else (None, layout)
     values = _values(top if length else read_text(path, MAX_BYTES), layout)
     rows = [cells_of(line, layout.separator) for line in values.split("\n", HEAD_ROWS)[:HEAD_ROWS]]
     count = max(len(head.header), len(rows[0]))
@@ -74,33 +79,36 @@ def read(path: Path, dialect: Dialect) -> Contents:
         _check_header(head, first, layout.separator)
 
     sample = list(zip_longest(*(row[:count] for row in rows[:SAMPLE_ROWS])))
-    layout = replace(layout, is_padded=not length or is_padded or _is_padded(below.encode()))
     body = _body(path if length else values, layout, count, dialect, sample)
     return table(*_as_declared(layout, body), dialect, sample)
 
 
-def _top(path: Path) -> tuple[str, int, bool] | None:
-    """The first lines, the number of all, and whether a later one `_is_padded`.
-
-    Only of a large file whose lines pandas will count as we do.
-    """
+def _top(path: Path) -> str | None:
+    """The first lines of a large file whose lines pandas will count as we do."""
     if not TOP_BYTES < path.stat().st_size <= MAX_BYTES:
         return None
     with path.open("rb") as file:
         top = file.read(TOP_BYTES) + b"".join(islice(file, SAMPLE_ROWS))
-        text, length, is_padded = decoded(top), top.count(b"\n"), False
-        if text.count("\n") != length or b"\0" in top:
-            return None
-        while block := file.read(1 << 18) + file.readline():
-            length += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
-            is_padded = is_padded or _is_padded(block)
-    return text, length, is_padded
+    text = decoded(top)
+    return text if text.count("\n") == top.count(b"\n") and b"\0" not in top else None
 
 
-def _is_padded(lines: bytes) -> bool:
-    """Whether a cell may begin with a space. One after a digit, as in a timestamp, is within a cell."""
-    codes = np.frombuffer(lines, np.uint8)
-    return b" " in lines and bool(codes[0] == 32 or ((codes[1:] == 32) & (codes[:-1] - ord("0") > 9)).any())
+def _surveyed(path: Path, layout: Layout) -> tuple[int, Layout]:
+    """The number of lines, and the layout with what the values show of padding."""
+    length, is_padded = layout.head.start, layout.separator == " "
+    with path.open("rb") as file:
+        offset = sum(map(len, islice(file, length)))
+    codes = np.asarray(np.memmap(path, np.uint8, "r"))[offset:]
+    for start in range(0, len(codes), BLOCK_BYTES):
+        length += int(np.count_nonzero(codes[start : start + BLOCK_BYTES] == ord("\n")))
+        is_padded = is_padded or _is_padded(codes[start : start + BLOCK_BYTES + 1])
+    return length, replace(layout, is_padded=is_padded or codes[:1].tobytes() == b" ")
+
+
+def _is_padded(codes: NDArray[np.uint8]) -> bool:
+    """Whether a space may begin a cell. One after a digit, as in a timestamp, is within a cell."""
+    spaces = codes[1:] == ord(" ")
+    return bool(spaces.any() and (spaces & (codes[:-1] - ord("0") > 9)).any())
 
 
 def _unwrapped(lines: list[str]) -> list[str]:
