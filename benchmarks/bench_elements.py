@@ -11,13 +11,14 @@ import ngsolve as ng
 import numpy as np
 
 from pdesmith import Problem
-from pdesmith.solving.elements.adaptivity import threads_for
-from pdesmith.solving.elements.discretisation import Discretisation, Place
-from pdesmith.solving.elements.linear import is_iterative
-from pdesmith.solving.elements.runs import Run
-from pdesmith.solving.elements.solving import adaptation_of
-from pdesmith.solving.elements.steady import solve_steady
-from pdesmith.solving.request import Budget, Request
+from pdesmith.solving.controller import Best, Controller
+from pdesmith.solving.discretisations.elements.adaptivity import Elements, threads_for
+from pdesmith.solving.discretisations.elements.linear import is_iterative
+from pdesmith.solving.discretisations.elements.runs import ElementRun
+from pdesmith.solving.discretisations.elements.space import ElementSpace, Support
+from pdesmith.solving.discretisations.elements.steady import solve_steady
+from pdesmith.solving.request import Request
+from pdesmith.solving.task import Task
 
 
 def poisson(region, source, exact):
@@ -28,22 +29,22 @@ def poisson(region, source, exact):
         exact={"u": exact},
     )
     request = Request(tol=1e-12, norm="l2", max_seconds=1000, max_memory=8)
-    return adaptation_of(problem, request, Budget(request))
+    return Controller(Elements(Task(problem, request)), Best())
 
 
-def solved(model, mesh, order):
-    discrete = Discretisation(model, mesh, order)
-    with threads_for(discrete):
-        return Run(discrete, [solve_steady(discrete, None)])
+def solved(task, mesh, order):
+    space = ElementSpace(task, mesh, order)
+    with threads_for(space):
+        return ElementRun(space=space, frames=[solve_steady(space, None)])
 
 
 def l2_error(run):
     """Against the closed form."""
-    discrete = run.discrete
-    discrete.set_state(run.frames[0])
-    gap = discrete.states[0].components[0] - discrete.coefficient(discrete.model.problem.exact["u"], Place())
-    with threads_for(discrete):
-        square, volume = ng.Integrate(ng.CF((gap * gap, 1)), discrete.mesh.ng, order=2 * discrete.order + 4)
+    space = run.space
+    space.set_state(run.frames[0])
+    gap = space.states[0].components[0] - space.coefficient(space.task.problem.exact["u"], Support())
+    with threads_for(space):
+        square, volume = ng.Integrate(ng.CF((gap * gap, 1)), space.mesh.ng, order=2 * space.order + 4)
     return np.sqrt(square / volume)
 
 
@@ -51,16 +52,16 @@ def halved(mesh):
     return mesh.refined(np.ones(len(mesh.cells), bool))
 
 
-def corner(name, adaptation, halvings):
+def corner(name, controller, halvings):
     """Both start from the same mesh and order. The adaptive run stops once it is as accurate."""
-    mesh = adaptation.mesh
+    mesh = controller.resolution.mesh
     for _ in range(halvings):
         mesh = halved(mesh)
-    uniform = solved(adaptation.model, mesh, adaptation.orders[adaptation.rung])
+    uniform = solved(controller.task, mesh, controller.resolution.orders[-1])
     goal = l2_error(uniform)
-    while (error := l2_error((found := adaptation.assess()).run)) > goal:
-        adaptation.improve(found)
-    many, few = uniform.discrete.space.ndof, found.run.discrete.space.ndof
+    while (error := l2_error((found := controller.assess()).run)) > goal:
+        controller.resolution = controller.discretisation.refined(controller.resolution, found)
+    many, few = uniform.space.ng.ndof, found.run.space.ng.ndof
     print(
         f"{name}: uniform {many} unknowns, L2 error {goal:.1e}; "
         f"adaptive {few}, {error:.1e}; ratio {many / few:.0f}"
@@ -82,17 +83,17 @@ def fichera():
 
 def million(order=4):
     start, cpu, exact = time.perf_counter(), time.process_time(), "sin(pi*x)*sin(pi*y)*sin(pi*z)"
-    adaptation = poisson("box(0, 1, 0, 1, 0, 1)", f"3*pi^2*{exact}", exact)
-    mesh = adaptation.mesh
+    controller = poisson("box(0, 1, 0, 1, 0, 1)", f"3*pi^2*{exact}", exact)
+    mesh = controller.resolution.mesh
     while (unknowns := ng.H1(mesh.ng, order=order).ndof) < 1e6:
         share = (1.02e6 / unknowns - 1) / 7  # a split element becomes eight
         mesh = mesh.refined(mesh.centres[:, 0] <= np.quantile(mesh.centres[:, 0], min(share, 1)))
-    run = solved(adaptation.model, mesh, order)
+    run = solved(controller.task, mesh, order)
     seconds, cpu = time.perf_counter() - start, time.process_time() - cpu
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     print(
         f"Poisson in a cube: {unknowns} unknowns of order {order}, "
-        f"{'conjugate gradients' if is_iterative(run.discrete) else 'direct'}, {seconds:.0f} s "
+        f"{'conjugate gradients' if is_iterative(run.space) else 'direct'}, {seconds:.0f} s "
         f"({cpu:.0f} s of CPU), {peak:.1f} GB, L2 error {l2_error(run):.1e}"
     )
 

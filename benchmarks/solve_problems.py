@@ -12,11 +12,11 @@ TOLERANCE = 1e-6
 VISCOSITY = 0.01 / np.pi
 PERIODIC = {"all": "periodic"}
 PROBLEMS = {
-    "heat": ("u_t = u_xx", {"x": [0, 1], "t": [0, 0.1]}, {"all": "u = 0"}, "sin(pi*x)"),
-    "burgers": ("u_t + u*u_x = 0.01/pi*u_xx", {"x": [-1, 1], "t": [0, 1]}, PERIODIC, "-sin(pi*x)"),
-    "kdv": ("u_t + 6*u*u_x + u_xxx = 0", {"x": [-15, 15], "t": [0, 1]}, PERIODIC, "2*sech(x + 2)^2"),
+    "heat": ("u_t = k*u_xx", {"x": [0, 1], "t": [0, 0.1]}, {"all": "u = 0"}, "sin(pi*x)"),
+    "burgers": ("u_t + u*u_x = 0.01/pi*k*u_xx", {"x": [-1, 1], "t": [0, 1]}, PERIODIC, "-sin(pi*x)"),
+    "kdv": ("u_t + 6*u*u_x + k*u_xxx = 0", {"x": [-15, 15], "t": [0, 1]}, PERIODIC, "2*sech(x + 2)^2"),
     "allen_cahn": (
-        "u_t = 0.02*laplace(u) + u - u^3",
+        "u_t = 0.02*k*laplace(u) + u - u^3",
         {"x": [0, 2 * np.pi], "y": [0, 2 * np.pi], "t": [0, 5]},
         PERIODIC,
         "0.5*sin(x)*sin(y) + 0.3*cos(2*x + y)",
@@ -47,11 +47,21 @@ def reference(name, *points):
     return (waves[0] @ np.fft.fft2(fine, norm="forward") @ waves[1].T).real
 
 
-def with_pdesmith(name):
+def posed(name):
+    """The parameter k is there to be swept."""
     import pdesmith
 
     equation, domain, boundary, start = PROBLEMS[name]
-    problem = pdesmith.Problem(equation, domain=domain, boundary=boundary, initial={"u": start})
+    initial, parameters = {"u": start}, {"k": 1}
+    return pdesmith.Problem(
+        equation, domain=domain, boundary=boundary, initial=initial, parameters=parameters
+    )
+
+
+def with_pdesmith(name):
+    import pdesmith
+
+    problem, domain = posed(name), PROBLEMS[name][1]
 
     def solve():
         solution = pdesmith.solve(problem, tol=TOLERANCE, frames=2)

@@ -210,6 +210,7 @@ def main() -> int:
     suites = "classic, agentbench, corpus, solvers, tasks, answers, fronts, discover, odes, laws"
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"{suites}; all by default")
     parser.add_argument("--match", default="", help="only the cases whose name holds this")
+    parser.add_argument("--every", type=int, default=1, metavar="N", help="only every Nth of them")
     parser.add_argument("--cases", type=Path, default=ROOT.parent / "shared" / "cases")
     parser.add_argument("--verdicts", type=Path, default=RECORD, help="the file to compare with")
     parser.add_argument(
@@ -230,7 +231,7 @@ def main() -> int:
         for suite, name, judgement in scorers.cases()
         if suite in (options.suites or [suite]) and options.match in name
         if options.record or (suite, name) in released
-    ]
+    ][:: options.every]
     if not chosen:
         parser.error("no case with a recorded verdict matches")
     worse = 0

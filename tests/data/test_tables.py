@@ -53,6 +53,18 @@ def assert_clean(record, expected=U):
         np.testing.assert_allclose(found, known, atol=1e-9)
 
 
+def pivot(rows, columns, frame=LONG):
+    return frame.set_index([rows, columns]).unstack()
+
+
+def blocks(comment, header="# x u\n", columns=("x", "u"), by="t", gap="\n\n"):
+    parts = (
+        f"{comment.format(at, n=n)}\n{spaced(rows[[*columns]])}"
+        for n, (at, rows) in enumerate(LONG.groupby(by))
+    )
+    return header + gap.join(parts)
+
+
 BODY = csv(header=False)
 SAME = {
     "plain": csv(),
@@ -124,6 +136,27 @@ SAME = {
     "wide, with times across": csv(WIDE.T.rename_axis("x").add_prefix("t="), index=True),
     "wide, in numbers alone": spaced(np.block([[np.zeros(1), X], [T[:, None], U]])),
     "wide, in spaces": spaced([X]) + spaced(np.column_stack([T, U])),
+    "unstacked, with t across": csv(pivot("x", "t"), index=True),
+    "unstacked, with x across": csv(pivot("t", "x"), index=True),
+    "unstacked, under a title": "Run 7\nRate,100\n" + csv(pivot("x", "t"), index=True),
+    "unstacked, in German": csv(pivot("x", "t"), index=True, sep=";", decimal=","),
+    "unstacked, with tabs": csv(pivot("x", "t"), index=True, sep="\t"),
+    "unstacked, with dates": csv(pivot("x", "t", LONG.assign(t=NOON)), index=True),
+    "unstacked, with other names": csv(
+        pivot("depth", "time", LONG.set_axis(["time", "depth", "T"], axis=1)), index=True
+    ),
+    "unstacked, with no quantity": csv(pivot("x", "t"), index=True).split("\n", 1)[1],
+    "a pivot table of means": csv(LONG.pivot_table(["u"], "x", "t", ["mean"]), index=True),
+    "a pivot table with margins": csv(LONG.pivot_table(["u"], "x", "t", margins=True), index=True),
+    "blocks": blocks("# t = {}"),
+    "blocks with no gap": blocks("#t={}", gap=""),
+    "blocks with more to say": blocks("# step {n}, Time: {} s, dt = 0.25"),
+    "blocks with no sign": blocks("% time {}"),
+    "blocks with a header each": blocks("# t = {}\n# x u", header=""),
+    "blocks under a plain header": blocks("# Solution at t = {:.4E}", header="x u\n"),
+    "blocks for each place": blocks("# x = {}", "# t u\n", ("t", "u"), by="x"),
+    "blocks that repeat a column": blocks("# t = {}", "# x t u\n", ("x", "t", "u")),
+    "numbered blocks": blocks("# block {n}", "# x t u\n", ("x", "t", "u")),
     "COMSOL": "% Model: a.mph\n% X "
     + " ".join(f"u (K) @ t={t}" for t in T)
     + "\n"
@@ -143,6 +176,11 @@ FLAGGED = [
     (csv(LONG.assign(t=LONG.t * 4)), {"coords": {"t": "0:2"}}),
     (csv(WIDE.T.rename_axis("x"), index=True), {"axes": "x,t"}),
     (csv(WIDE.rename_axis("x"), index=True), {"axes": "t,x"}),
+    (csv(pivot("x", "t").rename_axis(None), index=True), {"axes": "x,t"}),
+    (csv(pivot("x", "t").rename_axis("station"), index=True), {"axes": "x,t"}),
+    (csv(pivot("x", "t").reset_index()), {"axes": "x,t"}),
+    (csv(WIDE, index=True).replace("\n", "\ns" + "," * len(X) + "\n", 1), {"axes": "t,x"}),
+    (blocks("# tau = {}"), {"coords": {"t": "tau"}}),
     (csv(WIDE), {"coords": {"t": "0:2"}}),
     (csv(WIDE.set_axis([f"probe{n}" for n in range(12)], axis=1), index=True), {"coords": {"x": X}}),
     (csv(pd.DataFrame(U), index=True), {"coords": {"t": T, "x": X}}),
@@ -206,6 +244,16 @@ REFUSED = {
     "no column is known as a coordinate": csv(LONG[["u"]]),
     "lack a value of": csv(LONG.assign(t=LONG.t.where(LONG.index % 3 > 0))),
     "no rows of numbers": "t,x,u\n",
+    "top row mixes units, as in '25 cm' and '1 m'": "Time (s),25 cm,50 cm,1 m\n0,1,2,3\n1,2,3,5\n",
+    "top row mixes units, as in '0' and '5mm'": "t,0,5mm,10mm\n0,1,2,3\n1,2,3,5\n",
+    "top row mixes units, as in '30 s' and '1 min'": "x,t=30 s,t=1 min\n0,1,2\n1,2,3\n",
+    "top row mixes units, as in '0 cm' and '1 m'": csv(
+        WIDE.set_axis([*(f"T at {n} cm" for n in range(11)), "T at 1 m"], axis=1), index=True
+    ),
+    "x mixes units": csv(LONG.assign(x=[f"{x} {'m' if x > 0 else 'cm'}" for x in LONG.x])),
+    "line 110 has 2 of 3": "t x u\n" + spaced(LONG) + "3 1.915170-174\n",
+    "comments give t from line 14 on": blocks("# t = {}", gap="").replace("# t = 0.0\n", ""),
+    "t mixes units": blocks("# t = {} s").replace("2.0 s", "2000 ms"),
     "HTML": "<html><table></table></html>",
 }
 
@@ -214,6 +262,21 @@ REFUSED = {
 def test_refusals_name_the_cause(read, cause):
     with pytest.raises(InputError, match=cause):
         read(REFUSED[cause])
+
+
+@pytest.mark.parametrize("form", ["{:.6E}", "{:.2E}"])
+@pytest.mark.parametrize("letter", "ED")
+def test_fortran_drops_the_letter_of_a_long_exponent(read, form, letter):
+    texts = [form.format(u) for u in LONG.u * 10.0 ** (-2 * LONG.index)]
+    written = [re.sub(r"E(?=.\d{3})", "", text).replace("E", letter) for text in texts]
+    record = read(csv(LONG.assign(u=written), sep=" "))
+    np.testing.assert_allclose(record.u.values.ravel(), [*map(float, texts)], rtol=1e-12)
+
+
+@pytest.mark.parametrize("text", ["10-12", "10-120", "1.5-100", "0.125-250", "2024-123", "1.123456-12"])
+def test_a_range_is_no_exponent(read, text):
+    with pytest.raises(InputError, match="not a number"):
+        read("t x u\n" + spaced(LONG) + f"3 0 {text}\n")
 
 
 @pytest.mark.parametrize("pattern", ["%d.%m.%Y", "%Y/%m/%d"])
@@ -228,6 +291,52 @@ def test_dates_with_one_meaning(read, pattern):
 def test_units(read, header):
     record = read(f"{header}\n{BODY}")
     assert (record.t.units, record.x.units, record.u.units) == ("s", "mm", "m/s")
+
+
+@pytest.mark.parametrize("order", ["tx", "xt"])
+def test_a_pivot_table_names_its_axes(read, tmp_path, order):
+    frame = pivot(*order)
+    assert_clean(read(csv(frame, index=True), axes=",".join(order)))
+    with pytest.raises(InputError, match="contradicts"):
+        read(csv(frame, index=True), axes=",".join(order[::-1]))
+    for source in (frame, frame.u, workbook(tmp_path / "book.xlsx", index=True, Sheet1=frame)):
+        assert_clean(*read_records(source))
+
+
+def test_a_pivot_table_of_a_system(read):
+    frame = LONG.assign(v=2 * LONG.u).set_axis(["t (s)", "x (mm)", "u (K)", "v (V)"], axis=1)
+    record = read(csv(pivot("x (mm)", "t (s)", frame), index=True))
+    np.testing.assert_allclose([record.u, record.v], [U, 2 * U])
+    assert [record[name].units for name in "txuv"] == ["s", "mm", "K", "V"]
+
+
+@pytest.mark.parametrize("across", ["t", "y", "xy", "ty"])
+def test_a_pivot_table_with_more_levels(read, tmp_path, across):
+    frame = pd.concat([LONG.assign(y=y, u=LONG.u + y) for y in (0.5, 1, 1.5, 2)])
+    frame = frame.set_index(["t", "x", "y"]).unstack([*across])
+    book = workbook(tmp_path / "book.xlsx", index=True, Sheet1=frame)
+    for record in (read(csv(frame, index=True)), *read_records(book)):
+        assert record.u.size == 4 * U.size
+        np.testing.assert_allclose(
+            record.u,
+            (np.sin(record.x + 3 * record.t) + record.x + record.y).transpose(*record.u.dims),
+            atol=1e-5,
+        )
+
+
+def test_blocks_in_a_large_file_and_without_a_header(read, monkeypatch):
+    assert_clean(read(blocks("# t = {}", header="")))
+    monkeypatch.setattr(text_reader, "TOP_BYTES", 100)
+    monkeypatch.setattr(text_reader, "SAMPLE_ROWS", 3)
+    assert_clean(read(blocks("# t = {}")))
+
+
+def test_remarks_in_a_series_place_nothing(read):
+    lines = spaced(np.c_[T, U[:, 0]]).splitlines()
+    lines[3:6] = "# valve to x = 1", *lines[3:6], "# valve to x = 2"
+    record = read("\n".join(["# t u", *lines]))
+    assert record.u.dims == ("t",)
+    np.testing.assert_allclose(record.u, U[:, 0])
 
 
 def probed(header):

@@ -8,9 +8,9 @@ import sympy as sp
 import xarray as xr
 from scipy.ndimage import gaussian_filter
 
-from pdesmith.discovery import Discovery, Observation, Samples, Settings
+from pdesmith.discovery import DataDiagnostics, Discovery, SampledFields, Settings
+from pdesmith.discovery.dispatch import investigate
 from pdesmith.discovery.hypotheses import read_candidate
-from pdesmith.discovery.inquiry import investigate
 from pdesmith.discovery.sampling.roughness import with_rough_errors
 from pdesmith.discovery.weak import WeakSystem
 from pdesmith.errors import InputError
@@ -56,7 +56,7 @@ def record(u, deviations=None, source=None, **coordinates):
 
 
 def sampled(u, **options):
-    return Samples.from_dataset(
+    return SampledFields.from_dataset(
         record(u, **({"t": TIMES, "x": PLACES} if "x" not in options else {}), **options)
     )
 
@@ -134,7 +134,7 @@ def test_windows_do_not_see_across_a_wall():
     samples = sampled(u, x=nodes, y=nodes)
     assert np.array_equal(samples.inside, np.isfinite(u))
     assert_law(samples, {"u_yy": -1, "1": 2}, 1e-5)
-    shown = Observation(samples).plots(["field"])["field"][0][0].values
+    shown = DataDiagnostics(samples).plots(["field"])["field"][0][0].values
     assert np.array_equal(np.isnan(shown), np.isnan(u))
 
 
@@ -227,7 +227,9 @@ def test_an_uneven_medium_or_a_small_source_does_not_pass_for_rough_errors():
 
 def test_a_time_series_is_left_as_it_is():
     u = np.array([0, 1, np.nan, 1e6, 2])
-    assert np.array_equal(Samples.from_dataset(record(u, t=np.arange(5.0))).values["u"], u, equal_nan=True)
+    assert np.array_equal(
+        SampledFields.from_dataset(record(u, t=np.arange(5.0))).values["u"], u, equal_nan=True
+    )
 
 
 @pytest.mark.parametrize(

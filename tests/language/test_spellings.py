@@ -204,6 +204,12 @@ def test_a_greek_coordinate():
         (r"\phi + \varphi", "one thing"),
         (r"\hat{u}", r"\\hat is not read"),
         (r"\partail_t u", r"did you mean '\\partial'"),
+        (r"{\partial u \over \partial t}", r"write \\frac\{a\}\{b\}"),
+        *(
+            (text, "under the key of its side")
+            for text in (r"\left.\frac{\partial u}{\partial x}\right|_{x=0}", r"u_x\big|_{x=0}", "u|_{t = 0}")
+        ),
+        *((text, "in plain text") for text in (r"\int u", r"\overline{u}")),
         (r"u_{,x}", "only letters and digits"),
     ],
 )

@@ -16,7 +16,7 @@ import xarray as xr
 import pdesmith
 from pdesmith import Development, Problem, Verdict
 from pdesmith.development.result import Turn
-from pdesmith.verification.verdict import ErrorMap, Finding, Run
+from pdesmith.verification.verdict import ErrorMap, Finding, SolverRun
 
 HOSTILE = '</script></pre></math>"><b id="injected">$\\bad{$ {{ 7*7 }}'
 VTK = """# vtk DataFile Version 4.2
@@ -84,7 +84,11 @@ def verdict(heat):
         order=3.0,
         findings=(Finding("crash", f"first\n{HOSTILE}"),),
         notes=(HOSTILE,),
-        runs=(Run(HOSTILE, 8, 0.8, 0.1), Run(HOSTILE, 16, 0.1, 0.1), Run(HOSTILE, 32, None, 0.1)),
+        runs=(
+            SolverRun(HOSTILE, 8, 0.8, 0.1),
+            SolverRun(HOSTILE, 16, 0.1, 0.1),
+            SolverRun(HOSTILE, 32, None, 0.1),
+        ),
         _error_map=ErrorMap(HOSTILE, nodes, np.outer(*nodes.values())),
         _problem=heat.problem,
     )

@@ -11,7 +11,6 @@ import sympy as sp
 import xarray as xr
 
 from pdesmith import Development, Discovery, InputError, Verdict
-from pdesmith.solving.stability import dispersion
 
 t, x, nu = sp.symbols("t x nu")
 u = sp.Function("u")(t, x)
@@ -50,7 +49,7 @@ def test_a_coefficient_field_is_a_function_of_its_own_coordinates(diffusion):
     (law,), nodes = diffusion._findings.laws, np.linspace(0, 7, 50)
     law = replace(law, products=[replace(law.products[0], expression=sp.Symbol("k_x"), coefficient=1)])
     media = xr.Dataset({"k": ("x", nodes**2)}, {"x": nodes})
-    found = Discovery(replace(diffusion._findings, laws=[law], media=media))
+    found = Discovery(replace(diffusion._findings, laws=[law], coefficient_fields=media))
     assert found.to_sympy()[0].rhs == sp.Function("k")(x).diff(x)
 
 
@@ -61,7 +60,6 @@ def test_a_simulation_outlives_its_discovery_and_leaves_no_files(diffusion):
     assert solution.ok and solution.evaluate("u", x=1, t=2) == pytest.approx(expected, abs=1e-4)
     folder = solution.problem.folder
     del solution
-    dispersion.cache_clear()  # which holds the last problem
     gc.collect()
     assert not folder.exists()
 

@@ -4,7 +4,6 @@ import json
 import re
 from base64 import b64decode
 from dataclasses import replace
-from functools import partial
 from importlib import import_module
 from io import BytesIO
 
@@ -15,11 +14,11 @@ import xarray as xr
 
 import pdesmith
 from pdesmith import Discovery, Problem
-from pdesmith.analyst import Analysis, Experiment
+from pdesmith.analyst import Analysis, GridExperiment
 from pdesmith.development.trials import Row, Trials
 from pdesmith.discovery.findings import DataSet
 from pdesmith.discovery.holdout import Score
-from pdesmith.discovery.memory import Entry
+from pdesmith.discovery.memory import CandidateRecord
 from pdesmith.report import comparison
 from pdesmith.report.comparison import beside_simulation
 from pdesmith.runs import listening
@@ -39,7 +38,7 @@ SECTIONS = {
 def patience():
     """The speed of the machine must not decide whether a page has a simulation."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(comparison, "_simulated", partial(comparison._simulated, seconds=60))
+        patch.setattr(comparison, "SECONDS", 60)
         yield
 
 
@@ -56,14 +55,14 @@ def seen(browse, heat, diffusion, verdict, development, hostile):
     ring = {"domain": {"x": [0, "2*pi"], "y": [0, "2*pi"], "t": [0, "pi"]}, "boundary": {"all": "periodic"}}
     wave = pdesmith.solve(Problem("u_t + u_x = 0", **ring, initial={"u": "sin(x) + sin(y)"}), frames=3)
     findings = diffusion._findings
-    refused = Entry(1, None, hostile, hostile, Score(0.0, 0), hostile)
+    refused = CandidateRecord(1, None, hostile, hostile, Score(0.0, 0), hostile)
     findings = replace(
         findings,
         memory=replace(findings.memory, entries=[refused, *findings.memory.entries[::-1]]),
         data_sets=[DataSet("first", findings.laws, True), DataSet(hostile, findings.laws, False)],
         misfit=0.125,
     )
-    experiment = Experiment(hostile, 8, 100, "differences", 2, 1e-4, "exact", 0.4, True, 0.1)
+    experiment = GridExperiment(hostile, 8, 100, "differences", 2, 1e-4, "exact", 0.4, True, 0.1)
     results = {
         "solve": heat,
         "solve plane": wave,
@@ -139,7 +138,7 @@ def test_a_long_time_series_is_simulated_over_its_first_stretch():
 def test_coefficient_fields_are_drawn_and_a_missing_simulation_is_explained(diffusion, monkeypatch):
     x = diffusion.to_xarray().x.values
     known = {"x": x, "k_error": ("x", x / 100), "k_determined": ("x", x < 5)}
-    findings = replace(diffusion._findings, media=xr.Dataset({"k": ("x", 2 + np.sin(x))}, known))
+    findings = replace(diffusion._findings, coefficient_fields=xr.Dataset({"k": ("x", 2 + np.sin(x))}, known))
     monkeypatch.setattr(findings.samples, "inside", np.broadcast_to(x > 1, findings.samples.grid.shape))
     sections = import_module("pdesmith.report.discover").page(Discovery(findings)).sections
     *_, gallery = sections["Coefficient fields"]

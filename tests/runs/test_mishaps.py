@@ -135,7 +135,7 @@ def test_ctrl_c_in_the_solve_inside_verify_stops_verify(monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("pdesmith.solving.driver.try_methods", interrupt)
+    monkeypatch.setattr("pdesmith.solving.driver._try_each", interrupt)
     with pytest.raises(KeyboardInterrupt):
         pdesmith.verify(*JOBS["verify"])
 

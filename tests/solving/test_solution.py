@@ -14,6 +14,8 @@ import xarray as xr
 import pdesmith
 from pdesmith import InputError, Problem
 from pdesmith.runs import listening
+from pdesmith.solving.discretisations.grids.refinement import GridDiscretisation
+from pdesmith.solving.stops import Reason, Stop
 
 PLATE = Problem(
     "u_t = a*laplace(u)",
@@ -168,3 +170,39 @@ def test_ctrl_c_writes_the_run(tmp_path):
         answer = json.loads(process.communicate()[0])
     assert process.returncode == 1 and answer["message"].startswith("interrupted")
     assert xr.load_dataset(tmp_path / "run/solution.nc").status == "not_converged"
+
+
+def stopped_at_substeps(monkeypatch, substeps, problem, **options):
+    """The budget ends in the first run with steps that short."""
+    run = GridDiscretisation.run
+
+    def limited(self, grid, count, previous):
+        if count >= substeps:
+            raise Stop(Reason.OUT_OF_TIME, limit=1)
+        return run(self, grid, count, previous)
+
+    monkeypatch.setattr(GridDiscretisation, "run", limited)
+    return pdesmith.solve(problem, frames=2, **options)
+
+
+def test_a_budget_that_ends_in_the_check_of_time_keeps_the_finest_run(monkeypatch):
+    box = pdesmith.Problem(
+        "u_t + u*u_x = 0",
+        domain={"x": [-1, 4], "t": [0, 1]},
+        boundary={"all": "periodic"},
+        initial={"u": "where(0 < x < 1, 1, 0)"},
+    )
+    solution = stopped_at_substeps(monkeypatch, 2, box, rtol=0.05, norm="l1")
+    assert not solution.ok and solution._run.counts == solution.experiments[-1]["unknowns"]
+
+
+def test_an_error_in_time_is_not_blamed_on_a_jump(monkeypatch):
+    soliton = pdesmith.Problem(
+        "u_t + 6*u*u_x + u_xxx = 0",
+        domain={"x": [-30, 30], "t": [0, 1]},
+        boundary={"all": "periodic"},
+        initial={"u": "2*sech(x)^2"},
+    )
+    finished = pdesmith.solve(soliton, rtol=1e-6, frames=2)
+    solution = stopped_at_substeps(monkeypatch, finished.experiments[-1]["steps"] // 16, soliton, rtol=1e-6)
+    assert solution.experiments[-1]["time_error"] > 2e-6 and solution.message.endswith("ran out")

@@ -159,13 +159,20 @@ def test_an_oscillation_too_fast_to_follow_is_not_damped_to_an_answer():
 
 
 @pytest.mark.parametrize(
-    "capacity", ["where(0.537 < u < 0.539, 500, 0)", "500*exp(-pi*((u - 0.538)/0.002)^2)"]
+    "capacity",
+    [
+        "where(0.537 < u < 0.539, 500, 0)",
+        "where(0.71 < u < 0.715, 200, 0)",
+        "where(0.2 < u < 0.201, 1000, 0)",
+        "500*exp(-pi*((u - 0.538)/0.002)^2)",
+    ],
 )
-def test_a_latent_heat_is_not_stepped_over(capacity):
+@pytest.mark.parametrize("frames", [11, 101])
+def test_a_latent_heat_is_not_stepped_over(capacity, frames):
     problem = Problem(
         f"(1 + {capacity})*u_t = u_xx + 2", domain=LINE | {"t": [0, 1]}, boundary=FLAT, initial={"u": 0}
     )
-    solution = pdesmith.solve(problem, frames=101)
+    solution = pdesmith.solve(problem, frames=frames)
     assert solution.ok and solution.evaluate("u", x=0.5, t=1) == pytest.approx(1, abs=1e-4)
 
 

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pdesmith.numerics.extrapolation import extrapolate, rms
 from pdesmith.verification import rates
-from pdesmith.verification.extrapolation import extrapolate, rms
 
 CELLS = 0.5 ** np.arange(3, 8)
 

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pdesmith.language import Jets, parse_expression
-from pdesmith.weakform import Axis, Grid, Lattice, Noise, WeakForm, fit_terms
+from pdesmith.weakform import Grid, GridAxis, Lattice, Noise, WeakForm, fit_terms
 from pdesmith.weakform.parts import by_parts
 
 JETS = Jets(("u", "v"), ("t", "x", "y"))
@@ -16,7 +16,7 @@ def term(text):
 
 
 def lattice(nt=40, nx=60):
-    grid = Grid(Axis("t", np.linspace(0, 1, nt)), Axis("x", np.linspace(0, 2, nx)))
+    grid = Grid(GridAxis("t", np.linspace(0, 1, nt)), GridAxis("x", np.linspace(0, 2, nx)))
     return grid, Lattice.of_splines(grid, {"t": 3, "x": 4}, {"t": 1, "x": 2})
 
 

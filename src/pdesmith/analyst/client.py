@@ -26,7 +26,7 @@ class Observation:
     """None for a refusal, which `text` explains."""
 
 
-class Server:
+class ServerConnection:
     def __init__(self, portal: BlockingPortal, client: Client) -> None:
         self._portal, self._client = portal, client
 
@@ -47,13 +47,13 @@ class Server:
 
 
 @contextmanager
-def started(arguments: Sequence[str]) -> Iterator[Server]:
+def started(arguments: Sequence[str]) -> Iterator[ServerConnection]:
     """A server in a process of its own, which is given no key."""
     environment = {name: value for name, value in os.environ.items() if name.startswith(("PYTHON", "OMP_"))}
     command = StdioServerParameters(command=sys.executable, args=["-P", *arguments], env=environment)
     try:
         with start_blocking_portal() as portal, portal.wrap_async_context_manager(Client(command)) as client:
-            yield Server(portal, client)
+            yield ServerConnection(portal, client)
     except BaseException as error:
         while isinstance(error, BaseExceptionGroup):  # the client's task groups wrap whatever passes through
             error = error.exceptions[0]

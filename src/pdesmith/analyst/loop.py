@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Protocol
 
-from pdesmith.analyst.client import Observation, Server
-from pdesmith.analyst.result import Experiment, Trial
+from pdesmith.analyst.client import Observation, ServerConnection
+from pdesmith.analyst.result import AnyExperiment, GridExperiment
 from pdesmith.llm import Call
 from pdesmith.runs import emit
 
@@ -33,11 +33,13 @@ class Method:
     """The tools whose calls are experiments, how one is recorded, and the template that instructs a model."""
 
     tools: tuple[str, ...]
-    record: Callable[[Server, dict[str, Any], str], Trial]
+    record: Callable[[ServerConnection, dict[str, Any], str], AnyExperiment]
     instructions: str
 
 
-def investigate(analyst: Analyst, server: Server, method: Method, experiments: list[Trial]) -> str:
+def investigate(
+    analyst: Analyst, server: ServerConnection, method: Method, experiments: list[AnyExperiment]
+) -> str:
     """Add to `experiments`, which outlive a failure of the analyst, and return the closing summary."""
     results: list[tuple[Call, Observation]] = []
     refusals = 0
@@ -63,13 +65,13 @@ def investigate(analyst: Analyst, server: Server, method: Method, experiments: l
     return f"(stopped after {MAX_MOVES} moves)"
 
 
-def _evaluated(server: Server, solved: dict[str, Any], action: str) -> Experiment:
+def _evaluated(server: ServerConnection, solved: dict[str, Any], action: str) -> GridExperiment:
     """The loop asks for itself, so the record is whole whether or not the analyst looks."""
     figures = {
         **(server.call("evaluate_solution", solved).content or {}),
         "action": action,
     }
-    return Experiment(**{field.name: figures[field.name] for field in fields(Experiment)})
+    return GridExperiment(**{field.name: figures[field.name] for field in fields(GridExperiment)})
 
 
 ON_GRIDS = Method(("solve_pde",), _evaluated, "analyst.txt")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar
 
-from pdesmith.analyst.client import Server
+from pdesmith.analyst.client import ServerConnection
 from pdesmith.analyst.loop import MAX_EXPERIMENTS, Method, Move, Results
 from pdesmith.llm import Call
 
@@ -33,7 +33,7 @@ class MeshExperiment:
         return {**counts, "error estimate": f"{self.max_error:.2e}", "runtime": f"{self.runtime:.2f} s"}
 
 
-def _recorded(_: Server, report: dict[str, Any], action: str) -> MeshExperiment:
+def _recorded(_: ServerConnection, report: dict[str, Any], action: str) -> MeshExperiment:
     return MeshExperiment(
         action, **{f.name: report[f.name] for f in fields(MeshExperiment) if f.name in report}
     )

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Protocol
 from pdesmith.runs import FORMAT
 
 
-class Trial(Protocol):
+class AnyExperiment(Protocol):
     """An experiment on a grid or on a mesh."""
 
     cost_name: ClassVar[str]
@@ -26,7 +26,7 @@ class Trial(Protocol):
 
 
 @dataclass(frozen=True)
-class Experiment:
+class GridExperiment:
     """The analyst's stated action, and the server's own evaluation of what came of it."""
 
     action: str
@@ -67,14 +67,14 @@ class Analysis:
     problem: str
     tol: float
     free: bool
-    experiments: Sequence[Trial]
+    experiments: Sequence[AnyExperiment]
     summary: str
     """The analyst's closing words. They have no bearing on the status."""
     provenance: dict[str, Any]
     equations: Sequence[str] = ()
 
     @property
-    def best(self) -> Trial | None:
+    def best(self) -> AnyExperiment | None:
         """The cheapest experiment that met the tolerance."""
         met = [run for run in self.experiments if run.stable and run.max_error <= self.tol]
         return min(met, key=lambda run: run.cost, default=None)

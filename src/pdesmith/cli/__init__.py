@@ -1,5 +1,7 @@
 """The command line: parse, call the public API, print. Command modules import nothing heavy at the top."""
 
+import atexit
+import gc
 import sys
 from typing import Annotated
 
@@ -40,6 +42,10 @@ for _module in (discover, inspect, solve, verify, develop, analyst, trials, mcp,
 
 
 def main() -> None:
+    # Importing SymPy makes objects by the hundred thousand, none of them garbage. The default thresholds
+    # would scan them again and again, and once more at the exit.
+    gc.set_threshold(10_000)
+    atexit.register(gc.freeze)
     try:
         with keeping_flags(), naming_extras():
             status = app(sys.argv[1:] or ["--help"], prog_name="pdesmith", standalone_mode=False)

@@ -47,7 +47,7 @@ def command(
 
 
 def _live_table(with_method: bool) -> "Listener":
-    from pdesmith.analyst import Experiment
+    from pdesmith.analyst import GridExperiment
     from pdesmith.analyst.meshes import MeshExperiment
 
     has_heading = False
@@ -55,7 +55,7 @@ def _live_table(with_method: bool) -> "Listener":
     def show(event: "Event") -> None:
         nonlocal has_heading
         if event.kind == "experiment":
-            kind = MeshExperiment if "elements" in event.details else Experiment
+            kind = MeshExperiment if "elements" in event.details else GridExperiment
             columns = kind(**event.details).columns(with_method)
             for cells in ([] if has_heading else [list(columns)]) + [list(columns.values())]:
                 action, *rest = zip(cells, (WIDTHS.get(name, 9) for name in columns), strict=True)

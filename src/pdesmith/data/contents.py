@@ -20,6 +20,10 @@ ROW = ("row",)
 """The axes of a table's column."""
 
 
+class NoValues(InputError):
+    """A table has no numbers, as in a sheet of notes."""
+
+
 class Caveat(str):
     """A note on a default that changes the numbers or their meaning, so the result repeats it."""
 

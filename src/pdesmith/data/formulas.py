@@ -17,9 +17,9 @@ SPLINE_DEGREE = 5
 
 def formula(problem: Problem, expression: sp.Expr) -> Formula:
     """A field-free expression as a function of ``problem.coordinates``, which broadcasts them."""
-    expression = problem.with_values(problem.jets.expand(expression))
+    expression = problem.with_constants(problem.jets.expand(expression))
     sampled = {s: sampled_function(problem, *parts) for s, parts in problem.jets.found_in(expression).items()}
-    function = to_function(expression, [*problem.coordinates, *sampled])
+    function = to_function(expression, [*problem.coordinates, *sampled], problem.constants)
     return lambda *point: function(*point, *[data(*point) for data in sampled.values()])
 
 

@@ -14,10 +14,10 @@ from pdesmith.development.draft import Change, Draft, complete
 from pdesmith.development.inspection import hollowed, inspect_statically
 from pdesmith.development.libraries import Library
 from pdesmith.development.obstacle_check import check_obstacle
-from pdesmith.development.task import Block, Task
+from pdesmith.development.task import ProblemBlock, TaskFile
 from pdesmith.errors import PdesmithError
 from pdesmith.runs import emit, muted
-from pdesmith.verification import Demands, Finding, Run, Sandbox, Verdict, bubblewrap_works, verify
+from pdesmith.verification import Demands, Finding, Sandbox, SolverRun, Verdict, bubblewrap_works, verify
 
 MEMORY = 8.6  # GB
 MAX_VTK_BYTES = 200 * 10**6
@@ -78,12 +78,12 @@ class Checked:
     def restored(cls, saved: dict[str, Any]) -> "Checked":
         parts = {key: saved["verdict"][key] for key in ("status", "message", "order", "isolation")}
         findings = tuple(Finding(**finding) for finding in saved["verdict"]["findings"])
-        runs = tuple(Run(**run) for run in saved["verdict"]["runs"])
+        runs = tuple(SolverRun(**run) for run in saved["verdict"]["runs"])
         verdict = Verdict(**parts, findings=findings, notes=tuple(saved["verdict"]["notes"]), runs=runs)
         return cls(Change(**saved["change"]), saved["by_model"], verdict, saved["vtk"])
 
 
-def check(draft: Draft, task: Task, block: Block, library: Library, rules: Rules) -> Checked:
+def check(draft: Draft, task: TaskFile, block: ProblemBlock, library: Library, rules: Rules) -> Checked:
     """Everything runs on a copy of the library, which the code can read and cannot change."""
     change = complete(draft, task, block, library)
     failed = Checked(change, draft.by_model, Verdict("failed", "the static checks found faults"))
@@ -109,19 +109,8 @@ def check(draft: Draft, task: Task, block: Block, library: Library, rules: Rules
             verdict = check_obstacle(
                 verdict, tester, block.problem, block.obstacle, sandbox, rules.max_seconds
             )
-        if (
-            verdict.ok
-            and draft.by_model
-            and draft.modules
-            and _survives_hollowing(draft, change, block, library, rules)
-        ):
-            bypass = Finding(
-                "spurious",
-                "the tester bypasses the new modules: it runs as well with their functions emptied",
-            )
-            verdict = replace(
-                verdict, status="failed", message="what was verified is not the module", findings=(bypass,)
-            )
+        if verdict.ok and draft.by_model and draft.modules:
+            verdict = _unless_bypassed(verdict, _verify_hollowed(draft, change, block, library, rules))
     if library.read(change.record) is None:
         change = replace(
             change,
@@ -132,7 +121,7 @@ def check(draft: Draft, task: Task, block: Block, library: Library, rules: Rules
 
 
 def _run_test_case(
-    tester: Path, block: Block, sandbox: Sandbox, scratch: Path, rules: Rules
+    tester: Path, block: ProblemBlock, sandbox: Sandbox, scratch: Path, rules: Rules
 ) -> tuple[str, str] | Finding:
     """The VTK text and the regression record."""
     scratch.mkdir()
@@ -172,14 +161,29 @@ def read_vtk(path: Path) -> tuple[list[Any], dict[str, Any]]:
     }
 
 
-def _survives_hollowing(draft: Draft, change: Change, block: Block, library: Library, rules: Rules) -> bool:
+def _unless_bypassed(passed: Verdict, hollow: Verdict | None) -> Verdict:
+    if hollow is None or hollow.status == "failed":
+        return passed
+    if not hollow.ok:
+        note = f"whether the tester bypasses the new modules is not known: without them, {hollow.message}"
+        return replace(passed, notes=(*passed.notes, note))
+    bypass = Finding(
+        "spurious", "the tester bypasses the new modules: it runs as well with their functions emptied"
+    )
+    return replace(passed, status="failed", message="what was verified is not the module", findings=(bypass,))
+
+
+def _verify_hollowed(
+    draft: Draft, change: Change, block: ProblemBlock, library: Library, rules: Rules
+) -> Verdict | None:
+    """The verdict with the new functions emptied, or None if the test case then fails."""
     hollow = {path: hollowed(text, change.replaced[path] or "") for path, text in draft.modules.items()}
     with tempfile.TemporaryDirectory(prefix="pdesmith-", ignore_cleanup_errors=True) as temporary:
         copy = library.copy_with(change.files | hollow, Path(temporary))
         sandbox, tester = rules.sandbox(True, copy), copy / change.tester
         if isinstance(_run_test_case(tester, block, sandbox, Path(temporary, "case"), rules), Finding):
-            return False
+            return None
         with muted():  # a function that works in place may be emptied without a crash
             return verify(
                 tester, block.problem, Demands(seed=rules.seed, max_seconds=rules.max_seconds), sandbox
-            ).ok
+            )

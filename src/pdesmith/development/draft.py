@@ -11,7 +11,7 @@ import sympy as sp
 from pdesmith.development.libraries import Library
 from pdesmith.development.obstacles import SIDE
 from pdesmith.development.source import SourcePrinter, identifier, tidied
-from pdesmith.development.task import Block, Task
+from pdesmith.development.task import ProblemBlock, TaskFile
 from pdesmith.llm import template
 
 
@@ -37,7 +37,7 @@ class Change:
         return self.tester.removesuffix(".py") + ".json"
 
 
-def complete(draft: Draft, task: Task, block: Block, library: Library) -> Change:
+def complete(draft: Draft, task: TaskFile, block: ProblemBlock, library: Library) -> Change:
     """Add the package's ``__init__``, the testers' tools, and the test case, which no proposer writes."""
     tools_text = tidied(template(__package__, "templates/tester_tools.py.jinja"))
     tools = library.place(library.tests, "tester_tools", tools_text)
@@ -59,7 +59,7 @@ def complete(draft: Draft, task: Task, block: Block, library: Library) -> Change
     return Change(files, {path: library.read(path) for path in files}, tester)
 
 
-def _tester(body: str, task: Task, block: Block, library: Library, tools: str) -> str:
+def _tester(body: str, task: TaskFile, block: ProblemBlock, library: Library, tools: str) -> str:
     problem = block.problem
 
     def functions(values: Mapping[str, Any], arguments: tuple[str, ...] = problem.coordinates) -> str:

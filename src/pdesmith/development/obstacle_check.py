@@ -21,6 +21,7 @@ from pdesmith.verification import (
     Output,
     Sandbox,
     Solver,
+    Timeout,
     Verdict,
     inputs_of,
 )
@@ -61,6 +62,11 @@ def check_obstacle(
         for n in (16, 32, 64, 128) if len(problem.axes) == 2 else (12, 24, 48):
             try:
                 errors.append(_error(solver.run(inputs, n, seconds), problem, obstacle, exact))
+            except Timeout as late:
+                message = (
+                    f"time ran out: with the obstacle, the solver {late} at n = {n}; raise --max-seconds"
+                )
+                return replace(verdict, status="inconclusive", message=message)
             except Crash as crash:
                 errors, why = [], f"the solver {crash}"
                 if isinstance(crash, Fatal):

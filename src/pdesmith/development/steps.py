@@ -207,21 +207,26 @@ def _signature(finding: Finding) -> str:
 
 
 def _keep_if_best(state: State, checked: Checked) -> None:
-    runs = ", ".join(f"{error:.1e} in {seconds:.2g} s" for error, seconds in _work(checked.verdict))
+    runs = ", ".join(
+        f"{error:.1e} in {seconds:.2g} s" for error, seconds in _errors_and_seconds(checked.verdict)
+    )
     state.measures.append(f"round {state.round} passed, with errors of {runs}")
     if state.best is None or _is_better(checked.verdict, Checked.restored(state.best).verdict):
         state.best, state.best_files = checked.saved(), state.files
 
 
-def _work(verdict: Verdict) -> list[tuple[float, float]]:
+def _errors_and_seconds(verdict: Verdict) -> list[tuple[float, float]]:
     """The error and the processor time of each run on the case with a known answer."""
     runs = [run for run in verdict.runs if run.case == verdict.runs[0].case]
     return [(max(run.error, 1e-14), max(run.seconds, 1e-3)) for run in runs if run.error is not None]
 
 
 def _is_better(new: Verdict, old: Verdict) -> bool:
-    """Sooner at the smallest error that both reached; or as soon, and more accurate."""
-    curves = [np.log(sorted(_work(verdict))) for verdict in (new, old)]
+    """Sooner at the smallest error that both reached; or as soon, and more accurate.
+
+    An open task asks for the fastest of the verified methods, so this choice alone measures time.
+    """
+    curves = [np.log(sorted(_errors_and_seconds(verdict))) for verdict in (new, old)]
     common = max(curve[0, 0] for curve in curves)
     # A coarse run that took longer than a finer one was compiling.
     ranks = [(np.interp(common, c[:, 0], np.minimum.accumulate(c[:, 1])), c[0, 0]) for c in curves]

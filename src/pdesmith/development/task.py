@@ -42,7 +42,7 @@ class Algorithm(BaseModel):
 
 
 @dataclass(frozen=True)
-class Block:
+class ProblemBlock:
     """What the check rests on. With an obstacle, `problem` is the one on the box around it."""
 
     text: str
@@ -57,19 +57,19 @@ class Block:
 
 
 @dataclass(frozen=True)
-class Task:
+class TaskFile:
     name: str
     """The file's name as a Python identifier."""
     title: str
     markdown: str
-    block: Block | None
+    block: ProblemBlock | None
     path: Path = Path()
 
-    def with_block(self, text: str) -> "Task":
+    def with_block(self, text: str) -> "TaskFile":
         return replace(self, block=read_block(text))
 
 
-def read_task(path: Path) -> Task:
+def read_task(path: Path) -> TaskFile:
     markdown = read_text(path).replace("\u00a0", " ")  # Markdown takes no other space after # or -
     if path.suffix.lower() == ".toml":
         raise InputError(f"{path} is a problem file; a task is Markdown with the problem in a ```toml block")
@@ -79,7 +79,7 @@ def read_task(path: Path) -> Task:
     ]
     plain = unicodedata.normalize("NFKD", path.stem).encode("ascii", "ignore").decode()
     name = re.sub(r"[^a-z0-9]+", "_", plain.lower())[:60].strip("_") or "task"
-    task = Task(name, " ".join([*headings, path.stem][0].split())[:100], markdown, None, path)
+    task = TaskFile(name, " ".join([*headings, path.stem][0].split())[:100], markdown, None, path)
     blocks = toml_blocks(markdown)
     if blocks and toml_blocks(f"{markdown}\n\nmore")[-1] != blocks[-1]:
         raise InputError(f"{path}: the toml block is never closed; is the file cut short?")
@@ -98,7 +98,7 @@ def toml_blocks(markdown: str) -> list[str]:
     return [fence.content for fence in fences if re.match(r"\W*toml\b", fence.info, re.IGNORECASE)]
 
 
-def read_block(text: str) -> Block:
+def read_block(text: str) -> ProblemBlock:
     document = parse_problem_toml(text)
     algorithm = _read_algorithm(document.pop("algorithm", {}))
     problem = Problem(**checked(document))
@@ -108,7 +108,7 @@ def read_block(text: str) -> Block:
         raise InputError("domain: a task needs a range in space")
     on_box, obstacle = without_obstacles(problem)
     on_box.warnings = problem.warnings  # on the box, a parameter of the obstacle would seem unused
-    return Block(text, on_box, algorithm, obstacle)
+    return ProblemBlock(text, on_box, algorithm, obstacle)
 
 
 def _read_algorithm(table: Any) -> Algorithm:

@@ -91,11 +91,11 @@ def run_trials(benches: Sequence[Workbench], models: Sequence[Model | None], cou
     for bench in benches:
         listing = bench.library.files()
         trials = [
-            _Trial(bench, listing, dict(files), model, number)
+            _Attempt(bench, listing, dict(files), model, number)
             for model, files in zip(models, merged, strict=True)
             for number in range(count)
         ]
-        outcomes = mapped(_Trial.run, trials, f"Trying {bench.task.name}")
+        outcomes = mapped(_Attempt.run, trials, f"Trying {bench.task.name}")
         for index, own_rows in enumerate(rows):
             own = outcomes[index * count : (index + 1) * count]
             own_rows.append(Row(bench.task.name, tuple(result for result, _ in own)))
@@ -104,7 +104,7 @@ def run_trials(benches: Sequence[Workbench], models: Sequence[Model | None], cou
 
 
 @dataclass(frozen=True)
-class _Trial:
+class _Attempt:
     bench: Workbench
     listing: list[PurePosixPath]
     """Of the user's library, by which a worker on another machine knows that it sees the same one."""

@@ -13,7 +13,7 @@ from pdesmith.development.checker import Checked, Rules, check
 from pdesmith.development.draft import Draft
 from pdesmith.development.libraries import Library, read_profile, reading
 from pdesmith.development.result import Development
-from pdesmith.development.task import Block, Task, read_task
+from pdesmith.development.task import ProblemBlock, TaskFile, read_task
 from pdesmith.errors import InputError, require_extra
 from pdesmith.llm import provenance, template
 
@@ -25,7 +25,7 @@ MAX_CHARACTERS = 400_000
 
 @dataclass(frozen=True)
 class Workbench:
-    task: Task
+    task: TaskFile
     library: Library
     rules: Rules
 
@@ -50,7 +50,7 @@ class Workbench:
         return cls(read, opened, Rules(seed, max_seconds, unsafe))
 
     @property
-    def block(self) -> Block:
+    def block(self) -> ProblemBlock:
         if self.task.block is None:
             raise InputError(
                 f"{self.task.path}: no ```toml block holds the problem; add one, or pass --model to draft it"

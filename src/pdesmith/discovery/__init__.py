@@ -5,9 +5,9 @@ Synthesizer proposes equations, and the Arbiter alone decides.
 """
 
 from pdesmith.discovery.entry import discover, observe, score
-from pdesmith.discovery.observer import Observation
+from pdesmith.discovery.observer import DataDiagnostics
 from pdesmith.discovery.result import Discovery
-from pdesmith.discovery.samples import Samples
+from pdesmith.discovery.samples import SampledFields
 from pdesmith.discovery.settings import Settings
 
-__all__ = ["Discovery", "Observation", "Samples", "Settings", "discover", "observe", "score"]
+__all__ = ["DataDiagnostics", "Discovery", "SampledFields", "Settings", "discover", "observe", "score"]

@@ -8,7 +8,7 @@ from math import log
 import sympy as sp
 
 from pdesmith.discovery.explorer import CORE, FUNCTIONS, Explorer
-from pdesmith.discovery.frame import TOLERATED, Fit, Frame
+from pdesmith.discovery.frame import TOLERATED, CandidateFit, RegressionFrame
 from pdesmith.discovery.grammar import Grammar
 from pdesmith.discovery.holdout import Holdout, Score
 from pdesmith.discovery.ruling import Ruling
@@ -49,7 +49,7 @@ class Arbiter:
             standing, found.standing if is_same else self.explorer.search(standing.frame, found.library)
         )
 
-    def scores(self, proposals: Sequence[Candidate]) -> list[tuple[Fit, Score]]:
+    def scores(self, proposals: Sequence[Candidate]) -> list[tuple[CandidateFit, Score]]:
         """Each proposal as last fitted, with its score on held-out blocks."""
         forms = {candidate.form for candidate in proposals}
         standings = [self._standings[target] for target in dict.fromkeys(c.target for c in proposals)]
@@ -73,13 +73,13 @@ class Arbiter:
         compare = partial(self._compare, candidates=candidates or [Candidate(field, target)])
         start = self.explorer.explore(field, target, CORE).standing
         if any(candidate.origin not in ("search", "pruned") for candidate in candidates):
-            return self.explorer.ascent(field, target).climb(start.frame, compare)
+            return self.explorer.hill_climb(field, target).climb(start.frame, compare)
         standing = compare(start.frame)
         if standing.best.candidate.form == start.best.candidate.form:
             return standing
-        return self.explorer.ascent(field, target).settle(standing, compare)
+        return self.explorer.hill_climb(field, target).settle(standing, compare)
 
-    def _compare(self, frame: Frame, candidates: Sequence[Candidate]) -> Standing:
+    def _compare(self, frame: RegressionFrame, candidates: Sequence[Candidate]) -> Standing:
         """Every term must earn its place, so the leaders also run without each of their terms."""
         fits = ranked(frame, candidates).fits
         standing = ranked(frame, [frame.refined(fit.candidate) for fit in fits])
@@ -91,7 +91,7 @@ class Arbiter:
                 return pruned
             standing = pruned
 
-    def _holdout(self, leader: Fit) -> Holdout:
+    def _holdout(self, leader: CandidateFit) -> Holdout:
         if (form := leader.candidate.form) not in self._holdouts:
             self._holdouts[form] = Holdout(self.explorer.system(leader.candidate.target).blocks(leader))
         return self._holdouts[form]
@@ -128,11 +128,11 @@ class Arbiter:
         return Ruling(status, reason, standing, challengers, rivals[:MOST_RIVALS], holdout, score, shape)
 
     def _entrants(self, standing: Standing, challengers: Standing) -> Standing:
-        ascent = self.explorer.ascent(standing.best.candidate.field, standing.best.candidate.target)
-        contenders = Standing(standing.frame, ascent.contenders(standing.frame, standing.best))
+        hill_climb = self.explorer.hill_climb(standing.best.candidate.field, standing.best.candidate.target)
+        contenders = Standing(standing.frame, hill_climb.contenders(standing.frame, standing.best))
         return _merged(standing, challengers, contenders)
 
-    def _verdict(self, standing: Standing, score: Score, rivals: Sequence[Fit]) -> tuple[str, str]:
+    def _verdict(self, standing: Standing, score: Score, rivals: Sequence[CandidateFit]) -> tuple[str, str]:
         best, threshold = standing.best, self.settings.threshold
         structure = best.candidate.structure(self.jets)
         if not self.samples.changes(best.candidate.field):
@@ -169,7 +169,7 @@ class Arbiter:
     def _patched_variable(self, standing: Standing) -> str | None:
         """Two unusual functions can follow almost any curve to within noise or a misfit."""
         frame, best = standing.frame, standing.best
-        if not (frame.freedom or frame.misfit(best)) or best.candidate.origin == "hypothesis":
+        if not (frame.noise_dof or frame.misfit(best)) or best.candidate.origin == "hypothesis":
             return None
         rate = self.jets.symbol(best.candidate.field, "t") if not self.samples.space else None
         pairs = zip(best.coefficients, best.candidate.terms, strict=True)
@@ -185,7 +185,7 @@ class Arbiter:
             return False
         return self.explorer.explore(candidate.field, first, CORE).is_explained
 
-    def _rivals(self, field: Standing, best: Fit) -> list[Fit]:
+    def _rivals(self, field: Standing, best: CandidateFit) -> list[CandidateFit]:
         own = best.candidate.structure(self.jets)
         # A fitted constant lets a function pass for its neighbours, so such a term needs the wider lead too.
         is_plain = not any(term.inner for term in best.candidate.terms)
@@ -197,20 +197,22 @@ class Arbiter:
             if structure != own and (not structure > own or fit.loss < best.loss + EXTENSION_MARGIN)
         ]
 
-    def _better(self, candidate: Candidate) -> list[Fit]:
+    def _better(self, candidate: Candidate) -> list[CandidateFit]:
         found = self.explorer.explore(candidate.field, candidate.target, CORE)
         return [found.standing.best] if found.is_explained and found.standing.best.candidate.terms else []
 
-    def _alike(self, field: Standing, best: Fit, shape: Symmetry) -> list[Fit]:
+    def _alike(self, field: Standing, best: CandidateFit, shape: Symmetry) -> list[CandidateFit]:
         """Equations that fit as well, however many more terms they need."""
         frame, candidate = field.frame, best.candidate
         own, library = candidate.structure(self.jets), self.explorer.library(candidate)
-        ascent = self.explorer.ascent(candidate.field, candidate.target)
+        hill_climb = self.explorer.hill_climb(candidate.field, candidate.target)
         fits = [*filter(None, [shape.law]), *field.fits]
         for term in candidate.terms:
-            if frame.freedom:  # under noise, a rival shows its worth only in a frame of its own
-                others = self.explorer.search_without(ascent.neutral, library, term)
-                fits += [ascent.own_frame(fit).own for size in (1, 2, 3) for fit in others.of_size(size)[:2]]
+            if frame.noise_dof:  # under noise, a rival shows its worth only in a frame of its own
+                others = self.explorer.search_without(hill_climb.neutral, library, term)
+                fits += [
+                    hill_climb.own_frame(fit).own for size in (1, 2, 3) for fit in others.of_size(size)[:2]
+                ]
             else:
                 fits += self.explorer.search_without(frame, library, term).fits[:3]
         equal = 1.1 * frame.noise or 10 * max(best.squares, frame.slack)
@@ -218,8 +220,8 @@ class Arbiter:
         found = self._by_structure(alike)
         return [fit for s, fit in found.items() if s != own and not any(s > other for other in [own, *found])]
 
-    def _by_structure(self, fits: Sequence[Fit]) -> dict[frozenset[sp.Expr], Fit]:
-        found: dict[frozenset[sp.Expr], Fit] = {}
+    def _by_structure(self, fits: Sequence[CandidateFit]) -> dict[frozenset[sp.Expr], CandidateFit]:
+        found: dict[frozenset[sp.Expr], CandidateFit] = {}
         for fit in fits:
             found.setdefault(fit.candidate.structure(self.jets), fit)
         return found
@@ -229,7 +231,7 @@ class Arbiter:
         Simulator.check(self.samples)
         if weak.parts or not self.samples.is_complete:
             raise NotSimulatedError("simulations are fitted only to one data set on a full grid")
-        if not weak.freedom:
+        if not weak.noise_dof:
             raise NotSimulatedError("the data is clean, so the weak form is the more accurate")
         if ruling.symmetry or not all(r.standing.is_explained and r.best.candidate.terms for r in rulings):
             raise NotSimulatedError("there are no finalists to choose among")

@@ -9,10 +9,10 @@ import numpy as np
 from pdesmith.discovery.explorer import Explorer
 from pdesmith.discovery.findings import STATUSES, DataSet, Findings
 from pdesmith.discovery.holdout import Holdout, Score
-from pdesmith.discovery.hypotheses import Rules
+from pdesmith.discovery.hypotheses import TermRules
 from pdesmith.discovery.laws import Law
 from pdesmith.discovery.loop import search
-from pdesmith.discovery.samples import Samples
+from pdesmith.discovery.samples import SampledFields
 from pdesmith.discovery.search import Standing
 from pdesmith.discovery.settings import Settings
 from pdesmith.discovery.terms import Candidate
@@ -34,7 +34,7 @@ class _Alone:
 
 
 @dataclass(frozen=True)
-class _Trial:
+class _DataSetFit:
     """A structure fitted to one data set."""
 
     laws: Sequence[Law]
@@ -42,7 +42,7 @@ class _Trial:
     holds: bool
 
 
-def compare(records: Sequence[Samples], settings: Settings, session: Session | None) -> Findings:
+def compare(records: Sequence[SampledFields], settings: Settings, session: Session | None) -> Findings:
     """Search each data set alone, and take the structure that holds in most of them."""
     if session:  # one budget and one journal, so in this process
         alone = [_alone(samples, settings, session) for samples in records]
@@ -81,20 +81,20 @@ def compare(records: Sequence[Samples], settings: Settings, session: Session | N
     )
 
 
-def _alone(samples: Samples, settings: Settings, session: Session | None = None) -> _Alone:
+def _alone(samples: SampledFields, settings: Settings, session: Session | None = None) -> _Alone:
     findings = search([samples], settings, session)
     structure = tuple(findings.memory.rulings[field].best.candidate for field in samples.fields)
     findings.memory.rulings = {}  # their frames are large, and would travel back from a worker
     return _Alone(findings, structure)
 
 
-def _trial(alone: _Alone, structure: Structure, settings: Settings) -> _Trial:
+def _trial(alone: _Alone, structure: Structure, settings: Settings) -> _DataSetFit:
     samples = alone.findings.samples
-    explorer = Explorer([samples], Rules(samples), settings.finite_differences)
+    explorer = Explorer([samples], TermRules(samples), settings.finite_differences)
     laws, scores, holds = [], [], True
     for candidate, own in zip(structure, alone.structure, strict=True):
-        ascent = explorer.ascent(candidate.field, candidate.target)
-        frame = ascent.own_frame(ascent.neutral.fit(ascent.neutral.refined(candidate)))
+        hill_climb = explorer.hill_climb(candidate.field, candidate.target)
+        frame = hill_climb.own_frame(hill_climb.neutral.fit(hill_climb.neutral.refined(candidate)))
         fit = frame.own
         holds &= bool(candidate.terms) and Standing(frame, [fit]).is_explained
         if own.target == candidate.target and alone.findings.status == "accepted":
@@ -102,23 +102,23 @@ def _trial(alone: _Alone, structure: Structure, settings: Settings) -> _Trial:
                 frame.loss(np.array(fit.squares)) - frame.loss(np.array(frame.fit(own).squares)) < WORSE
             )
         laws.append(Law.of(frame.sharpened(fit), samples.jets, frame.covariance(fit)))
-        scores.append(Holdout(ascent.system.blocks(fit)).score(fit.candidate))
-    return _Trial(laws, min(scores, key=lambda score: score.r2), holds)
+        scores.append(Holdout(hill_climb.system.blocks(fit)).score(fit.candidate))
+    return _DataSetFit(laws, min(scores, key=lambda score: score.r2), holds)
 
 
-def _support(leader: _Alone, trials: Sequence[_Trial]) -> tuple[int, ...]:
+def _support(leader: _Alone, trials: Sequence[_DataSetFit]) -> tuple[int, ...]:
     terms = sum(len(candidate.terms) for candidate in leader.structure)
     return STATUSES.index(leader.findings.status), sum(trial.holds for trial in trials), -terms
 
 
-def _majority(trials: Sequence[_Trial]) -> list[bool]:
+def _majority(trials: Sequence[_DataSetFit]) -> list[bool]:
     """Who is among more than half that have the same coefficients."""
     groups = [[one.holds and other.holds and _are_alike(one, other) for other in trials] for one in trials]
     largest = max(groups, key=sum)
     return largest if 2 * sum(largest) > len(trials) else [False] * len(trials)
 
 
-def _are_alike(one: _Trial, other: _Trial) -> bool:
+def _are_alike(one: _DataSetFit, other: _DataSetFit) -> bool:
     first, second = ([product for law in trial.laws for product in law.products] for trial in (one, other))
     return len(first) == len(second) and all(
         abs(a.coefficient - b.coefficient)

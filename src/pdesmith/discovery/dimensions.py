@@ -6,13 +6,13 @@ from fractions import Fraction
 import sympy as sp
 
 from pdesmith.data.units import unit_text
-from pdesmith.discovery.samples import Samples
+from pdesmith.discovery.samples import SampledFields
 from pdesmith.language import Jets
 
 Powers = dict[str, Fraction]
 
 
-def coefficient_unit(target: sp.Expr, term: sp.Expr, samples: Samples) -> str | None:
+def coefficient_unit(target: sp.Expr, term: sp.Expr, samples: SampledFields) -> str | None:
     """None if a variable that matters has no unit, or the term has a fitted exponent."""
     powers = _powers(target / term, samples.jets)
     if powers is None or not samples.units or any(p and n not in samples.units for n, p in powers.items()):

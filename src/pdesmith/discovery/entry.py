@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING
 
 from pdesmith.data.caveats import as_sentences
 from pdesmith.discovery import loop
+from pdesmith.discovery.dispatch import investigate, prepared
 from pdesmith.discovery.findings import Findings
-from pdesmith.discovery.inquiry import investigate, prepared
-from pdesmith.discovery.observer import Observation
+from pdesmith.discovery.observer import DataDiagnostics
 from pdesmith.discovery.result import Discovery
-from pdesmith.discovery.samples import Samples
+from pdesmith.discovery.samples import SampledFields
 from pdesmith.discovery.settings import Settings
 from pdesmith.errors import InputError
 from pdesmith.llm import Session
@@ -28,13 +28,13 @@ def discover(datasets: Sequence[xr.Dataset], settings: Settings, session: Sessio
     return _result(_findings(datasets, settings, session), datasets)
 
 
-def observe(dataset: xr.Dataset) -> Observation:
+def observe(dataset: xr.Dataset) -> DataDiagnostics:
     """The Observer alone."""
     if _is_large([dataset]):
         from pdesmith.discovery.streaming import preview
 
         dataset = preview(dataset)
-    return Observation(prepared([dataset])[0])
+    return DataDiagnostics(prepared([dataset])[0])
 
 
 def score(datasets: Sequence[xr.Dataset], settings: Settings) -> Discovery:
@@ -49,9 +49,9 @@ def _findings(datasets: Sequence[xr.Dataset], settings: Settings, session: Sessi
         return investigate_large(datasets, settings, session)
     records = _in_memory(datasets, "unknown fields are estimated")
     if settings.unknown_fields or _declares_fields(settings, records[0]):
-        from pdesmith.discovery.media import investigate_media
+        from pdesmith.discovery.coefficient_fields import investigate_fields
 
-        return investigate_media(records, settings, session)
+        return investigate_fields(records, settings, session)
     return investigate(records, settings, session)
 
 
@@ -64,15 +64,15 @@ def _is_large(datasets: Sequence[xr.Dataset]) -> bool:
     return any(dataset.attrs.get("lazy") for dataset in datasets)
 
 
-def _in_memory(datasets: Sequence[xr.Dataset], purpose: str) -> list[Samples]:
+def _in_memory(datasets: Sequence[xr.Dataset], purpose: str) -> list[SampledFields]:
     if _is_large(datasets):
         raise InputError(f"{purpose} only on data that fits in memory; choose a part with --crop")
     return prepared(datasets)
 
 
-def _declares_fields(settings: Settings, samples: Samples) -> bool:
+def _declares_fields(settings: Settings, samples: SampledFields) -> bool:
     if not settings.hypotheses:
         return False
-    from pdesmith.discovery.media import declares_fields
+    from pdesmith.discovery.coefficient_fields import declares_fields
 
     return any(declares_fields(text, samples) for text in settings.hypotheses)

@@ -6,14 +6,14 @@ from functools import partial
 
 import sympy as sp
 
-from pdesmith.discovery.ascent import Ascent
-from pdesmith.discovery.frame import Frame
+from pdesmith.discovery.frame import RegressionFrame
 from pdesmith.discovery.grammar import Grammar
-from pdesmith.discovery.hypotheses import Rules
-from pdesmith.discovery.samples import Samples
+from pdesmith.discovery.hill_climbing import HillClimb
+from pdesmith.discovery.hypotheses import TermRules
+from pdesmith.discovery.samples import SampledFields
 from pdesmith.discovery.search import Standing, search
-from pdesmith.discovery.systems import System, system_of
-from pdesmith.discovery.terms import Candidate, Term, order_of, products
+from pdesmith.discovery.systems import RegressionSystem, system_of
+from pdesmith.discovery.terms import Candidate, LibraryTerm, order_of, products
 from pdesmith.runs import emit
 
 CORE, FACTORS, FUNCTIONS, WAVES, BOLD = range(5)
@@ -24,7 +24,7 @@ GROWTHS = 3
 @dataclass(frozen=True)
 class Exploration:
     standing: Standing
-    library: list[Term]
+    library: list[LibraryTerm]
     depth: int
 
     @property
@@ -35,12 +35,12 @@ class Exploration:
 class Explorer:
     """The built-in Synthesizer proposes from it, and the Arbiter draws from it the rivals of any proposal."""
 
-    def __init__(self, records: Sequence[Samples], rules: Rules, differences: bool) -> None:
+    def __init__(self, records: Sequence[SampledFields], rules: TermRules, differences: bool) -> None:
         self.records, self.rules, self.differences = records, rules, differences
         self.samples = max(records, key=lambda samples: samples.values[samples.fields[0]].std())
         """The data set that sets the scales of the grammar."""
-        self._systems: dict[object, System] = {}
-        self._ascents: dict[sp.Symbol, Ascent] = {}
+        self._systems: dict[object, RegressionSystem] = {}
+        self._hill_climbs: dict[sp.Symbol, HillClimb] = {}
         self._explored: dict[sp.Symbol, Exploration] = {}
 
     def target(self, field: str, order: int) -> sp.Symbol:
@@ -49,21 +49,21 @@ class Explorer:
             field, 2 * self.samples.space[0] if self.samples.steady else order * "t"
         )
 
-    def system(self, target: sp.Symbol) -> System:
+    def system(self, target: sp.Symbol) -> RegressionSystem:
         key = order_of(target, "t", self.samples.jets) if self.samples.space else target
         if key not in self._systems:
             self._systems[key] = system_of(self.records, target, self.differences)
         return self._systems[key]
 
-    def ascent(self, field: str, target: sp.Symbol) -> Ascent:
-        if target not in self._ascents:
-            self._ascents[target] = Ascent(self.system(target), Candidate(field, target))
-        return self._ascents[target]
+    def hill_climb(self, field: str, target: sp.Symbol) -> HillClimb:
+        if target not in self._hill_climbs:
+            self._hill_climbs[target] = HillClimb(self.system(target), Candidate(field, target))
+        return self._hill_climbs[target]
 
     def explore(self, field: str, target: sp.Symbol, depth: int) -> Exploration:
         """To at least `depth`, and to the bottom if the best equation looks like a patchwork."""
         if target not in self._explored:
-            self._explored[target] = self._grown(self.ascent(field, target).neutral, [], CORE)
+            self._explored[target] = self._grown(self.hill_climb(field, target).neutral, [], CORE)
         found = self._explored[target]
         for _ in range(GROWTHS if depth > found.depth else 0):
             leaders = [fit.candidate for fit in found.standing.fits[:2]]
@@ -75,24 +75,28 @@ class Explorer:
         self._explored[target] = found
         return found
 
-    def library(self, candidate: Candidate) -> list[Term]:
+    def library(self, candidate: Candidate) -> list[LibraryTerm]:
         return self.explore(candidate.field, candidate.target, CORE).library
 
-    def search(self, frame: Frame, library: list[Term], seeds: Sequence[Term] = ()) -> Standing:
+    def search(
+        self, frame: RegressionFrame, library: list[LibraryTerm], seeds: Sequence[LibraryTerm] = ()
+    ) -> Standing:
         """Among `library`, the seeds and the anchor's own terms."""
         return search(frame, library, self._required(frame), [*frame.anchor.terms, *seeds])
 
-    def search_without(self, frame: Frame, library: list[Term], term: Term) -> Standing:
+    def search_without(
+        self, frame: RegressionFrame, library: list[LibraryTerm], term: LibraryTerm
+    ) -> Standing:
         others = [other for other in library if other.form != term.form and not other.inner]
         return search(frame, others, self._required(frame), [])
 
-    def _required(self, frame: Frame) -> list[Term]:
+    def _required(self, frame: RegressionFrame) -> list[LibraryTerm]:
         return self._usable(frame.anchor, self.rules.required[frame.anchor.field])
 
     def _depth(self, found: Exploration, wanted: int) -> int:
         return BOLD if found.standing.is_patchwork and found.is_explained else max(wanted, found.depth)
 
-    def _grown(self, frame: Frame, seeds: list[Term], depth: int) -> Exploration:
+    def _grown(self, frame: RegressionFrame, seeds: list[LibraryTerm], depth: int) -> Exploration:
         anchor = frame.anchor
         grammar = Grammar(self.samples, anchor.field, anchor.target)
         library = grammar.core()
@@ -104,12 +108,12 @@ class Explorer:
             library += grammar.bolder(seeds)
         library = self._usable(anchor, library)
         emit("progress", f"Searching {len(library)} terms for {anchor.target}")
-        standing = self.ascent(anchor.field, anchor.target).climb(
+        standing = self.hill_climb(anchor.field, anchor.target).climb(
             frame, partial(self.search, library=library, seeds=seeds)
         )
         return Exploration(standing, library, depth)
 
-    def _usable(self, anchor: Candidate, terms: list[Term]) -> list[Term]:
+    def _usable(self, anchor: Candidate, terms: list[LibraryTerm]) -> list[LibraryTerm]:
         jets, target = self.samples.jets, anchor.target
         terms = [term for term in terms if self.rules.allows(anchor.field, term)]
         if not self.samples.steady:

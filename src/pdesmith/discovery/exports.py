@@ -24,11 +24,11 @@ if TYPE_CHECKING:
 
 
 def as_sympy(findings: Findings) -> list[sp.Eq]:
-    media, known = _media(findings), findings.samples.jets
-    jets = Jets((*known.names, *media), known.coordinates)
+    coefficient_fields, known = _coefficient_fields(findings), findings.samples.jets
+    jets = Jets((*known.names, *coefficient_fields), known.coordinates)
     narrowed = {
         sp.Function(name)(*sp.symbols(jets.coordinates)): sp.Function(name)(*sp.symbols(values.dims))
-        for name, values in media.items()
+        for name, values in coefficient_fields.items()
     }
     sides = [(law.target, law.right_side) for law in findings.laws]
     return [sp.Eq(*[jets.as_functions(e).subs(narrowed) for e in pair], evaluate=False) for pair in sides]
@@ -50,10 +50,10 @@ def drawn_data(findings: Findings) -> list[Field]:
     return [field for name, values in as_dataset(findings).items() for field in _drawn(str(name), values)]
 
 
-def drawn_media(findings: Findings) -> list[Field]:
+def drawn_coefficient_fields(findings: Findings) -> list[Field]:
     """Each coefficient field, blank where the data does not determine it, and its standard error."""
     fields = []
-    for name, values in _media(findings).items():
+    for name, values in _coefficient_fields(findings).items():
         fields += _drawn(name, values.where(values.coords.get(f"{name}_determined", True)))
         if (errors := values.coords.get(f"{name}_error")) is not None:
             fields += _drawn(f"standard error of {name}", errors)
@@ -94,8 +94,12 @@ def _posed(folder: Path, findings: Findings, until: float | None) -> Problem:
     return problem.replaced(domain={**problem.document["domain"], "t": [problem.domain["t"][0], until]})
 
 
-def _media(findings: Findings) -> dict[str, xr.DataArray]:
-    return {} if findings.media is None else {str(name): v for name, v in findings.media.items()}
+def _coefficient_fields(findings: Findings) -> dict[str, xr.DataArray]:
+    return (
+        {}
+        if findings.coefficient_fields is None
+        else {str(name): v for name, v in findings.coefficient_fields.items()}
+    )
 
 
 def _drawn(name: str, values: xr.DataArray) -> list[Field]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from pdesmith.discovery.holdout import Prediction, Score
 from pdesmith.discovery.laws import Law
 from pdesmith.discovery.memory import Memory
-from pdesmith.discovery.samples import Samples
+from pdesmith.discovery.samples import SampledFields
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -46,12 +46,12 @@ class Findings:
     misfit: float | None = None
     """The share of the target that the laws leave unexplained, where that is more than noise."""
     data_sets: Sequence[DataSet] = ()
-    media: xr.Dataset | None = None
+    coefficient_fields: xr.Dataset | None = None
     """Estimated coefficient fields, which `laws` refer to by name."""
     details: Mapping[str, Any] = field(default_factory=dict)
     """Further keys of ``result.json``."""
 
     @property
-    def samples(self) -> Samples:
+    def samples(self) -> SampledFields:
         """The data set that is shown, and from which a problem is posed."""
         return self.memory.observation.samples

@@ -1,19 +1,20 @@
 """A regression in which rivals are compared, and the score that they get in it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from pdesmith.discovery.terms import Candidate, Term, cost
+from pdesmith.discovery.terms import Candidate, LibraryTerm, cost
 from pdesmith.language import Jets
-from pdesmith.weakform import Array, least_squares
+from pdesmith.numerics.least_squares import gauss_newton, least_squares
+from pdesmith.weakform import Array
 
-SMOOTH_FREEDOM = 9.0
+SMOOTH_DOF = 9.0
 """A systematic error is smooth, so it has few degrees of freedom however many samples there are."""
 SYSTEMATIC_COST = 15.0
-UNEXPLAINED_FREEDOM = 20.0
+UNEXPLAINED_DOF = 20.0
 """Added where a residual is too large to be an error of the data, so that the equation must be at fault."""
 FINEST = 1e-6
 """No term is believed for explaining less than this share of the target."""
@@ -29,7 +30,7 @@ SIGNIFICANT = 30.0
 
 
 @dataclass(frozen=True)
-class Fit:
+class CandidateFit:
     candidate: Candidate
     coefficients: Array
     standard_errors: Array
@@ -41,7 +42,7 @@ class Fit:
     """Whether it needs the data to come from a first-order scheme."""
 
 
-class Frame:
+class RegressionFrame:
     """``target ≈ sum of coefficient * column(term)`` with white noise of unit size in every row.
 
     A frame is the problem linearised at one candidate, the `anchor`. All rivals face the same noise
@@ -55,37 +56,37 @@ class Frame:
         coefficients: Array,
         jets: Jets,
         target: Array,
-        column: Callable[[Term], Array],
+        column: Callable[[LibraryTerm], Array],
         truncation: tuple[Array, Array],
-        freedom: int,
+        noise_dof: int,
     ) -> None:
-        """`freedom` is the sum of squares that noise alone leaves; zero for clean data."""
-        self.anchor, self.jets, self.target, self.freedom = anchor, jets, target, freedom
-        self._compute, self._columns = column, dict[Term, Array]()
+        """`noise_dof` is the residual's degrees of freedom: the χ² of noise alone; zero for clean data."""
+        self.anchor, self.jets, self.target, self.noise_dof = anchor, jets, target, noise_dof
+        self._compute, self._columns = column, dict[LibraryTerm, Array]()
         self.coefficients, (self.second, self.first) = coefficients, truncation
-        self.noise = freedom + 3 * np.sqrt(2 * freedom) + 0.03 * freedom
+        self.noise = noise_dof + 3 * np.sqrt(2 * noise_dof) + 0.03 * noise_dof
         self.slack = FINEST**2 * float(target @ target)
         self.allowance = self.noise + float(TOLERATED**2 * target @ target) or 1.0
         self.first_order_cost = FIRST_ORDER_COST
-        self.parts: Sequence[Frame] = ()
+        self.parts: Sequence[RegressionFrame] = ()
         """The rows of each data set, if there are several."""
         self._settle()
 
-    def column(self, term: Term) -> Array:
+    def column(self, term: LibraryTerm) -> Array:
         if term not in self._columns:
             with np.errstate(all="ignore"):
                 self._columns[term] = finite(self._compute(term))
         return self._columns[term]
 
-    def columns(self, terms: Sequence[Term]) -> Array:
+    def columns(self, terms: Sequence[LibraryTerm]) -> Array:
         return np.array([self.column(term) for term in terms]).reshape(len(terms), len(self.target)).T
 
     def loss(self, squares: Array) -> Array:
         """χ² while noise can explain the residual; logarithmic once a systematic error must."""
         excess = np.maximum(squares - self.noise, 0)
-        systematic = SMOOTH_FREEDOM * np.log1p((excess + self.slack) / self._least)
-        systematic += UNEXPLAINED_FREEDOM * np.log1p(excess / self.allowance)
-        if not self.freedom:
+        systematic = SMOOTH_DOF * np.log1p((excess + self.slack) / self._least)
+        systematic += UNEXPLAINED_DOF * np.log1p(excess / self.allowance)
+        if not self.noise_dof:
             return np.asarray(systematic)
         return np.asarray(np.minimum(squares - self.noise, SYSTEMATIC_COST + systematic))
 
@@ -94,54 +95,54 @@ class Frame:
         directions, shrink = self._filters[first_order]
         return np.asarray(values - (directions * shrink) @ (directions.T @ values))
 
-    def fit(self, candidate: Candidate) -> Fit:
+    def fit(self, candidate: Candidate) -> CandidateFit:
         return min((self._fit(candidate, order) for order in (False, True)), key=lambda fit: fit.loss)
 
-    def plain_fit(self, candidate: Candidate) -> Fit:
+    def plain_fit(self, candidate: Candidate) -> CandidateFit:
         """With no allowance for a first-order scheme."""
         return self._fit(candidate, False)
 
     def refined(self, candidate: Candidate, steps: int = 6) -> Candidate:
         """With the inner constants fitted, by Gauss-Newton on what the coefficients leave."""
-        best = self.fit(candidate)
-        for _ in range(steps if any(term.inner for term in candidate.terms) else 0):
-            terms = best.candidate.terms
-            design = self.without_truncation(self._tangents(terms, best.coefficients), best.first_order)
-            changes = least_squares(design, self.without_truncation(self.target, best.first_order))[0]
+
+        def trials(fit: CandidateFit) -> Iterator[CandidateFit]:
+            terms = fit.candidate.terms
+            design = self.without_truncation(self._tangents(terms, fit.coefficients), fit.first_order)
+            changes = least_squares(design, self.without_truncation(self.target, fit.first_order))[0]
             changes = changes[len(terms) :].clip(-0.5, 1)
-            trials = (self.fit(candidate.with_terms(_stretched(terms, changes * s))) for s in (1, 0.3))
-            better = next((trial for trial in trials if trial.squares < best.squares), None)
-            if better is None:
-                break
-            best, gain = better, best.squares - better.squares
-            if gain < 0.05 * self._variance(best.squares):
-                break
+            return (self.fit(candidate.with_terms(_stretched(terms, changes * s))) for s in (1, 0.3))
+
+        def is_settled(before: CandidateFit, after: CandidateFit) -> bool:
+            return before.squares - after.squares < 0.05 * self._variance(after.squares)
+
+        steps = steps if any(term.inner for term in candidate.terms) else 0
+        best, _ = gauss_newton(self.fit(candidate), trials, steps, lambda fit: fit.squares, is_settled)
         return best.candidate
 
-    def sharpened(self, fit: Fit) -> Fit:
-        """Clean data with no sign of a scheme's error gives its best coefficients without that freedom."""
-        if self.freedom or self.artefact(fit):
+    def sharpened(self, fit: CandidateFit) -> CandidateFit:
+        """Clean data with no sign of a scheme's error is best fitted with no allowance for one."""
+        if self.noise_dof or self.artefact(fit):
             return fit
         return replace(fit, coefficients=least_squares(self.columns(fit.candidate.terms), self.target)[0])
 
-    def covariance(self, fit: Fit) -> Array:
+    def covariance(self, fit: CandidateFit) -> Array:
         """Of the coefficients, with inner constants free and any systematic error counted."""
         tangents, count = self._tangents(fit.candidate.terms, fit.coefficients), len(fit.coefficients)
         unit = least_squares(self.without_truncation(tangents, fit.first_order), self.target)[1]
         return np.asarray(unit[:count, :count] * self._variance(fit.squares))
 
     @cached_property
-    def own(self) -> Fit:
+    def own(self) -> CandidateFit:
         """The anchor's fit, whose residual is the distance from the data to the nearest solution."""
         return self.fit(self.refined(self.anchor))
 
-    def has_converged(self, fit: Fit) -> bool:
+    def has_converged(self, fit: CandidateFit) -> bool:
         """Whether a fit of the anchor's terms has stayed where the frame was linearised."""
         before = dict(zip((term.form for term in self.anchor.terms), self.coefficients, strict=True))
         change = np.abs(fit.coefficients - [before[term.form] for term in fit.candidate.terms])
         return bool(np.all(change <= np.maximum(2 * fit.standard_errors, 0.02 * np.abs(fit.coefficients))))
 
-    def is_improved(self, fit: Fit, extra: Sequence[Term]) -> bool:
+    def is_improved(self, fit: CandidateFit, extra: Sequence[LibraryTerm]) -> bool:
         """Whether a flexible set of further terms, taken together, accounts for most of the residual."""
         tangents = self._tangents(fit.candidate.terms, fit.coefficients)
         design = self.without_truncation(np.hstack([tangents, self.columns(extra)]), fit.first_order)
@@ -150,12 +151,12 @@ class Frame:
         gain, floor = fit.squares - left, HIGHER_ORDERS**2 * self.truncation + 1e-4 * self.slack
         if self.is_noise(fit):
             return bool(gain > len(extra) + 6 * np.sqrt(2 * len(extra)) + floor)
-        return bool(gain > max(15 * max(left - self.freedom, 0), floor) and 3 * len(extra) < len(target))
+        return bool(gain > max(15 * max(left - self.noise_dof, 0), floor) and 3 * len(extra) < len(target))
 
-    def is_noise(self, fit: Fit) -> bool:
-        return bool(self.freedom and fit.squares <= self.noise + SYSTEMATIC_COST)
+    def is_noise(self, fit: CandidateFit) -> bool:
+        return bool(self.noise_dof and fit.squares <= self.noise + SYSTEMATIC_COST)
 
-    def artefact(self, fit: Fit) -> float:
+    def artefact(self, fit: CandidateFit) -> float:
         """The share of the target put down to the data's discretisation, if that is significant."""
         design = self.columns(fit.candidate.terms)
         plain = np.sum((self.target - design @ least_squares(design, self.target)[0]) ** 2)
@@ -163,36 +164,36 @@ class Frame:
         is_significant = absorbed > SIGNIFICANT * self._variance(fit.squares)
         return float(np.sqrt(absorbed / (self.target @ self.target))) if is_significant else 0.0
 
-    def is_explained(self, fit: Fit) -> bool:
+    def is_explained(self, fit: CandidateFit) -> bool:
         """Whether noise and the data's own discretisation can account for the residual."""
         return bool(fit.squares <= self.allowance + 0.1 * self.noise)
 
-    def is_close(self, rival: Fit, best: Fit, margin: float) -> bool:
+    def is_close(self, rival: CandidateFit, best: CandidateFit, margin: float) -> bool:
         return rival.loss < best.loss + margin
 
-    def misfit(self, fit: Fit) -> float:
+    def misfit(self, fit: CandidateFit) -> float:
         """The share of the target that is accepted as unexplained, though it is no error of the data."""
         return 0.0
 
-    def squares(self, fit: Fit) -> float:
+    def squares(self, fit: CandidateFit) -> float:
         """What coefficients that were fitted elsewhere leave here."""
         residual = self.target - self.columns(fit.candidate.terms) @ fit.coefficients
         return float(np.sum(self.without_truncation(residual, fit.first_order) ** 2))
 
-    def admits(self, fit: Fit) -> bool:
+    def admits(self, fit: CandidateFit) -> bool:
         """Whether coefficients that were fitted elsewhere do about as well here as this frame's own."""
         own, squares = self._fit(fit.candidate, fit.first_order), self.squares(fit)
-        chance = bool(self.freedom) * (SIGNIFICANT + 2 * len(fit.coefficients))
+        chance = bool(self.noise_dof) * (SIGNIFICANT + 2 * len(fit.coefficients))
         return self.is_explained(own) and squares - own.squares <= chance + self.allowance - self.noise
 
     @cached_property
     def _least(self) -> float:
-        return SMOOTH_FREEDOM if self.freedom else self.slack or 1.0
+        return SMOOTH_DOF if self.noise_dof else self.slack or 1.0
 
     def _variance(self, squares: float) -> float:
-        return float(bool(self.freedom)) + (max(squares - self.noise, 0) + self.slack) / SMOOTH_FREEDOM
+        return float(bool(self.noise_dof)) + (max(squares - self.noise, 0) + self.slack) / SMOOTH_DOF
 
-    def _fit(self, candidate: Candidate, first_order: bool) -> Fit:
+    def _fit(self, candidate: Candidate, first_order: bool) -> CandidateFit:
         design = self.without_truncation(self.columns(candidate.terms), first_order)
         target = self.without_truncation(self.target, first_order)
         coefficients, covariance = least_squares(design, target)
@@ -200,9 +201,9 @@ class Frame:
         costs = sum(cost(term, self.jets) for term in candidate.terms) + first_order * self.first_order_cost
         errors = np.sqrt(covariance.diagonal() * self._variance(squares))
         loss = float(self.loss(np.array(squares))) + costs
-        return Fit(candidate, coefficients, errors, squares, loss, first_order)
+        return CandidateFit(candidate, coefficients, errors, squares, loss, first_order)
 
-    def _tangents(self, terms: Sequence[Term], coefficients: Array) -> Array:
+    def _tangents(self, terms: Sequence[LibraryTerm], coefficients: Array) -> Array:
         """The columns, then the change of the sum per relative change of each inner constant."""
         step = 1e-6
         slopes = [
@@ -239,6 +240,6 @@ def finite(column: Array) -> Array:
     return column if np.abs(column).max() < 1e150 else np.zeros(len(column))
 
 
-def _stretched(terms: Sequence[Term], changes: Array) -> list[Term]:
+def _stretched(terms: Sequence[LibraryTerm], changes: Array) -> list[LibraryTerm]:
     factors = iter(1 + changes)
     return [term.stretched([next(factors) for _ in term.inner]) for term in terms]

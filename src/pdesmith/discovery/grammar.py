@@ -7,8 +7,8 @@ from itertools import combinations, combinations_with_replacement, product
 import numpy as np
 import sympy as sp
 
-from pdesmith.discovery.samples import Samples
-from pdesmith.discovery.terms import Term, inner, order_of
+from pdesmith.discovery.samples import SampledFields
+from pdesmith.discovery.terms import LibraryTerm, inner, order_of
 from pdesmith.language import Partial
 
 HIGHEST_ORDER = 6
@@ -18,13 +18,13 @@ A = inner(0)
 class Grammar:
     """Terms for the right side of one target. Inner constants start from the data's own scales."""
 
-    def __init__(self, samples: Samples, field: str, target: sp.Symbol) -> None:
+    def __init__(self, samples: SampledFields, field: str, target: sp.Symbol) -> None:
         self.samples, self.jets, self.field, self.target = samples, samples.jets, field, target
         self.axes = samples.space
         self.own = sp.Symbol(field)
         self.symbols = [sp.Symbol(name) for name in samples.fields]
 
-    def core(self) -> list[Term]:
+    def core(self) -> list[LibraryTerm]:
         """Polynomials in the fields and their derivatives, in flux form and otherwise."""
         rates = [self._d(u, "t") for u in self.symbols] * (order_of(self.target, "t", self.jets) > 1)
         expressions = [
@@ -35,9 +35,9 @@ class Grammar:
             *self._fluxes(),
             *self._products(),
         ]
-        return self._terms(Term(expression) for expression in expressions)
+        return self._terms(LibraryTerm(expression) for expression in expressions)
 
-    def mixed(self) -> list[Term]:
+    def mixed(self) -> list[LibraryTerm]:
         """Terms with a derivative in time."""
         if self.samples.has_one_shape(self.field):  # u_xxt would be a multiple of u_t under any law
             return []
@@ -54,9 +54,9 @@ class Grammar:
                     rate * sp.Abs(rate),
                     *[self._d(sp.Symbol(f), "t") for f in self.samples.inputs],
                 ]
-        return self._terms(Term(expression) for expression in expressions)
+        return self._terms(LibraryTerm(expression) for expression in expressions)
 
-    def functions(self) -> list[Term]:
+    def functions(self) -> list[LibraryTerm]:
         """Sines, exponentials and rational functions of a field, as sources and as fluxes."""
         terms = []
         for u in [*self.symbols, *map(sp.Symbol, self.samples.inputs)]:
@@ -86,7 +86,7 @@ class Grammar:
                 terms += [term for e in carriers + fluxes for term in _family(e, bends / size**power)]
         return self._terms(terms)
 
-    def bolder(self, terms: Iterable[Term]) -> list[Term]:
+    def bolder(self, terms: Iterable[LibraryTerm]) -> list[LibraryTerm]:
         """Each term times a field or a slope, and less usual functions as sources and inside fluxes."""
         u, values = self.own, self.samples.smooth[self.field]
         size = float(np.abs(values).max()) or 1.0
@@ -94,29 +94,29 @@ class Grammar:
             [sp.Abs(u) ** 2] if self.jets.is_complex else [*self.symbols, *[self._d(u, a) for a in self.axes]]
         )
         plain = [t.expression for t in terms if not t.inner and not t.expression.is_Add]
-        grown = [Term(factor * expression) for expression in plain for factor in factors]
+        grown = [LibraryTerm(factor * expression) for expression in plain for factor in factors]
         changes_sign = self.jets.is_complex or self.samples.values[self.field].min() <= 0
         modulus = sp.Abs(u) if changes_sign else u
         grown += _family(u * sp.Abs(u) ** A, [0.5, 1, 3]) * bool(
             self.jets.is_complex or values.min() < -0.1 * size
         )
         if not self.jets.is_complex:
-            shapes = [Term(u * sp.log(modulus)), *_family(modulus**A, [0.5, 1.5, 2.5])]
-            shapes += [Term(u * modulus)] * bool(values.min() < -0.1 * size)
+            shapes = [LibraryTerm(u * sp.log(modulus)), *_family(modulus**A, [0.5, 1.5, 2.5])]
+            shapes += [LibraryTerm(u * modulus)] * bool(values.min() < -0.1 * size)
             for function in (sp.tanh, sp.sin, sp.exp):
                 shapes += _family(function(A * u), np.array([0.7, 2, 5]) / size)
             for shape, order in product(shapes, range(3)):
                 if order == 2 and shape.expression.has(sp.Abs) and values.min() < -0.1 * size:
                     continue  # too rough where the field changes sign
                 sums = self._over_axes([self._d(shape.expression, order * axis) for axis in self.axes])
-                grown += [Term(e, shape.inner) for e in (sums[-1:] if order else [shape.expression])]
-            grown += [Term(sp.Abs(self._d(u, axis))) for axis in self.axes]
+                grown += [LibraryTerm(e, shape.inner) for e in (sums[-1:] if order else [shape.expression])]
+            grown += [LibraryTerm(sp.Abs(self._d(u, axis))) for axis in self.axes]
         return self._terms(grown)
 
-    def series(self, terms: Iterable[Term]) -> Iterator[tuple[str, list[Term]]]:
+    def series(self, terms: Iterable[LibraryTerm]) -> Iterator[tuple[str, list[LibraryTerm]]]:
         """Sets of terms that can stand for any smooth function of one variable, each with that variable."""
 
-        def waves(variable: sp.Expr, span: float) -> list[Term]:
+        def waves(variable: sp.Expr, span: float) -> list[LibraryTerm]:
             numbers = np.arange(1, 8) * 2.5 / (span or 1.0)
             return _family(sp.sin(A * variable), numbers) + _family(sp.cos(A * variable), numbers)
 
@@ -126,7 +126,7 @@ class Grammar:
             shapes = waves(sp.Abs(u), np.abs(values).max()) if is_complex else waves(u, np.ptp(values))
             for subscript in ("", *[order * axis for axis in self.axes for order in (1, 2)]):
                 carried = (
-                    Term(self._d(s.expression * self.own ** int(is_complex), subscript), s.inner)
+                    LibraryTerm(self._d(s.expression * self.own ** int(is_complex), subscript), s.inner)
                     for s in shapes
                 )
                 yield u.name, self._terms(carried)
@@ -139,9 +139,12 @@ class Grammar:
         carriers = dict.fromkeys([sp.S.One, *[term.filled() for term in terms]])
         for axis, carrier in product(self.samples.grid.axes, carriers):
             shapes = waves(sp.Symbol(axis.name), axis.length)
-            yield axis.name, self._terms(Term(shape.expression * carrier, shape.inner) for shape in shapes)
+            yield (
+                axis.name,
+                self._terms(LibraryTerm(shape.expression * carrier, shape.inner) for shape in shapes),
+            )
 
-    def modulated(self, terms: Iterable[Term], waves: bool) -> list[Term]:
+    def modulated(self, terms: Iterable[LibraryTerm], waves: bool) -> list[LibraryTerm]:
         """Each term times a function of one coordinate. `waves` adds sines and cosines."""
         plain = [t.expression for t in terms if not t.inner and self.jets.found_in(t.expression)]
         grown = []
@@ -149,23 +152,25 @@ class Grammar:
             for factor in self._factors(sp.Symbol(axis.name), axis.nodes, waves):
                 for expression in dict.fromkeys([*plain, *self._lowest()]):
                     if not expression.has(*map(sp.Symbol, self.jets.coordinates)) or expression.has(Partial):
-                        grown.append(Term(factor.expression * expression, factor.inner))
+                        grown.append(LibraryTerm(factor.expression * expression, factor.inner))
                 if axis.name != "t":  # inside the flux: dx(k(x)*u) and dx(k(x)*u_x)
                     fluxes = (self.own, self._d(self.own, axis.name))
-                    grown += [Term(self._d(factor.expression * f, axis.name), factor.inner) for f in fluxes]
+                    grown += [
+                        LibraryTerm(self._d(factor.expression * f, axis.name), factor.inner) for f in fluxes
+                    ]
         return self._terms(grown)
 
     def _lowest(self) -> list[sp.Expr]:
         curvature = sp.Add(*[self._d(self.own, 2 * axis) for axis in self.axes])
         return [sp.S.One, self.own, *[self._d(self.own, axis) for axis in self.axes], curvature or self.own]
 
-    def _factors(self, x: sp.Symbol, nodes: np.ndarray, waves: bool) -> Iterator[Term]:
+    def _factors(self, x: sp.Symbol, nodes: np.ndarray, waves: bool) -> Iterator[LibraryTerm]:
         length = nodes[-1] - nodes[0]
         if abs(nodes[0]) > 50 * length:  # so far from zero, a power of x is all but constant
             return
-        yield from (Term(x), Term(x**2))
+        yield from (LibraryTerm(x), LibraryTerm(x**2))
         if nodes[0] * nodes[-1] > 0:
-            yield from (Term(1 / x), Term(1 / x**2))
+            yield from (LibraryTerm(1 / x), LibraryTerm(1 / x**2))
         yield from _family(sp.exp(A * x), np.array([-3, -1, 1, 3]) / length)
         if waves:
             numbers = np.pi * np.array([0.5, 1, 1.5, 2, 3, 4, 5, 6, 7, 8]) / length
@@ -246,9 +251,9 @@ class Grammar:
             return expression.base ** (expression.exp - 1) * self._d(expression.base, subscript)
         return reduce(lambda flux, letter: Partial(flux, sp.Symbol(letter)), subscript, expression)
 
-    def _terms(self, terms: Iterable[Term]) -> list[Term]:
+    def _terms(self, terms: Iterable[LibraryTerm]) -> list[LibraryTerm]:
         units = (False, True) if np.iscomplexobj(self.samples.values[self.field]) else (False,)
-        return list(dict.fromkeys(Term(t.expression, t.inner, unit) for t in terms for unit in units))
+        return list(dict.fromkeys(LibraryTerm(t.expression, t.inner, unit) for t in terms for unit in units))
 
 
 def _tones(values: np.ndarray, times: np.ndarray) -> np.ndarray:
@@ -259,5 +264,5 @@ def _tones(values: np.ndarray, times: np.ndarray) -> np.ndarray:
     return np.asarray(2 * np.pi * peaks[np.argsort(-power[peaks])[:3]] / (count * (times[1] - times[0])))
 
 
-def _family(expression: sp.Expr, values: Iterable[float]) -> list[Term]:
-    return [Term(expression, (float(value),)) for value in values]
+def _family(expression: sp.Expr, values: Iterable[float]) -> list[LibraryTerm]:
+    return [LibraryTerm(expression, (float(value),)) for value in values]

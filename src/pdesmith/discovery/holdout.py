@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pdesmith.discovery.frame import Frame
-from pdesmith.discovery.samples import Samples
+from pdesmith.discovery.frame import RegressionFrame
+from pdesmith.discovery.samples import SampledFields
 from pdesmith.discovery.simulation import Fitted, NotSimulatedError, Simulator, predict
 from pdesmith.discovery.terms import Candidate
-from pdesmith.weakform import Array, Axis, Grid, least_squares
+from pdesmith.numerics.least_squares import least_squares
+from pdesmith.weakform import Array, Grid, GridAxis
 
 LARGEST_STATE = 260
 RESOLVED = 1e-7
@@ -40,7 +41,7 @@ class Score:
 class Holdout:
     """Blocks that share no samples and no windows. Each in turn is predicted from the others."""
 
-    def __init__(self, frames: Sequence[Frame]) -> None:
+    def __init__(self, frames: Sequence[RegressionFrame]) -> None:
         self.frames = frames
 
     def coefficients(self, candidate: Candidate, without: int) -> Array:
@@ -56,7 +57,7 @@ class Holdout:
             np.sum((frame.target - frame.columns(candidate.terms) @ self.coefficients(candidate, index)) ** 2)
             for index, frame in enumerate(self.frames)
         )
-        noise = sum(frame.freedom for frame in self.frames)
+        noise = sum(frame.noise_dof for frame in self.frames)
         missed = max(missed - noise, 0) + np.sqrt(2 * noise)  # so much could hide in the noise
         total = max(sum(frame.target @ frame.target for frame in self.frames) - noise, 0)
         return Score(
@@ -76,12 +77,14 @@ class Prediction:
     """The same for the prediction that nothing changes."""
 
 
-def prediction(samples: Samples, laws: Sequence[Fitted]) -> Prediction:
+def prediction(samples: SampledFields, laws: Sequence[Fitted]) -> Prediction:
     Simulator.check(samples)
     time, space = samples.grid.axes
     rows = slice(-len(samples.blocks[-1].grid["t"]) - 1, None)
-    grid = Grid(Axis("t", time.nodes[rows]), space)
-    future = Samples({name: values[rows] for name, values in samples.smooth.items()}, grid, samples.inputs)
+    grid = Grid(GridAxis("t", time.nodes[rows]), space)
+    future = SampledFields(
+        {name: values[rows] for name, values in samples.smooth.items()}, grid, samples.inputs
+    )
     future.noisy = False
     period = samples.periods.get(space.name, 0.0)
     components = len(Simulator(future, laws, 3, 1, period).components)
@@ -103,7 +106,7 @@ def prediction(samples: Samples, laws: Sequence[Fitted]) -> Prediction:
     return Prediction(float(grid["t"].nodes[0]), float(time.nodes[-1]), missed, unchanged)
 
 
-def _nodes(samples: Samples, periodic: bool) -> int:
+def _nodes(samples: SampledFields, periodic: bool) -> int:
     space = samples.grid.axes[1]
     if samples.noisy:
         return Simulator.nodes_for(samples)

@@ -9,8 +9,8 @@ import numpy as np
 import sympy as sp
 
 from pdesmith.discovery.grammar import HIGHEST_ORDER
-from pdesmith.discovery.samples import Samples
-from pdesmith.discovery.terms import MOST_CONSTANTS, Candidate, Term, inner, order_of, products
+from pdesmith.discovery.samples import SampledFields
+from pdesmith.discovery.terms import MOST_CONSTANTS, Candidate, LibraryTerm, inner, order_of, products
 from pdesmith.errors import InputError
 from pdesmith.language import Jets, Partial
 from pdesmith.language.calculus import size
@@ -36,7 +36,7 @@ def free_constants(trees: Iterable[Node], jets: Jets) -> list[str]:
     return [name for name in names_in(trees) if _CONSTANT.fullmatch(name) and name not in taken]
 
 
-def read_candidate(text: str, samples: Samples, origin: str) -> Candidate:
+def read_candidate(text: str, samples: SampledFields, origin: str) -> Candidate:
     """Every coefficient is fitted afresh, and so are names and decimals inside functions."""
     jets, source = samples.jets, source_of(origin, text, samples.jets)
     addends = _addends_in(source, source.equation(), jets)
@@ -53,23 +53,25 @@ def read_candidate(text: str, samples: Samples, origin: str) -> Candidate:
     return Candidate(field, target, tuple(_terms(addends, samples, field)), origin)
 
 
-def starts(candidate: Candidate, samples: Samples) -> list[Candidate]:
+def starts(candidate: Candidate, samples: SampledFields) -> list[Candidate]:
     """Copies with each inner constant that has no value yet set to one of the data's own scales."""
     sizes = [np.abs(v).max() or 1.0 for v in samples.smooth.values()] + [a.length for a in samples.grid.axes]
     guesses = [1.0, *[float(k / size) for size, k in product(sizes, (-3, -1, 0.3, 1, 2, 3, 5, 7, 10, 15))]]
     return [
         candidate.with_terms(
-            Term(t.expression, tuple(guess if np.isnan(v) else v for v in t.inner), t.imaginary)
+            LibraryTerm(t.expression, tuple(guess if np.isnan(v) else v for v in t.inner), t.imaginary)
             for t in candidate.terms
         )
         for guess in (guesses if any(np.isnan(t.inner).any() for t in candidate.terms) else [1.0])
     ]
 
 
-class Rules:
+class TermRules:
     """Terms that an equation must or must not hold. ``"v: u*v"`` is a rule for the equation of v alone."""
 
-    def __init__(self, samples: Samples, require: Sequence[str] = (), forbid: Sequence[str] = ()) -> None:
+    def __init__(
+        self, samples: SampledFields, require: Sequence[str] = (), forbid: Sequence[str] = ()
+    ) -> None:
         self.jets = samples.jets
         self.required = {field: _rule("--require", require, samples, field) for field in samples.fields}
         self._forbidden = {
@@ -81,7 +83,7 @@ class Rules:
             if not all(self.allows(field, term) for term in terms):
                 raise InputError("--require and --forbid name the same term")
 
-    def allows(self, field: str, term: Term) -> bool:
+    def allows(self, field: str, term: LibraryTerm) -> bool:
         return not self._forbidden[field] or self._forbidden[field].isdisjoint(self._products([term]))
 
     def objection(self, candidate: Candidate) -> str | None:
@@ -92,11 +94,11 @@ class Rules:
             return "it lacks a required term"
         return None
 
-    def _products(self, terms: Iterable[Term]) -> frozenset[sp.Expr]:
+    def _products(self, terms: Iterable[LibraryTerm]) -> frozenset[sp.Expr]:
         return frozenset[sp.Expr]().union(*(products(term.expression, self.jets) for term in terms))
 
 
-def _rule(flag: str, texts: Sequence[str], samples: Samples, field: str) -> list[Term]:
+def _rule(flag: str, texts: Sequence[str], samples: SampledFields, field: str) -> list[LibraryTerm]:
     terms = []
     for text in texts:
         named, body = re.split(r"(?<!\\):", f":{text}")[-2:]  # LaTeX's \: is a space
@@ -156,7 +158,7 @@ def _check_size(text: str, addends: Sequence[sp.Expr], jets: Jets) -> None:
             raise InputError(f"{text!r:.60} has a term past the limit of {LARGEST_TERM // 10} operations")
 
 
-def _target(text: str, addends: Sequence[sp.Expr], samples: Samples) -> sp.Symbol:
+def _target(text: str, addends: Sequence[sp.Expr], samples: SampledFields) -> sp.Symbol:
     """The bare derivative of highest order in time; in a steady equation, the first that is written."""
     bare = {a: parts for a in addends if a.is_Symbol and (parts := samples.jets.split(a))}
     subscripts = {
@@ -173,7 +175,7 @@ def _target(text: str, addends: Sequence[sp.Expr], samples: Samples) -> sp.Symbo
     raise InputError(f"{text!r} needs a derivative such as {example} as a term by itself")
 
 
-def _terms(addends: Iterable[sp.Expr], samples: Samples, field: str) -> list[Term]:
+def _terms(addends: Iterable[sp.Expr], samples: SampledFields, field: str) -> list[LibraryTerm]:
     units = (False, True) if np.iscomplexobj(samples.values[field]) else (False,)
     terms = []
     for addend in dict.fromkeys(addends):
@@ -185,5 +187,5 @@ def _terms(addends: Iterable[sp.Expr], samples: Samples, field: str) -> list[Ter
             raise InputError(f"a term has more than the limit of {MOST_CONSTANTS} inner constants")
         expression = addend.xreplace({constant: inner(index) for index, constant in enumerate(free)})
         values = tuple(float(constant) if constant.is_Float else float("nan") for constant in free)
-        terms += [Term(expression, values, unit) for unit in units]
+        terms += [LibraryTerm(expression, values, unit) for unit in units]
     return terms

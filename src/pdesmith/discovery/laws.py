@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import sympy as sp
 
-from pdesmith.discovery.frame import Fit
+from pdesmith.discovery.frame import CandidateFit
 from pdesmith.discovery.terms import written_out
 from pdesmith.language import Jets, to_latex, to_text
 from pdesmith.weakform import Array
@@ -35,7 +35,7 @@ class Law:
     grouped: Sequence[Weighted]
 
     @classmethod
-    def of(cls, fit: Fit, jets: Jets, covariance: Array | None = None) -> "Law":
+    def of(cls, fit: CandidateFit, jets: Jets, covariance: Array | None = None) -> "Law":
         candidate = fit.candidate
         return cls(candidate.field, candidate.target, _products(fit, jets, covariance), _grouped(fit))
 
@@ -57,11 +57,11 @@ class Law:
         return _text(self.target, self.grouped, 5)
 
 
-def compact(fit: Fit) -> str:
+def compact(fit: CandidateFit) -> str:
     return _text(fit.candidate.target, _grouped(fit), 5)
 
 
-def _products(fit: Fit, jets: Jets, covariance: Array | None) -> list[Product]:
+def _products(fit: CandidateFit, jets: Jets, covariance: Array | None) -> list[Product]:
     weights: dict[sp.Expr, Array] = defaultdict(lambda: np.zeros(len(fit.coefficients), complex))
     for index, term in enumerate(fit.candidate.terms):
         values = {symbol: sp.Float(value) for symbol, value in term.constants.items()}
@@ -75,7 +75,7 @@ def _products(fit: Fit, jets: Jets, covariance: Array | None) -> list[Product]:
     ]
 
 
-def _grouped(fit: Fit) -> list[Weighted]:
+def _grouped(fit: CandidateFit) -> list[Weighted]:
     sums: dict[sp.Expr, complex] = defaultdict(complex)
     for coefficient, term in zip(fit.coefficients, fit.candidate.terms, strict=True):
         sums[term.filled()] += coefficient * term.unit

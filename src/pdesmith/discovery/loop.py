@@ -10,30 +10,32 @@ from pdesmith.discovery.arbiter import Arbiter
 from pdesmith.discovery.explorer import Explorer
 from pdesmith.discovery.findings import STATUSES, DataSet, Findings
 from pdesmith.discovery.holdout import Prediction, prediction
-from pdesmith.discovery.hypotheses import Rules, read_candidate, starts
+from pdesmith.discovery.hypotheses import TermRules, read_candidate, starts
 from pdesmith.discovery.laws import Law, compact
-from pdesmith.discovery.memory import Entry, Memory
-from pdesmith.discovery.observer import Observation
+from pdesmith.discovery.memory import CandidateRecord, Memory
+from pdesmith.discovery.observer import DataDiagnostics
 from pdesmith.discovery.phenomenology import Extractor, Measurements, Vision
 from pdesmith.discovery.ruling import Ruling
-from pdesmith.discovery.samples import Samples
+from pdesmith.discovery.samples import SampledFields
 from pdesmith.discovery.settings import Settings
 from pdesmith.discovery.simulation import NotSimulatedError
-from pdesmith.discovery.synthesizer import Language, Search, Synthesizer
-from pdesmith.discovery.terms import Candidate, Term
+from pdesmith.discovery.synthesizer import Language, SearchSynthesizer, Synthesizer
+from pdesmith.discovery.terms import Candidate, LibraryTerm
 from pdesmith.errors import InputError
 from pdesmith.llm import BudgetError, Session, provenance
 from pdesmith.runs import emit
 from pdesmith.weakform import Array
 
 
-def search(records: Sequence[Samples], settings: Settings, session: Session | None = None) -> Findings:
+def search(records: Sequence[SampledFields], settings: Settings, session: Session | None = None) -> Findings:
     """One equation for each field, with the same coefficients in every data set."""
     samples = records[0]
     hypotheses = [read_candidate(text, samples, "hypothesis") for text in settings.equations]
     run = _Run(records, settings, adopts=session is None)
     extractor: Extractor = Vision(session, settings.panels) if session else Measurements()
-    synthesizer: Synthesizer = Language(session, run.explorer, settings) if session else Search(run.explorer)
+    synthesizer: Synthesizer = (
+        Language(session, run.explorer, settings) if session else SearchSynthesizer(run.explorer)
+    )
     memory = run.memory
     while memory.round < settings.rounds and (fields := run.unsettled()):
         memory.round += 1
@@ -53,7 +55,7 @@ def search(records: Sequence[Samples], settings: Settings, session: Session | No
     return run.result(provenance(session))
 
 
-def score(records: Sequence[Samples], settings: Settings) -> Findings:
+def score(records: Sequence[SampledFields], settings: Settings) -> Findings:
     """Judge the hypotheses alone. One that cannot be read scores nothing, and the result says why."""
     run, samples, candidates = _Run(records, settings, adopts=False), records[0], []
     run.memory.round = 1
@@ -67,12 +69,12 @@ def score(records: Sequence[Samples], settings: Settings) -> Findings:
 
 
 class _Run:
-    def __init__(self, records: Sequence[Samples], settings: Settings, adopts: bool) -> None:
+    def __init__(self, records: Sequence[SampledFields], settings: Settings, adopts: bool) -> None:
         self.records, self.settings = records, settings
         self.samples = samples = records[0]
-        self.rules = Rules(samples, settings.require, settings.forbid)
+        self.rules = TermRules(samples, settings.require, settings.forbid)
         self.explorer = Explorer(records, self.rules, settings.finite_differences)
-        self.arbiter, self.memory = Arbiter(self.explorer, settings, adopts), Memory(Observation(samples))
+        self.arbiter, self.memory = Arbiter(self.explorer, settings, adopts), Memory(DataDiagnostics(samples))
 
     def unsettled(self) -> list[str]:
         rulings = self.memory.rulings
@@ -148,14 +150,14 @@ class _Run:
 
     def _record(self, field: str, proposals: Sequence[Candidate]) -> None:
         for fit, held_out in self.arbiter.scores(proposals):
-            entry = Entry(self.memory.round, field, fit.candidate.origin, compact(fit), held_out)
+            entry = CandidateRecord(self.memory.round, field, fit.candidate.origin, compact(fit), held_out)
             self.memory.entries.append(entry)
             emit("candidate", entry.equation, round=entry.round, origin=entry.origin, **held_out.to_dict())
 
     def _residual(self, ruling: Ruling) -> Array:
         candidate = ruling.best.candidate
         system = self.explorer.system(candidate.target)
-        target = system.column(Term(candidate.target))
+        target = system.column(LibraryTerm(candidate.target))
         fitted = sum(
             c * system.column(t) for c, t in zip(ruling.best.coefficients, candidate.terms, strict=True)
         )

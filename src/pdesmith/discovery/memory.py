@@ -3,13 +3,13 @@
 from dataclasses import dataclass, field
 
 from pdesmith.discovery.holdout import Score
-from pdesmith.discovery.observer import Observation
+from pdesmith.discovery.observer import DataDiagnostics
 from pdesmith.discovery.phenomenology import Evidence
 from pdesmith.discovery.ruling import Ruling
 
 
 @dataclass(frozen=True)
-class Entry:
+class CandidateRecord:
     """One candidate: as fitted and with its score, or as proposed and with the reason for refusing it."""
 
     round: int
@@ -22,11 +22,11 @@ class Entry:
 
 @dataclass
 class Memory:
-    observation: Observation
+    observation: DataDiagnostics
     round: int = 0
     evidence: Evidence | None = None
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[CandidateRecord] = field(default_factory=list)
     rulings: dict[str, Ruling] = field(default_factory=dict)
 
     def refuse(self, text: str, origin: str, reason: str, field: str | None = None) -> None:
-        self.entries.append(Entry(self.round, field, origin, text, Score(0.0, 0), reason))
+        self.entries.append(CandidateRecord(self.round, field, origin, text, Score(0.0, 0), reason))

@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.interpolate import BSpline
 from scipy.linalg import cholesky, solve_triangular
 
-from pdesmith.weakform import Array, Axis, Grid
+from pdesmith.weakform import Array, Grid, GridAxis
 from pdesmith.weakform.grid import along, separable
 
 MEDIAN_TO_DEVIATION = 1.4826
@@ -19,7 +19,7 @@ FAINTEST_NOISE = 1e-5
 """Relative to a field's spread. Fainter noise is lost among the errors of whatever made the data."""
 
 
-class Errors(NamedTuple):
+class MeasurementErrors(NamedTuple):
     """What is known of a variable's errors, where it is not to be measured from a full grid."""
 
     size: Array | float
@@ -30,14 +30,14 @@ class Errors(NamedTuple):
     """That of each node's value, if it is not `size`."""
 
 
-def stated_errors(values: Array, grid: Grid, stated: Array) -> Errors:
+def stated_errors(values: Array, grid: Grid, stated: Array) -> MeasurementErrors:
     """Stated uncertainties give the shape of the noise. Its size is measured, as they are seldom exact."""
     present = np.isfinite(values)
     stated = np.where(present, stated, np.median(stated[present]))
     low, high = (_spread(_differences(values, n, grid) / stated[_middle(stated, n)]) for n in _orders(values))
     if 0.8 * low < high < 1.25 * low and high * np.median(stated) > FAINTEST_NOISE * np.nanstd(values):
-        return Errors(high * stated, high * float(np.median(stated)))
-    return Errors(FAINTEST_NOISE * (np.nanstd(values) or 1.0) * stated / np.median(stated), 0.0)
+        return MeasurementErrors(high * stated, high * float(np.median(stated)))
+    return MeasurementErrors(FAINTEST_NOISE * (np.nanstd(values) or 1.0) * stated / np.median(stated), 0.0)
 
 
 def noise_level(values: Array, grid: Grid | None = None) -> float:
@@ -109,31 +109,31 @@ class Smoother:
 
     def __init__(self, grid: Grid, whitened: Sequence[Array], share: float = 1.0) -> None:
         """`whitened` are real arrays whose noise has unit variance, on that `share` of the grid."""
-        ladders = [[orthonormal_splines(axis, count) for count in _ladder(axis)] for axis in grid.axes]
-        self.bases = [ladder[-1] for ladder in ladders]
+        choices = [[orthonormal_splines(axis, count) for count in _spline_counts(axis)] for axis in grid.axes]
+        self.bases = [options[-1] for options in choices]
         for _ in range(2):
-            for index, ladder in enumerate(ladders):
-                self.bases[index] = ladder[-1]
+            for index, options in enumerate(choices):
+                self.bases[index] = options[-1]
                 reduced = [separable(self.bases, values) for values in whitened]
-                others = len(whitened) * prod(reduced[0].shape) // len(ladder[-1])
+                others = len(whitened) * prod(reduced[0].shape) // len(options[-1])
                 risks = [
                     2 * share * others * len(basis)
-                    - sum(np.sum(along(basis @ ladder[-1].T, values, index) ** 2) for values in reduced)
-                    for basis in ladder
+                    - sum(np.sum(along(basis @ options[-1].T, values, index) ** 2) for values in reduced)
+                    for basis in options
                 ]
-                self.bases[index] = ladder[int(np.argmin(risks))]
+                self.bases[index] = options[int(np.argmin(risks))]
         self.counts = {axis.name: len(basis) for axis, basis in zip(grid.axes, self.bases, strict=True)}
 
     def __call__(self, values: Array) -> Array:
         return separable([basis.T for basis in self.bases], separable(self.bases, values))
 
 
-def _ladder(axis: Axis) -> list[int]:
+def _spline_counts(axis: GridAxis) -> list[int]:
     most = min(len(axis), MOST_SPLINES)
     return sorted({min(round(6 * 1.25**rung), most) for rung in range(17)})
 
 
-def orthonormal_splines(axis: Axis, count: int) -> Array:
+def orthonormal_splines(axis: GridAxis, count: int) -> Array:
     if count > 0.8 * len(axis):
         return np.eye(len(axis))
     knots = np.pad(np.quantile(axis.nodes, np.linspace(0, 1, count - DEGREE + 1)), DEGREE, "edge")

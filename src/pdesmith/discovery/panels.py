@@ -1,17 +1,12 @@
 """What each of the Observer's panels shows."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
+from pdesmith.discovery.motion import Motion
 from pdesmith.figures.panels import Curves, Dots, Image, Plot
-from pdesmith.weakform import Array
-
-if TYPE_CHECKING:
-    from pdesmith.discovery.observer import Motion, Observation
+from pdesmith.weakform import Array, GridAxis
 
 DECADES = 10
 MOST_SAMPLES = 2000
@@ -21,10 +16,10 @@ def draw(name: str, motions: Sequence[Motion]) -> list[list[Plot]]:
     return [_PLOTS[name](motion) for motion in motions]
 
 
-def draw_residuals(observation: Observation) -> list[list[Plot]]:
+def draw_residuals(residuals: Mapping[str, Array], axes: Sequence[GridAxis]) -> list[list[Plot]]:
     rows: list[list[Plot]] = []
-    for name, values in observation.residuals.items():
-        axes, title = observation.samples.grid.axes, f"residual for {name}, relative to its target"
+    for name, values in residuals.items():
+        title = f"residual for {name}, relative to its target"
         places = [
             (a.name, np.linspace(a.nodes[0], a.nodes[-1], n)) for a, n in zip(axes, values.shape, strict=True)
         ]

@@ -5,7 +5,7 @@ from typing import Literal, Protocol
 
 from pydantic import BaseModel, Field
 
-from pdesmith.discovery.observer import Observation
+from pdesmith.discovery.observer import DataDiagnostics
 from pdesmith.llm import ReplyError, Session, template
 from pdesmith.runs import emit, json_text
 
@@ -25,13 +25,13 @@ class Evidence(BaseModel):
 
 
 class Extractor(Protocol):
-    def extract(self, observation: Observation) -> Evidence | None: ...
+    def extract(self, observation: DataDiagnostics) -> Evidence | None: ...
 
 
 class Measurements:
     """A system shows what any of its fields shows, and conserves what all of them do."""
 
-    def extract(self, observation: Observation) -> Evidence | None:
+    def extract(self, observation: DataDiagnostics) -> Evidence | None:
         if observation.samples.steady:
             return Evidence(remarks="steady data")
         fields = list(observation.measured.values())
@@ -61,7 +61,7 @@ class Vision:
     def __init__(self, session: Session, panels: Sequence[str]) -> None:
         self.session, self.panels = session, panels
 
-    def extract(self, observation: Observation) -> Evidence | None:
+    def extract(self, observation: DataDiagnostics) -> Evidence | None:
         images = observation.panels(self.panels)
         axes = json_text(observation.features()["axes"])
         prompt = template(__package__, "extractor.txt", panels=list(images), axes=axes)

@@ -10,14 +10,14 @@ import tomli_w
 from pdesmith.data.writing import write_netcdf
 from pdesmith.discovery.findings import Findings
 from pdesmith.discovery.outline import outline
-from pdesmith.discovery.samples import Samples
+from pdesmith.discovery.samples import SampledFields
 from pdesmith.discovery.terms import order_of
 from pdesmith.errors import InputError
 from pdesmith.language import Problem, to_function
 from pdesmith.runs import emit
 from pdesmith.weakform import Array
 
-FILES = PROBLEM, DATA, MEDIA = "problem.toml", "problem_data.nc", "media.nc"
+FILES = PROBLEM, DATA, COEFFICIENTS = "problem.toml", "problem_data.nc", "media.nc"
 
 
 def write_problem(folder: Path, findings: Findings) -> Path:
@@ -28,12 +28,14 @@ def write_problem(folder: Path, findings: Findings) -> Path:
     document = poser.document()
     folder.mkdir(parents=True, exist_ok=True)
     write_netcdf(folder / DATA, {axis.name: axis.nodes for axis in poser.grid.axes}, poser.variables)
-    if (media := findings.media) is not None:
-        nodes = {str(dim): media[dim].values for dim in media.dims}
+    if (coefficient_fields := findings.coefficient_fields) is not None:
+        nodes = {str(dim): coefficient_fields[dim].values for dim in coefficient_fields.dims}
         stored = {
-            str(n): (tuple(map(str, v.dims)), v.values) for n, v in media.variables.items() if n not in nodes
+            str(n): (tuple(map(str, v.dims)), v.values)
+            for n, v in coefficient_fields.variables.items()
+            if n not in nodes
         }
-        write_netcdf(folder / MEDIA, nodes, stored)
+        write_netcdf(folder / COEFFICIENTS, nodes, stored)
     (folder / PROBLEM).write_text(tomli_w.dumps({k: v for k, v in document.items() if v}), encoding="utf-8")
     try:
         Problem(**document, folder=folder)
@@ -42,7 +44,7 @@ def write_problem(folder: Path, findings: Findings) -> Path:
     return folder / PROBLEM
 
 
-def has_region(samples: Samples) -> bool:
+def has_region(samples: SampledFields) -> bool:
     """Whether the data covers a part of the plane, and the same part at all times."""
     if samples.inside is None or samples.space != ("x", "y"):
         return False
@@ -56,8 +58,12 @@ class _Poser:
         self.variables: dict[str, tuple[Sequence[str], Array]] = {}
         self.definitions: dict[str, Any] = {}
         self.residuals = {law.field: law.target - law.right_side for law in self.laws}
-        self.media = {} if findings.media is None else {str(n): v for n, v in findings.media.items()}
-        for name, values in self.media.items():
+        self.coefficient_fields = (
+            {}
+            if findings.coefficient_fields is None
+            else {str(n): v for n, v in findings.coefficient_fields.items()}
+        )
+        for name, values in self.coefficient_fields.items():
             on_grid = values.interp({dim: self.grid[str(dim)].nodes for dim in values.dims}, method="cubic")
             self._define(name, on_grid.values, list(map(str, values.dims)))
 

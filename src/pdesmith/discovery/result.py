@@ -98,7 +98,7 @@ class Discovery:
     @property
     def media(self) -> "xr.Dataset | None":
         """The estimated coefficient fields, with ``NAME_error`` and ``NAME_determined`` as coordinates."""
-        return self._findings.media
+        return self._findings.coefficient_fields
 
     def figures(self) -> dict[str, "Figure"]:
         """The Observer's panels by name, and what the equations leave in each window."""
@@ -108,7 +108,7 @@ class Discovery:
         """The data, and any coefficient fields."""
         from pdesmith.figures.panels import in_rows
 
-        fields = [*exports.drawn_data(self._findings), *exports.drawn_media(self._findings)]
+        fields = [*exports.drawn_data(self._findings), *exports.drawn_coefficient_fields(self._findings)]
         return in_rows([plot for field in fields for plot in field.plots()])
 
     def to_sympy(self) -> list[sp.Eq]:

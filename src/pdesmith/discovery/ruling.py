@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from pdesmith.discovery.frame import Fit
+from pdesmith.discovery.frame import CandidateFit
 from pdesmith.discovery.holdout import Holdout, Score
 from pdesmith.discovery.search import Standing
 from pdesmith.discovery.symmetry import Symmetry
@@ -20,7 +20,7 @@ class Ruling:
     """The proposals, best first."""
     challengers: Standing
     """The best that the built-in search can set against them, in the same frame."""
-    rivals: Sequence[Fit]
+    rivals: Sequence[CandidateFit]
     holdout: Holdout
     score: Score
     symmetry: Symmetry | None = None
@@ -28,7 +28,7 @@ class Ruling:
     simulation: str = "not simulated"
 
     @cached_property
-    def best(self) -> Fit:
+    def best(self) -> CandidateFit:
         return self.standing.frame.sharpened(self.standing.best)
 
     @property

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pdesmith.discovery.noise import FAINTEST_NOISE, Errors, Smoother, noise_level, noise_map
+from pdesmith.discovery.noise import FAINTEST_NOISE, MeasurementErrors, Smoother, noise_level, noise_map
 from pdesmith.discovery.sampling.ends import break_at_ends
 from pdesmith.discovery.sampling.gridding import gridded
 from pdesmith.discovery.sampling.layout import TOO_NARROW, has_room
 from pdesmith.errors import InputError
 from pdesmith.language import Jets
-from pdesmith.weakform import Array, Axis, Coverage, Grid, Noise, WeakForm, Windows
+from pdesmith.weakform import Array, Coverage, Grid, GridAxis, Noise, WeakForm, Windows
 from pdesmith.weakform.grid import along
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ FEWEST_PERIODIC = 16
 """With fewer nodes there is no stretch clear of the ends, with which to compare their joint."""
 
 
-class Samples:
+class SampledFields:
     """`values` holds the `fields`, which get an equation each, and any measured inputs."""
 
     def __init__(self, values: Mapping[str, Array], grid: Grid, inputs: tuple[str, ...] = ()) -> None:
@@ -46,7 +46,7 @@ class Samples:
         self.inside: Array | None = None
         """The nodes that the data covers, if not all."""
         self.notes: list[str] = []
-        self.errors: dict[str, Errors] = {}
+        self.errors: dict[str, MeasurementErrors] = {}
         self.coverage: dict[str, Coverage] = {}
         self.most_windows = np.inf
         """Beyond which their errors would not be those of white noise."""
@@ -54,7 +54,7 @@ class Samples:
         """The same for one stretch of time."""
 
     @classmethod
-    def from_dataset(cls, dataset: xr.Dataset) -> Samples:
+    def from_dataset(cls, dataset: xr.Dataset) -> SampledFields:
         record = gridded(dataset)
         samples = cls(record.values, record.grid, record.inputs)
         samples.inside, samples.errors, samples.coverage = record.inside, record.errors, record.coverage
@@ -93,7 +93,7 @@ class Samples:
         return self.errors[name].typical if name in self.errors else self._level(name) * self.noisy
 
     @cached_property
-    def blocks(self) -> list[Samples]:
+    def blocks(self) -> list[SampledFields]:
         """Up to four pieces along the first axis, which share no samples and hold about as many."""
         length = self.grid.shape[0]
         count = int(np.clip(length // 12, 2, 4))
@@ -109,27 +109,27 @@ class Samples:
                 return blocks
         raise InputError(TOO_NARROW)
 
-    def during(self, rows: slice) -> Samples:
+    def during(self, rows: slice) -> SampledFields:
         """One piece along the first axis, with the noise as measured on the whole."""
 
         def cut(sizes: Any) -> Any:
             return sizes[rows] if np.ndim(sizes) else sizes
 
         first, *others = self.grid.axes
-        grid = Grid(Axis(first.name, first.nodes[rows]), *others)
-        piece = Samples({name: values[rows] for name, values in self.values.items()}, grid, self.inputs)
+        grid = Grid(GridAxis(first.name, first.nodes[rows]), *others)
+        piece = SampledFields({name: values[rows] for name, values in self.values.items()}, grid, self.inputs)
         piece.name, piece.units, piece.is_complete = self.name, self.units, self.is_complete
         piece.inside, piece.levels, piece.noisy = cut(self.inside), self.levels, self.noisy
         piece.noise = [Noise(name, cut(size)) for name, size in self.noise]
-        piece.errors = {name: Errors(*map(cut, errors)) for name, errors in self.errors.items()}
+        piece.errors = {name: MeasurementErrors(*map(cut, errors)) for name, errors in self.errors.items()}
         piece.coverage = {name: Coverage(*map(cut, covered)) for name, covered in self.coverage.items()}
         piece.most_windows = self.most_windows * len(grid.axes[0]) / len(first)
         piece.most_in_space = self.most_in_space
         return piece
 
-    def with_errors(self, errors: Mapping[str, Errors], most_windows: float) -> Samples:
+    def with_errors(self, errors: Mapping[str, MeasurementErrors], most_windows: float) -> SampledFields:
         """The same measurements, under another account of their errors."""
-        other = Samples(self.values, self.grid, self.inputs)
+        other = SampledFields(self.values, self.grid, self.inputs)
         other.name, other.units, other.uncertainties = self.name, self.units, self.uncertainties
         other.inside, other.coverage, other.notes = self.inside, self.coverage, [*self.notes]
         other.errors, other.most_windows, other.is_complete = dict(errors), most_windows, False

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pdesmith.discovery.frame import Fit, Frame
+from pdesmith.discovery.frame import CandidateFit, RegressionFrame
 from pdesmith.discovery.subsets import best_subsets
-from pdesmith.discovery.terms import Candidate, Term, cost
+from pdesmith.discovery.terms import Candidate, LibraryTerm, cost
 
 MOST_TERMS = 9
 KEPT = 24
@@ -20,19 +20,19 @@ PLAIN_SIZE, PLAIN_COST = 4, 19.0
 class Standing:
     """Fits in one frame, best first."""
 
-    frame: Frame
-    fits: Sequence[Fit]
+    frame: RegressionFrame
+    fits: Sequence[CandidateFit]
 
     @classmethod
-    def of(cls, frame: Frame, fits: Iterable[Fit]) -> "Standing":
+    def of(cls, frame: RegressionFrame, fits: Iterable[CandidateFit]) -> "Standing":
         """Each form once, at its best."""
-        best: dict[object, Fit] = {}
+        best: dict[object, CandidateFit] = {}
         for fit in sorted(fits, key=lambda fit: fit.loss):
             best.setdefault(fit.candidate.form, fit)
         return cls(frame, list(best.values()))
 
     @property
-    def best(self) -> Fit:
+    def best(self) -> CandidateFit:
         return self.fits[0]
 
     @property
@@ -47,15 +47,20 @@ class Standing:
         terms = self.best.candidate.terms
         return len(terms) > PLAIN_SIZE or any(cost(term, self.frame.jets) > PLAIN_COST for term in terms)
 
-    def of_size(self, size: int) -> list[Fit]:
+    def of_size(self, size: int) -> list[CandidateFit]:
         return [fit for fit in self.fits if len(fit.candidate.terms) == size]
 
 
-def ranked(frame: Frame, candidates: Iterable[Candidate]) -> Standing:
+def ranked(frame: RegressionFrame, candidates: Iterable[Candidate]) -> Standing:
     return Standing.of(frame, map(frame.fit, dict.fromkeys(candidates)))
 
 
-def search(frame: Frame, terms: Sequence[Term], required: Sequence[Term], seeds: Sequence[Term]) -> Standing:
+def search(
+    frame: RegressionFrame,
+    terms: Sequence[LibraryTerm],
+    required: Sequence[LibraryTerm],
+    seeds: Sequence[LibraryTerm],
+) -> Standing:
     """The best equations of these terms, with the inner constants of the promising ones fitted.
 
     The beam follows `seeds` more readily than other terms, though they score no better.
@@ -78,7 +83,10 @@ def search(frame: Frame, terms: Sequence[Term], required: Sequence[Term], seeds:
 
 
 def _subsets(
-    frame: Frame, library: Sequence[Term], required: Sequence[Term], seeds: Sequence[Term]
+    frame: RegressionFrame,
+    library: Sequence[LibraryTerm],
+    required: Sequence[LibraryTerm],
+    seeds: Sequence[LibraryTerm],
 ) -> list[Candidate]:
     columns, costs = frame.columns(library), np.array([cost(term, frame.jets) for term in library])
     lures = LURE * np.array([bool(term.inner) + (term in seeds) for term in library])

@@ -4,21 +4,23 @@ The whole trajectory is the unknown, and Newton's method starts from the data. E
 a linear problem, so a poor candidate cannot blow up on the way, and the same factors give sensitivities.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import sympy as sp
-from scipy.linalg import lu_factor, lu_solve
 
-from pdesmith.discovery.samples import Samples
-from pdesmith.discovery.terms import Candidate, Term, order_of, written_out
-from pdesmith.weakform import Array, Axis
+from pdesmith.discovery.samples import SampledFields
+from pdesmith.discovery.terms import Candidate, LibraryTerm, order_of, written_out
+from pdesmith.numerics.least_squares import gauss_newton
+from pdesmith.numerics.linear import LinearMap, dense_lu
+from pdesmith.numerics.radau import radau_tableau
+from pdesmith.numerics.stepping import EqualSteps, Step, march
+from pdesmith.weakform import Array, GridAxis
 from pdesmith.weakform.grid import separable
 from pdesmith.weakform.integrals import compiled, slope_of
 
-RADAU = np.array([0, (4 - 6**0.5) / 10, (4 + 6**0.5) / 10, 1])
 STAGES = 3
 Fitted = tuple[Candidate, Array]
 """An equation and its coefficients."""
@@ -29,7 +31,7 @@ class NotSimulatedError(Exception):
 
 
 @dataclass(frozen=True)
-class Collocation:
+class CollocationNodes:
     """Nodes along one axis, with the matrices that differentiate on them and interpolate to the data."""
 
     nodes: Array
@@ -37,7 +39,7 @@ class Collocation:
     to_data: Array
 
     @classmethod
-    def fourier(cls, axis: Axis, period: float, count: int) -> "Collocation":
+    def fourier(cls, axis: GridAxis, period: float, count: int) -> "CollocationNodes":
         count += 1 - count % 2
         nodes, waves = np.arange(count) * period / count, 2j * np.pi * np.fft.fftfreq(count, period / count)
         analysis = np.fft.fft(np.eye(count), axis=0) / count
@@ -46,7 +48,7 @@ class Collocation:
         return cls(axis.nodes[0] + nodes, derivative.real, to_data.real)
 
     @classmethod
-    def chebyshev(cls, axis: Axis, count: int) -> "Collocation":
+    def chebyshev(cls, axis: GridAxis, count: int) -> "CollocationNodes":
         basis, unit = np.polynomial.chebyshev, -np.cos(np.linspace(0, np.pi, count))
         analysis = np.linalg.inv(basis.chebvander(unit, count - 1))
         derivative = basis.chebvander(unit, count - 2) @ basis.chebder(analysis) * 2 / axis.length
@@ -54,16 +56,18 @@ class Collocation:
         return cls(axis.nodes[0] + (unit + 1) * axis.length / 2, derivative, to_data)
 
     @classmethod
-    def radau(cls, axis: Axis, steps: int) -> "Collocation":
+    def radau(cls, axis: GridAxis, steps: int) -> "CollocationNodes":
         """`derivative` takes the four nodes of one step to its three stages."""
-        length, local = axis.length / steps, Axis("s", RADAU)
-        nodes = np.append(0, np.arange(steps)[:, None] + RADAU[1:])
+        length, tableau = axis.length / steps, radau_tableau(STAGES)
+        nodes = np.append(0, np.arange(steps)[:, None] + tableau.nodes)
+        # The tableau's matrices act on the changes from a step's start to its stages.
+        start, to_changes = np.eye(STAGES + 1)[0], np.column_stack([-np.ones(STAGES), np.eye(STAGES)])
         place = (axis.nodes - axis.nodes[0]) / length
         step = place.astype(int).clip(0, steps - 1)
         to_data = np.zeros((len(axis), len(nodes)))
         columns = STAGES * step[:, None] + np.arange(STAGES + 1)
-        np.put_along_axis(to_data, columns, local.interpolation(place - step, 4).toarray(), axis=1)
-        derivative = local.interpolation(RADAU[1:], 4, 1).toarray() / length
+        np.put_along_axis(to_data, columns, start + tableau.interpolation(place - step) @ to_changes, axis=1)
+        derivative = tableau.derivative @ to_changes / length
         return cls(axis.nodes[0] + nodes * length, derivative, to_data)
 
 
@@ -72,14 +76,16 @@ class Simulator:
     field, or of its rate if the field's equation is of second order in time."""
 
     def __init__(
-        self, samples: Samples, laws: Sequence[Fitted], nodes: int, steps: int, period: float
+        self, samples: SampledFields, laws: Sequence[Fitted], nodes: int, steps: int, period: float
     ) -> None:
         """`period` is zero on a bounded axis."""
         self.samples, self.jets, self.steps, self.period = samples, samples.jets, steps, period
         time, space = samples.grid.axes
-        self.x, self.time = space.name, Collocation.radau(time, steps)
+        self.x, self.time = space.name, CollocationNodes.radau(time, steps)
         self.space = (
-            Collocation.fourier(space, period, nodes) if period else Collocation.chebyshev(space, nodes)
+            CollocationNodes.fourier(space, period, nodes)
+            if period
+            else CollocationNodes.chebyshev(space, nodes)
         )
         self.orders = {candidate.field: order_of(candidate.target, "t", self.jets) for candidate, _ in laws}
         self.components = [
@@ -92,12 +98,12 @@ class Simulator:
         ]
 
     @staticmethod
-    def check(samples: Samples) -> None:
+    def check(samples: SampledFields) -> None:
         if samples.steady or len(samples.space) != 1:
             raise NotSimulatedError("the search simulates only data with time and one space axis")
 
     @staticmethod
-    def nodes_for(samples: Samples) -> int:
+    def nodes_for(samples: SampledFields) -> int:
         """Enough for all that stands above the noise."""
         return round(1.5 * samples.smoother.counts[samples.space[0]] + 12)
 
@@ -138,7 +144,7 @@ class Linearised:
                 self._slopes |= {(row, row, 0, True): ones, (row, row + 1, 0, False): -ones}
         for candidate, coefficients in laws:
             for weight, term in [
-                (1.0, Term(candidate.target)),
+                (1.0, LibraryTerm(candidate.target)),
                 *zip(-coefficients, candidate.terms, strict=True),
             ]:
                 self._add(candidate.field, weight, term)
@@ -148,7 +154,7 @@ class Linearised:
             raise NotSimulatedError("a term has no finite value on the way")
         self._steps = [self._factor(step) for step in range(simulator.steps)]
 
-    def forcing(self, field: str, term: Term, weight: float = 1.0) -> Array:
+    def forcing(self, field: str, term: LibraryTerm, weight: float = 1.0) -> Array:
         """A term on the right side of a field's equation, in the shape of the residual."""
         values = weight * term.unit * self._evaluate(written_out(term.expression, self.jets), term)
         forcing = np.zeros_like(self.residual)
@@ -156,20 +162,24 @@ class Linearised:
             forcing[:, row] = (values / unit).real
         return forcing
 
-    def march(self, forcing: Array, start: Array | None = None, boundary: Array | None = None) -> Array:
+    def response(self, forcing: Array, start: Array | None = None, boundary: Array | None = None) -> Array:
         """The change of the state for each last index of `forcing`, `start` and `boundary`."""
         forcing, count = forcing.copy(), forcing.shape[-1]
         for index, (row, _, node) in enumerate(self.held):
             forcing[:, row, node] = 0 if boundary is None else boundary[:, index]
         change = np.zeros((*self.state.shape, count))
         change[0] = 0 if start is None else start
-        for step, (factors, scale, coupling) in enumerate(self._steps):
-            first = STAGES * step
-            right = forcing[first : first + STAGES].reshape(-1, count) - coupling @ change[first].reshape(
-                -1, count
-            )
-            solved = lu_solve(factors, right / scale, check_finite=False)
-            change[first + 1 : first + 1 + STAGES] = solved.reshape(STAGES, *change.shape[1:])
+        forcing = forcing.reshape(len(self._steps), -1, count)
+
+        def stepper(last: Step, size: float) -> Step:
+            index = round(last.time)  # time is counted in steps
+            inverse, coupling = self._steps[index]
+            stages = inverse(forcing[index] - coupling @ last.state).reshape(STAGES, -1, count)
+            return Step(last.time + size, stages[-1], size, stages=stages)
+
+        first, steps = Step(0.0, change[0].reshape(-1, count)), len(self._steps)
+        for index, step in enumerate(march(stepper, EqualSteps(steps), first, [steps])):
+            change[1 + STAGES * index :][:STAGES] = step.stages.reshape(STAGES, *change.shape[1:])
         return change
 
     def on_boundary(self, state: Array) -> Array:
@@ -188,7 +198,7 @@ class Linearised:
         held = name, min(order, highest - 1)
         return [(i, c[2]) for i, c in enumerate(self.simulator.components) if c[:2] == held], order == highest
 
-    def _evaluate(self, expression: sp.Expr, term: Term) -> Any:
+    def _evaluate(self, expression: sp.Expr, term: LibraryTerm) -> Any:
         symbols, program = compiled(expression)
         return program(*[term.constants[s] if s in term.constants else self._value(s) for s in symbols])[0]
 
@@ -204,7 +214,7 @@ class Linearised:
                 self._values[symbol] = simulator.sampled(simulator.samples.smooth[name], subscript)[1:]
         return self._values[symbol]
 
-    def _add(self, field: str, weight: float, term: Term) -> None:
+    def _add(self, field: str, weight: float, term: LibraryTerm) -> None:
         self.residual += self.forcing(field, term, weight)
         expression = written_out(term.expression, self.jets)
         for symbol, (name, subscript) in self.jets.found_in(expression).items():
@@ -237,8 +247,8 @@ class Linearised:
                     held += [(row, row + 1 - in_time, end + inward * i) for i in range(order // 2 + enters)]
         return held
 
-    def _factor(self, step: int) -> tuple[Any, Array, Array]:
-        """The matrix of one step's stages, factored, its row scale, and its coupling to the step's start."""
+    def _factor(self, step: int) -> tuple[LinearMap, Array]:
+        """The inverse of the matrix of one step's stages, and their coupling to the step's start."""
         _, components, nodes = self.simulator.shape
         matrix = np.zeros((STAGES, components, nodes, STAGES + 1, components, nodes))
         for (row, column, order, is_rate), slope in self._slopes.items():
@@ -253,22 +263,26 @@ class Linearised:
             matrix[:, row, node] = 0
             matrix[range(STAGES), row, node, range(1, STAGES + 1), component, node] = 1
         flat, size = matrix.reshape(STAGES * components * nodes, -1), components * nodes
-        scale = np.abs(flat).max(1, keepdims=True)
-        return lu_factor(flat[:, size:] / scale, check_finite=False), scale, flat[:, :size].copy()
+        return dense_lu(flat[:, size:]), flat[:, :size].copy()
 
 
 def predict(simulator: Simulator, laws: Sequence[Fitted], start: Array) -> Mapping[str, Array]:
     """The fields at the data's samples, from a starting state and the data's boundary values."""
-    state = data = simulator.state_of_data()
+    data = simulator.state_of_data()
     sizes = np.abs(data).max((0, 2), keepdims=True) + 1e-300
-    for _ in range(8):
+
+    def trials(state: Array) -> Iterator[Array]:
         near = Linearised(simulator, state, laws)
         parts = -near.residual, start - state[0], near.on_boundary(data - state)
-        change = near.march(*[part[..., None] for part in parts])[..., 0]
-        state = state + change
-        if np.abs(change / sizes).max() < 2e-3:  # Newton's next change would be about the square of this
-            break
-    else:
+        yield state + near.response(*[part[..., None] for part in parts])[..., 0]
+
+    def is_settled(before: Array, after: Array) -> bool:
+        """Newton's next change would be about the square of this one."""
+        return bool(np.abs((after - before) / sizes).max() < 2e-3)
+
+    # Full steps, with no monotonicity test: for a poor law the changes often grow before they converge.
+    state, has_converged = gauss_newton(data, trials, 8, is_settled=is_settled)
+    if not has_converged:
         raise NotSimulatedError("the simulation does not converge")
     fields: dict[str, Array] = dict.fromkeys(simulator.orders, np.zeros(()))
     for (name, order, unit), values in zip(simulator.components, simulator.at_data(state), strict=True):

@@ -6,8 +6,8 @@ import numpy as np
 import sympy as sp
 
 from pdesmith.discovery.explorer import Explorer
-from pdesmith.discovery.frame import Fit, Frame
-from pdesmith.discovery.terms import Candidate, Term
+from pdesmith.discovery.frame import CandidateFit, RegressionFrame
+from pdesmith.discovery.terms import Candidate, LibraryTerm
 
 CLOSE = 30.0
 """How many times the best equation's sum of squares a symmetry may leave on clean data."""
@@ -17,11 +17,11 @@ CLOSE = 30.0
 class Symmetry:
     name: str
     advice: str
-    law: Fit | None = None
+    law: CandidateFit | None = None
     """The first-order equation that states it."""
 
 
-def symmetry(explorer: Explorer, field: str, frame: Frame, best: Fit) -> Symmetry | None:
+def symmetry(explorer: Explorer, field: str, frame: RegressionFrame, best: CandidateFit) -> Symmetry | None:
     samples = explorer.samples
     if samples.steady or not samples.space:
         return None
@@ -32,9 +32,9 @@ def symmetry(explorer: Explorer, field: str, frame: Frame, best: Fit) -> Symmetr
     # About the middle of each axis, or t*u_t would be u_t itself when time starts far from zero.
     t, *centred = (sp.Symbol(axis.name) - float(axis.nodes.mean()) for axis in samples.grid.axes)
     slopes = {x: samples.jets.symbol(field, axis) for x, axis in zip(centred, samples.space, strict=True)}
-    moving = [Term(e, imaginary=unit) for e in (*slopes.values(), u, sp.S.One) for unit in units]
-    stretching = [Term(t * rate), *[Term(x * slope) for x, slope in slopes.items()]]
-    drifting = [Term(t * slope) for slope in slopes.values()]
+    moving = [LibraryTerm(e, imaginary=unit) for e in (*slopes.values(), u, sp.S.One) for unit in units]
+    stretching = [LibraryTerm(t * rate), *[LibraryTerm(x * slope) for x, slope in slopes.items()]]
+    drifting = [LibraryTerm(t * slope) for slope in slopes.values()]
     kinds = (
         (
             moving,
@@ -50,7 +50,7 @@ def symmetry(explorer: Explorer, field: str, frame: Frame, best: Fit) -> Symmetr
     )
     for terms, name, advice in kinds if best.candidate.target == rate else ():
         own, fit = frame, frame.plain_fit(Candidate(field, rate, tuple(terms)))
-        if frame.freedom and fit.squares < max(0.01 * frame.target @ frame.target, 3 * frame.noise):
+        if frame.noise_dof and fit.squares < max(0.01 * frame.target @ frame.target, 3 * frame.noise):
             own = explorer.system(rate).frame(fit.candidate, fit.coefficients)
             fit = own.plain_fit(fit.candidate)
         if fit.squares <= (own.noise or CLOSE * max(best.squares, own.slack)):
@@ -58,6 +58,6 @@ def symmetry(explorer: Explorer, field: str, frame: Frame, best: Fit) -> Symmetr
     return None
 
 
-def _pruned(frame: Frame, fit: Fit) -> Fit:
+def _pruned(frame: RegressionFrame, fit: CandidateFit) -> CandidateFit:
     best = min([fit, *map(frame.plain_fit, fit.candidate.shortened())], key=lambda f: f.loss)
     return fit if best is fit else _pruned(frame, best)

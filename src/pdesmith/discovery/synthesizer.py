@@ -9,7 +9,7 @@ from pdesmith.discovery.explorer import BOLD, CORE, FACTORS, FUNCTIONS, WAVES, E
 from pdesmith.discovery.hypotheses import read_candidate
 from pdesmith.discovery.memory import Memory
 from pdesmith.discovery.phenomenology import Evidence
-from pdesmith.discovery.samples import Samples
+from pdesmith.discovery.samples import SampledFields
 from pdesmith.discovery.settings import Settings
 from pdesmith.discovery.terms import Candidate
 from pdesmith.errors import InputError
@@ -24,7 +24,7 @@ class Synthesizer(Protocol):
     def propose(self, memory: Memory, field: str) -> list[Candidate]: ...
 
 
-class Search:
+class SearchSynthesizer:
     """The evidence sets where the search starts, and each rejected round sends it deeper."""
 
     def __init__(self, explorer: Explorer) -> None:
@@ -68,7 +68,7 @@ Read = TypeVar("Read", bound=_ForField)
 
 
 def ask_for_equations(
-    session: Session, prompt: str, memory: Memory, field: str, read: Callable[[str, Samples, str], Read]
+    session: Session, prompt: str, memory: Memory, field: str, read: Callable[[str, SampledFields, str], Read]
 ) -> list[Read]:
     """What cannot be read is refused in `memory`, where the model sees it in the next round."""
     try:

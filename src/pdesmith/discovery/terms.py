@@ -22,7 +22,7 @@ def inner(index: int) -> sp.Symbol:
 
 
 @dataclass(frozen=True)
-class Term:
+class LibraryTerm:
     """An expression with a real coefficient. A complex coefficient takes two terms, one with the factor I."""
 
     expression: sp.Expr
@@ -44,7 +44,7 @@ class Term:
         """What the term is, whatever its inner constants."""
         return self.expression, self.imaginary
 
-    def stretched(self, factors: Iterable[float]) -> "Term":
+    def stretched(self, factors: Iterable[float]) -> "LibraryTerm":
         """With its inner constants scaled, but never far from their first guess: out there a function
         turns into a spike that fits one sample, or into a plainer term."""
         guesses = self.first_guess or self.inner
@@ -67,10 +67,10 @@ class Candidate:
 
     field: str
     target: sp.Symbol
-    terms: tuple[Term, ...] = ()
+    terms: tuple[LibraryTerm, ...] = ()
     origin: str = attribute(default="search", compare=False)
 
-    def with_terms(self, terms: Iterable[Term]) -> "Candidate":
+    def with_terms(self, terms: Iterable[LibraryTerm]) -> "Candidate":
         return replace(self, terms=tuple(terms))
 
     def shortened(self) -> list["Candidate"]:
@@ -147,7 +147,7 @@ def _size(part: sp.Expr, jets: Jets) -> float:
     return max(sizes) if part.is_Add else sum(sizes) + 3.0 * (part.is_Function and part.func != sp.Abs)
 
 
-def cost(term: Term, jets: Jets) -> float:
+def cost(term: LibraryTerm, jets: Jets) -> float:
     """What a term must gain in χ² to earn its place: about twice the log of the number of terms as
     plain as it, on top of what the best of them would gain by chance."""
     return _cost(term.expression, jets) + CONSTANT_COST * len(term.inner)

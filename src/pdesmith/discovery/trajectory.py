@@ -1,18 +1,20 @@
 """Finalists are simulated, and fitted to the raw data with their initial state and boundary values."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from pdesmith.discovery.frame import Fit, Frame
-from pdesmith.discovery.samples import Samples
+from pdesmith.discovery.frame import CandidateFit, RegressionFrame
+from pdesmith.discovery.samples import SampledFields
 from pdesmith.discovery.search import Standing, ranked
 from pdesmith.discovery.simulation import STAGES, Fitted, Linearised, NotSimulatedError, Simulator
-from pdesmith.discovery.terms import Candidate, Term, cost, order_of
+from pdesmith.discovery.terms import Candidate, LibraryTerm, cost, order_of
+from pdesmith.numerics.least_squares import gauss_newton, least_squares
 from pdesmith.runs import emit
-from pdesmith.weakform import Array, least_squares
+from pdesmith.weakform import Array
 
 ITERATIONS = 8
 REFINEMENTS = 5
@@ -36,7 +38,7 @@ class UnstableError(NotSimulatedError):
 class Trajectories:
     """The contest for one field's equation, within a budget. The other fields keep the terms of `laws`."""
 
-    def __init__(self, samples: Samples, laws: Sequence[Fitted], field: str, seconds: float) -> None:
+    def __init__(self, samples: SampledFields, laws: Sequence[Fitted], field: str, seconds: float) -> None:
         if any(np.ndim(size) for _, size in samples.noise):
             raise NotSimulatedError("the noise is not of one size throughout")
         self.samples, self.laws, self.field, self.seconds = samples, laws, field, seconds
@@ -50,7 +52,7 @@ class Trajectories:
     def count(self) -> int:
         return self.fitters[-1].count
 
-    def _first(self, finalists: Sequence[Fit]) -> Frame:
+    def _first(self, finalists: Sequence[CandidateFit]) -> RegressionFrame:
         """The best finalist that can be simulated sets the grid for all."""
         *earlier, last = finalists[:3]
         for fit in earlier:
@@ -58,7 +60,7 @@ class Trajectories:
                 return self._resolved(fit.candidate, fit.coefficients)
         return self._resolved(last.candidate, last.coefficients)
 
-    def _resolved(self, candidate: Candidate, coefficients: Array) -> Frame:
+    def _resolved(self, candidate: Candidate, coefficients: Array) -> RegressionFrame:
         """The candidate's frame, on the first grid where refining has hardly moved its simulation."""
         samples, x = self.samples, self.samples.space[0]
         # Smooth data can look periodic by chance, and free boundary values cost it little.
@@ -76,7 +78,7 @@ class Trajectories:
 
     def _fitted(
         self, level: int, period: float, candidate: Candidate, coefficients: Array
-    ) -> tuple["_Fitter", Frame]:
+    ) -> tuple["_Fitter", RegressionFrame]:
         nodes = Simulator.nodes_for(self.samples) * 1.25**level
         steps = max(self.samples.smoother.counts["t"], 12) * 1.5**level
         simulator = Simulator(self.samples, self.laws, round(nodes), round(steps), period)
@@ -85,12 +87,12 @@ class Trajectories:
         self.fitters.append(fitter := _Fitter(simulator, self.laws, self.field))
         return fitter, fitter.frame(candidate, coefficients)
 
-    def _usable(self, frame: Frame, library: Sequence[Term]) -> list[Term]:
+    def _usable(self, frame: RegressionFrame, library: Sequence[LibraryTerm]) -> list[LibraryTerm]:
         """The plainest terms that the budget allows, less those that would need more boundary values."""
         simulator, jets = self.fitters[-1].simulator, self.samples.jets
         highest = max(
             order_of(term.expression, simulator.x, jets)
-            for term in [Term(frame.anchor.target), *frame.anchor.terms]
+            for term in [LibraryTerm(frame.anchor.target), *frame.anchor.terms]
         )
         terms = [
             t for t in library if simulator.period or order_of(t.expression, simulator.x, jets) <= highest
@@ -100,9 +102,9 @@ class Trajectories:
 
     def contest(
         self,
-        finalists: Sequence[Fit],
-        library: Sequence[Term],
-        search: Callable[[Frame, list[Term]], Standing],
+        finalists: Sequence[CandidateFit],
+        library: Sequence[LibraryTerm],
+        search: Callable[[RegressionFrame, list[LibraryTerm]], Standing],
     ) -> Standing:
         """Simulate the finalists, and whatever `search` finds near the leader, best first.
 
@@ -136,6 +138,16 @@ def _price(simulator: Simulator) -> float:
     return (40 * simulator.steps + 6 * times) * (components * nodes) ** 3 / FLOPS + 4e-4 * simulator.steps
 
 
+class _Iterate(NamedTuple):
+    """A simulation and its equations. The first of `laws` is the one under test."""
+
+    state: Array
+    laws: Sequence[Fitted]
+    linearisation: tuple[Linearised, Array, Array] | None = None
+    """Of the step that led here: the equations, the columns of all unknowns but the first law's
+    coefficients, and the residual that is left."""
+
+
 class _Fitter:
     """Gauss-Newton on coefficients, initial state and boundary values, on one grid."""
 
@@ -157,21 +169,24 @@ class _Fitter:
         self.sizes = self.guess.std((0, 2)) + 1e-300
         self.degree: int | None = None
 
-    def frame(self, anchor: Candidate, coefficients: Array) -> Frame:
+    def frame(self, anchor: Candidate, coefficients: Array) -> RegressionFrame:
         """Linearised at the best simulation of `anchor`."""
-        laws, state = [(anchor, coefficients), *self.others], self.state
-        for _ in range(ITERATIONS):
+
+        def trials(point: _Iterate) -> Iterator[_Iterate]:
             self.spent += self.price
             emit("progress", f"Simulating {anchor}")
             with np.errstate(all="ignore"):
-                near = Linearised(self.simulator, state, laws)
-                change, steps, free, residual = self._step(near, laws)
-            laws = [(law[0], law[1] + step) for law, step in zip(laws, steps, strict=True)]
-            state = state + change
-            if np.sum(self._seen(change[..., None]) ** 2) < 10:
-                break
-        else:
+                following = self._step(Linearised(self.simulator, point.state, point.laws), point.laws)
+            yield following
+
+        def is_settled(before: _Iterate, after: _Iterate) -> bool:
+            return bool(np.sum(self._seen((after.state - before.state)[..., None]) ** 2) < 10)
+
+        start = _Iterate(self.state, [(anchor, coefficients), *self.others])
+        (state, laws, last), has_converged = gauss_newton(start, trials, ITERATIONS, is_settled=is_settled)
+        if not has_converged or last is None:
             raise UnstableError("the fit does not converge")
+        near, free, residual = last
         self.count += 1
         if self.state is self.guess:
             self.state = state
@@ -179,8 +194,8 @@ class _Fitter:
         column = partial(self._column, near, basis)
         target = residual + sum(c * column(term) for c, term in zip(laws[0][1], anchor.terms, strict=True))
         none = np.zeros((len(target), 0))
-        freedom = len(self.data) - basis.shape[1]
-        return Frame(anchor, laws[0][1], self.samples.jets, target, column, (none, none), freedom)
+        noise_dof = len(self.data) - basis.shape[1]
+        return RegressionFrame(anchor, laws[0][1], self.samples.jets, target, column, (none, none), noise_dof)
 
     def squares(self) -> float:
         """χ² between the first simulation and the raw data."""
@@ -194,9 +209,9 @@ class _Fitter:
         squares = np.sum(((first - second)[self.observed] / self.levels[:, None, None]) ** 2)
         return float(squares - (self.state[0].size - coarser.state[0].size))
 
-    def _column(self, near: Linearised, basis: Array, term: Term) -> Array:
+    def _column(self, near: Linearised, basis: Array, term: LibraryTerm) -> Array:
         self.spent += self.price / COLUMNS_A_STEP
-        column = self._rows(near.march(near.forcing(self.field, term)[..., None]))[:, 0]
+        column = self._rows(near.response(near.forcing(self.field, term)[..., None]))[:, 0]
         return np.asarray(column - basis @ (basis.T @ column))
 
     def _seen(self, states: Array) -> Array:
@@ -210,9 +225,7 @@ class _Fitter:
             [self._seen(states), (states[0] / self.sizes[:, None, None]).reshape(-1, states.shape[-1])]
         )
 
-    def _step(self, near: Linearised, laws: Sequence[Fitted]) -> tuple[Array, list[Array], Array, Array]:
-        """The change of the state and of each law's coefficients, the columns of all unknowns but the
-        first law's coefficients, and the residual that is left."""
+    def _step(self, near: Linearised, laws: Sequence[Fitted]) -> _Iterate:
         terms = [near.forcing(candidate.field, term) for candidate, _ in laws for term in candidate.terms]
         size, held = near.state[0].size, len(near.held)
         degree = self.degree or min(BOUNDARY_DEGREES[-1], self.simulator.steps * STAGES // 2)
@@ -226,7 +239,7 @@ class _Fitter:
         boundary = np.zeros((len(shapes), held, count))
         boundary[..., 0] = -near.on_boundary(near.state)
         boundary[..., first + size :] = np.kron(shapes[:, None], np.eye(held))
-        responses = near.march(forcing, start.reshape(*near.state.shape[1:], count), boundary)
+        responses = near.response(forcing, start.reshape(*near.state.shape[1:], count), boundary)
         design = self._rows(responses[..., 1:])
         wanted = np.concatenate([self.data, (self.guess[0] / self.sizes[:, None]).ravel()])
         target = wanted - self._rows((near.state + responses[..., 0])[..., None])[:, 0]
@@ -238,7 +251,9 @@ class _Fitter:
         solution = _solved(design, target)
         change = responses[..., 0] + responses[..., 1 : 1 + len(solution)] @ solution
         steps = np.split(solution[: len(terms)], np.cumsum([len(law[1]) for law in laws])[:-1])
-        return change, steps, design[:, len(steps[0]) :], target - design @ solution
+        laws = [(law[0], law[1] + step) for law, step in zip(laws, steps, strict=True)]
+        free, residual = design[:, len(steps[0]) :], target - design @ solution
+        return _Iterate(near.state + change, laws, (near, free, residual))
 
 
 def _triangle(design: Array, target: Array) -> Array:

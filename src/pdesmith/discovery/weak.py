@@ -8,11 +8,11 @@ import sympy as sp
 from scipy.linalg import cholesky
 from scipy.linalg.lapack import dtrtri
 
-from pdesmith.discovery.frame import Frame, finite
+from pdesmith.discovery.frame import RegressionFrame, finite
 from pdesmith.discovery.grammar import HIGHEST_ORDER
-from pdesmith.discovery.samples import Samples
+from pdesmith.discovery.samples import SampledFields
 from pdesmith.discovery.sampling.layout import windows_for
-from pdesmith.discovery.terms import Candidate, Term, order_of, written_out
+from pdesmith.discovery.terms import Candidate, LibraryTerm, order_of, written_out
 from pdesmith.weakform import Array, Lattice, WeakForm
 from pdesmith.weakform.integrals import slope_of
 
@@ -23,7 +23,9 @@ STIFFNESS = 4.0
 class WeakSystem:
     """The data seen through one lattice of windows."""
 
-    def __init__(self, samples: Samples, target: sp.Symbol, differences: bool, share: float = 1.0) -> None:
+    def __init__(
+        self, samples: SampledFields, target: sp.Symbol, differences: bool, share: float = 1.0
+    ) -> None:
         """`share` scales the number of windows; fewer are wider."""
         self.samples = samples
         orders = dict.fromkeys(samples.space, HIGHEST_ORDER) | {"t": order_of(target, "t", samples.jets)}
@@ -32,18 +34,18 @@ class WeakSystem:
         self.raw = samples.form(self.windows)
         self._columns: dict[tuple[sp.Expr, tuple[float, ...]], Array] = {}
 
-    def column(self, term: Term) -> Array:
+    def column(self, term: LibraryTerm) -> Array:
         """From the raw data, so unbiased but noisy. Zero for a term that has no value on some of it."""
         key = term.expression, term.inner
         if key not in self._columns:
             self._columns[key] = finite(self.raw.column(term.expression, term.constants))
         return term.unit * self._columns[key]
 
-    def frame(self, anchor: Candidate, coefficients: Array) -> Frame:
+    def frame(self, anchor: Candidate, coefficients: Array) -> RegressionFrame:
         with np.errstate(all="ignore"):
             return Linearisation(self, anchor, coefficients).frame()
 
-    def neutral_frame(self, nothing: Candidate) -> Frame:
+    def neutral_frame(self, nothing: Candidate) -> RegressionFrame:
         """With no terms yet, but weighted as if there were a large fourth derivative.
 
         That mutes the fine scales, where the noise in any such term would swamp its signal.
@@ -60,7 +62,10 @@ class WeakSystem:
                 / samples.grid[axis].length ** 4
             )
             stiff.append(
-                (float(size / (max(np.linalg.norm(smooth.column(symbol)), 1e2 * least) or 1)), Term(symbol))
+                (
+                    float(size / (max(np.linalg.norm(smooth.column(symbol)), 1e2 * least) or 1)),
+                    LibraryTerm(symbol),
+                )
             )
         return Linearisation(self, nothing, np.zeros(0), stiff).frame()
 
@@ -84,7 +89,7 @@ class Linearisation:
         system: WeakSystem,
         anchor: Candidate,
         coefficients: Array,
-        stiff: Sequence[tuple[float, Term]] = (),
+        stiff: Sequence[tuple[float, LibraryTerm]] = (),
     ) -> None:
         self.system, self.samples, self.anchor, self.coefficients = (
             system,
@@ -94,7 +99,7 @@ class Linearisation:
         )
         pairs = zip(-coefficients, anchor.terms, strict=True)
         self.sum = [
-            (1.0, Term(anchor.target)),
+            (1.0, LibraryTerm(anchor.target)),
             *[(w, term) for w, term in pairs if system.column(term).any()],
         ]
         weighted = [
@@ -105,7 +110,7 @@ class Linearisation:
         self.whitening = self._whitening()
         self.residual = self._whiten(np.sum([weight * system.column(term) for weight, term in self.sum], 0))
 
-    def frame(self) -> Frame:
+    def frame(self) -> RegressionFrame:
         rows = len(self.residual)
         target = self.residual + sum((-w * self._column(term) for w, term in self.sum[1:]), np.zeros(rows))
         second, first = (
@@ -117,7 +122,7 @@ class Linearisation:
             self.samples.noisy and not self.is_neutral and bool(self.residual @ self.residual > 0.4 * rows)
         )
         truncation = second, first
-        return Frame(
+        return RegressionFrame(
             self.anchor,
             self.coefficients,
             self.samples.jets,
@@ -139,7 +144,7 @@ class Linearisation:
     def _whiten(self, values: Array) -> Array:
         return np.asarray(self.whitening @ self.system.rows(values))
 
-    def _column(self, term: Term) -> Array:
+    def _column(self, term: LibraryTerm) -> Array:
         if not self.samples.noisy:
             return self._whiten(self.system.column(term))
         if term in self.anchor.terms and not self.system.column(term).any():

@@ -15,7 +15,7 @@ MOST_FACES = 60_000
 
 
 @dataclass(frozen=True)
-class Mesh:
+class MeshPlot:
     """`faces` has the shape (triangle, corner, axis). They are outlined, or coloured by their `errors`."""
 
     title: str
@@ -37,7 +37,7 @@ class Mesh:
             bar.locator, bar.formatter = MultipleLocator(1), FuncFormatter(power_of_ten)
 
 
-def mesh_plots(vertices: Array, cells: Array, errors: Array, axes: tuple[str, ...]) -> list[Mesh]:
+def mesh_plots(vertices: Array, cells: Array, errors: Array, axes: tuple[str, ...]) -> list[MeshPlot]:
     """The mesh, and the error in each element. A solid is seen along its last axis, the worst in front."""
     order = np.argsort(errors)
     triangles, errors = cells[order], np.nan_to_num(errors[order], nan=1e300).clip(1e-300, 1e300)
@@ -45,7 +45,7 @@ def mesh_plots(vertices: Array, cells: Array, errors: Array, axes: tuple[str, ..
         triangles = triangles[:, [[0, 1, 2], [0, 1, 3], [0, 2, 3], [1, 2, 3]]].reshape(-1, 3)[-MOST_FACES:]
         errors = errors.repeat(4)[-MOST_FACES:]
     faces = vertices[triangles, :2]
-    return [Mesh(f"{len(cells)} elements", axes, faces), Mesh("estimated error", axes, faces, errors)]
+    return [MeshPlot(f"{len(cells)} elements", axes, faces), MeshPlot("estimated error", axes, faces, errors)]
 
 
 def mesh_figure(vertices: Array, cells: Array, errors: Array, axes: tuple[str, ...]) -> Figure:

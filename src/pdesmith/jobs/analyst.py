@@ -3,14 +3,14 @@
 import math
 from pathlib import Path
 
-from pdesmith.analyst import Analysis, Trial
+from pdesmith.analyst import Analysis, AnyExperiment
 from pdesmith.errors import InputError, require_extra, suggestion
 from pdesmith.jobs.recording import StrPath, files_of, recorded, replayed
 from pdesmith.language import Problem, load
 from pdesmith.llm import BudgetError, Model, ModelError, Session, connect, provenance
 from pdesmith.runs import emit
 from pdesmith.solving.experiments import BUILT_IN_PROBLEMS, Laboratory
-from pdesmith.solving.request import Budget, Request
+from pdesmith.solving.request import Request
 
 
 def analyse(
@@ -51,9 +51,9 @@ def _needs_meshes(problem: Problem, tol: float, free: bool) -> bool:
     if free:
         raise InputError("--free is for boxes; on a region or a mesh the order is always open")
     require_extra("fem", "ngsolve")
-    from pdesmith.solving.elements.solving import adaptation_of
+    from pdesmith.solving.discretisations.elements.study import elements_for
 
-    adaptation_of(problem, request := Request(tol=tol), Budget(request))
+    elements_for(problem, Request(tol=tol))
     return True
 
 
@@ -64,7 +64,7 @@ def _analysis(path: Path, tol: float, free: bool, on_meshes: bool, session: Sess
     from pdesmith.analyst.loop import ON_GRIDS, investigate
     from pdesmith.analyst.meshes import ON_MESHES, MarkingAnalyst
 
-    name, experiments = path.stem, list[Trial]()
+    name, experiments = path.stem, list[AnyExperiment]()
     equations = list(map(str, load(path).equations))
 
     def analysis(summary: str) -> Analysis:

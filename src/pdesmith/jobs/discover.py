@@ -8,7 +8,7 @@ from pdesmith import discovery
 from pdesmith.data.dialect import Markers
 from pdesmith.data.fields import Choices
 from pdesmith.data.reading import Coords, Crop, Data, read_records
-from pdesmith.discovery import Discovery, Observation, Settings
+from pdesmith.discovery import DataDiagnostics, Discovery, Settings
 from pdesmith.discovery.posing import FILES
 from pdesmith.jobs.recording import StrPath, recorded, replayed, sources_of
 from pdesmith.llm import Model, connect
@@ -102,7 +102,7 @@ def discover(
     return recorded("discover", run, out=out, files=FILES, inputs=read, force=force, report=report)
 
 
-def observe_data(data: Data, **layout: Any) -> Observation:
+def observe_data(data: Data, **layout: Any) -> DataDiagnostics:
     """The Observer alone, on the first data set. `layout` holds the reading arguments of `discover`."""
     return discovery.observe(read_records(data, **layout)[0])
 

@@ -69,5 +69,6 @@ def _write_report(job: str, result: Result, path: Path) -> None:
         path.write_text(page.html(), encoding="utf-8", errors="replace")
     except (Exception, KeyboardInterrupt) as error:
         path.unlink(missing_ok=True)
-        cause = "interrupted" if isinstance(error, KeyboardInterrupt) else getattr(error, "strerror", None)
-        emit("warning", f"the result is saved without {path.name}: {cause or repr(error)}")
+        interrupted = isinstance(error, KeyboardInterrupt)
+        cause = "interrupted" if interrupted else getattr(error, "strerror", None) or repr(error)
+        emit("warning", f"the result is saved without {path.name}: {cause}", interrupted=interrupted)

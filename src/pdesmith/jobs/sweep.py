@@ -41,7 +41,7 @@ def sweep(
     Each finished run is saved at once, and is not solved again if the sweep is cut short and started anew.
     """
     given, chosen = load(problem), combinations(values)
-    plan = _Plan(given, chosen, parameters or {}, **options)
+    plan = _SweepNames(given, chosen, parameters or {}, **options)
     problems = [posed(given, parameters or {}, swept) for swept in chosen]
 
     def run(work: Path | None) -> Sweep:
@@ -111,11 +111,11 @@ def cut_short(
     **options: Any,
 ) -> Path | None:
     """One of the run `folders` in which this very sweep was cut short, if there is one."""
-    name = _Plan(load(problem), combinations(values), parameters or {}, **options).name
+    name = _SweepNames(load(problem), combinations(values), parameters or {}, **options).name
     return next((out for out in folders if (out / UNFINISHED / name).exists() and not is_in_use(out)), None)
 
 
-class _Plan:
+class _SweepNames:
     """Names for a sweep and its saved runs, which change with anything that could change a run's files."""
 
     def __init__(
@@ -200,5 +200,5 @@ def _solve(problem: Problem, **options: Any) -> _Solved:
         files = {path.relative_to(temporary).as_posix(): path.read_bytes() for path in paths}
     warnings = [event.message for event in events if event.kind == "warning"]
     # A solve and its report each survive Ctrl-C, which is meant for the whole sweep.
-    interrupted = solution._interrupted or any(text.endswith(": interrupted") for text in warnings)
+    interrupted = solution._interrupted or any(event.details.get("interrupted") for event in events)
     return _Solved(solution.to_dict(), files, warnings, interrupted)

@@ -9,7 +9,7 @@ from pdesmith.language.conditions import Condition, separate
 from pdesmith.language.document import DataRef
 from pdesmith.language.equation import Equation, parse_equation, parse_expression
 from pdesmith.language.files import parse_toml, read_text
-from pdesmith.language.numeric import Program, to_function
+from pdesmith.language.numeric import Parameter, Program, to_function
 from pdesmith.language.printing import to_latex, to_text
 from pdesmith.language.problem import Problem, load
 
@@ -18,6 +18,7 @@ __all__ = [
     "DataRef",
     "Equation",
     "Jets",
+    "Parameter",
     "Partial",
     "Problem",
     "Program",

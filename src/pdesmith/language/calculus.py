@@ -1,13 +1,14 @@
 """Derivatives. A field and each of its derivatives is a plain symbol: ``u``, ``u_x``, ``u_xxt``."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 
 import sympy as sp
 from sympy.core.relational import Relational
 
 from pdesmith.errors import InputError
+from pdesmith.language.numeric import atoms
 
 MAX_ORDER = 8
 MAX_SIZE = 100_000
@@ -42,8 +43,7 @@ class Jets:
 
     def found_in(self, *expressions: sp.Expr) -> dict[sp.Symbol, tuple[str, str]]:
         """The fields and derivatives that occur, each with its `split`, in a fixed order."""
-        symbols = sorted(set().union(*(e.free_symbols for e in expressions)), key=str)
-        return {symbol: parts for symbol in symbols if (parts := self.split(symbol))}
+        return dict(_found_in(self, expressions))
 
     def order(self, expression: sp.Expr, name: str, coordinate: str) -> int:
         """How often `name` is differentiated along `coordinate`; -1 if it does not occur."""
@@ -53,24 +53,22 @@ class Jets:
     def differentiate(self, expression: sp.Expr, subscript: str) -> sp.Expr:
         """The total derivative along each letter. A jump leaves a DiracDelta, never a silent zero."""
         for letter in subscript:
-            if size(expression) > MAX_SIZE:
-                raise InputError(f"a derivative grows past the limit of {MAX_SIZE} operations")
-
-            def step(symbol: sp.Symbol, letter: str = letter) -> sp.Expr:
-                parts = self.split(symbol)
-                return self.symbol(parts[0], parts[1] + letter) if parts else sp.S(int(symbol.name == letter))
-
-            expression = _chain_rule(expression, step, self)
+            expression = _derivative(self, expression, letter)
         return expression
 
     def slope(self, expression: sp.Expr, symbol: sp.Symbol, direction: sp.Expr = sp.S.One) -> sp.Expr:
         """The change per unit step of one symbol alone; `direction` is I for its imaginary part."""
-        change = _chain_rule(expression, lambda s: direction if s == symbol else sp.S.Zero, self)
-        return change.xreplace(dict.fromkeys(change.atoms(sp.DiracDelta), sp.S.Zero))
+        return _slope(self, expression, symbol, direction)
+
+    def slopes(self, expression: sp.Expr, symbols: Iterable[sp.Symbol]) -> list[sp.Expr]:
+        """The derivative with respect to each symbol; for a complex field, its holomorphic part."""
+        if self.is_complex and expression.has(sp.Abs, sp.conjugate, sp.re, sp.im, sp.arg, sp.sign):
+            return [(self.slope(expression, s) - sp.I * self.slope(expression, s, sp.I)) / 2 for s in symbols]
+        return [self.slope(expression, symbol) for symbol in symbols]
 
     def expand(self, expression: sp.Expr) -> sp.Expr:
         """Carry out every `Partial`, so that only subscripts remain. Products are not multiplied out."""
-        if not expression.has(Partial):
+        if not atoms(expression, Partial):
             return expression
         parts = [self.expand(part) for part in expression.args]
         if isinstance(expression, Partial):
@@ -93,6 +91,33 @@ class Jets:
         expanded = self.expand(expression)
         found = {symbol: parts for symbol, parts in self.found_in(expanded).items() if parts[0] in formulas}
         return expanded.xreplace({s: self.differentiate(formulas[n], sub) for s, (n, sub) in found.items()})
+
+
+# Symbolic work is kept, so that each grid, and each value in a sweep, does not do it again.
+_kept = lru_cache(maxsize=2048)
+
+
+@_kept
+def _found_in(jets: Jets, expressions: tuple[sp.Expr, ...]) -> dict[sp.Symbol, tuple[str, str]]:
+    symbols = sorted(set().union(*(e.free_symbols for e in expressions)), key=str)
+    return {symbol: parts for symbol in symbols if (parts := jets.split(symbol))}
+
+
+@_kept
+def _derivative(jets: Jets, expression: sp.Expr, letter: str) -> sp.Expr:
+    def step(symbol: sp.Symbol) -> sp.Expr:
+        parts = jets.split(symbol)
+        return jets.symbol(parts[0], parts[1] + letter) if parts else sp.S(int(symbol.name == letter))
+
+    if size(expression) > MAX_SIZE:
+        raise InputError(f"a derivative grows past the limit of {MAX_SIZE} operations")
+    return _chain_rule(expression, step, jets)
+
+
+@_kept
+def _slope(jets: Jets, expression: sp.Expr, symbol: sp.Symbol, direction: sp.Expr) -> sp.Expr:
+    change = _chain_rule(expression, lambda s: direction if s == symbol else sp.S.Zero, jets)
+    return change.xreplace(dict.fromkeys(change.atoms(sp.DiracDelta), sp.S.Zero))
 
 
 def size(expression: sp.Basic) -> int:

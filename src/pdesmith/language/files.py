@@ -23,6 +23,10 @@ _BARE_KEY = re.compile(r"(?m)^[ \t]*(\w+)(?=[ \t]*=)")
 logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())  # `read_text` says what is no text
 
 
+class NotToml(InputError):
+    """The text does not parse, so it may be a file of another kind."""
+
+
 def decoded(content: bytes) -> str:
     """UTF-8, UTF-16 or Windows-1252, with any kind of line end."""
     from bs4 import UnicodeDammit  # unlike charset-normalizer, it never takes ∂u/∂t for Windows-1252
@@ -56,13 +60,13 @@ def parse_toml(text: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except RecursionError:
-        raise InputError("not valid TOML: nested too deeply") from None
+        raise NotToml("not valid TOML: nested too deeply") from None
     except ValueError as error:
         if (mended := _BARE_KEY.sub(_quoted, text.translate(_QUOTES))) != text:
             return parse_toml(mended)
-        place = re.search(r"at line (\d+)", str(error))
+        place = re.search(r"at line (\d+)", str(error))  # before Python 3.14, only the message has it
         line = text.split("\n")[int(place[1]) - 1] if place else ""
-        raise InputError(f"not valid TOML: {error}{_toml_hint(line)}") from None
+        raise NotToml(f"not valid TOML: {error}{_toml_hint(line)}") from None
 
 
 def parse_problem_toml(text: str) -> dict[str, Any]:

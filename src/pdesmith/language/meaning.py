@@ -68,6 +68,8 @@ class Scope:
         return value if value.imag else value.real
 
     def constant(self, expression: sp.Expr) -> complex | None:
+        if expression.is_Float:
+            return complex(float(expression))
         if any(s.name not in self.parameters for s in expression.free_symbols):
             return None
         values = {s: np.asarray(self.parameters[s.name]) for s in expression.free_symbols}

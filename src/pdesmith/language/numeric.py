@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache, reduce
+from functools import lru_cache, partial, reduce
 from typing import Any
 
 import numpy as np
@@ -29,11 +29,20 @@ _OPERATIONS: dict[Any, Callable[..., Any]] = {
 }
 
 
+class Parameter(sp.Symbol):  # type: ignore[misc]
+    """A constant whose value is given only when an expression is evaluated. Like pi, it is no free symbol."""
+
+    @property
+    def free_symbols(self) -> set[sp.Symbol]:
+        return set()
+
+
 class Program:
     """Evaluates several expressions at once, each shared part once.
 
-    Parts that depend only on numbers and on the `fixed` values are computed here, not at each call.
-    A result has the broadcast shape of what its expression uses, so a constant stays a scalar.
+    Parts that depend only on the `fixed` values are computed here, not at each call. The tree is walked once
+    for all such values. A result has the broadcast shape of what its expression uses, so a constant stays
+    a scalar.
     """
 
     def __init__(
@@ -43,18 +52,49 @@ class Program:
         fixed: Mapping[sp.Symbol, Any] | None = None,
     ) -> None:
         fixed = fixed or {}
-        self._arity = len(arguments)
-        self._slots = {symbol: slot for slot, symbol in enumerate([*arguments, *fixed])}
-        self._values: list[Any] = [*[None] * len(arguments), *fixed.values()]
-        self._steps: list[tuple[int, Callable[..., Any], list[int]]] = []
-        with np.errstate(all="ignore"):
-            self._outputs = [self._slot(with_whole_exponents(expression)) for expression in expressions]
+        self._plan = plan = _planned(tuple(expressions), tuple(arguments), tuple(fixed))
+        self._values = [*plan.values]
+        self._values[len(arguments) : len(arguments) + len(fixed)] = fixed.values()
+        if plan.setup:
+            with np.errstate(all="ignore"):
+                _execute(plan.setup, self._values)
+        del self._values[: len(arguments)]
 
     def __call__(self, *arguments: Any) -> list[Any]:
-        values = [*arguments, *self._values[self._arity :]]
-        for slot, operation, inputs in self._steps:
+        values = [*arguments, *self._values]
+        _execute(self._plan.steps, values)
+        return list(map(values.__getitem__, self._plan.outputs))
+
+
+_Instruction = tuple[int, Callable[..., Any], list[int]]
+"""The slot of a result, an operation, and the slots of its operands."""
+_NUMBER, _PARAMETER, _FIXED, _ARGUMENT = range(4)
+
+
+def _execute(instructions: Sequence[_Instruction], values: list[Any]) -> None:
+    for slot, operation, inputs in instructions:
+        if len(inputs) == 2:  # on small grids a list of operands would cost as much as the operation
+            values[slot] = operation(values[inputs[0]], values[inputs[1]])
+        elif len(inputs) == 1:
+            values[slot] = operation(values[inputs[0]])
+        else:
             values[slot] = operation(*[values[i] for i in inputs])
-        return [values[slot] for slot in self._outputs]
+
+
+class _Plan:
+    """Straight-line code: `setup` needs the fixed values only, and `steps` the arguments too."""
+
+    def __init__(
+        self, expressions: Sequence[sp.Expr], arguments: Sequence[sp.Symbol], fixed: Sequence[sp.Symbol]
+    ) -> None:
+        self._slots = {symbol: slot for slot, symbol in enumerate([*arguments, *fixed])}
+        self._kinds = [_ARGUMENT] * len(arguments)
+        self._kinds += [_PARAMETER if isinstance(symbol, Parameter) else _FIXED for symbol in fixed]
+        self.values: list[Any] = [None] * len(self._kinds)
+        self.setup: list[_Instruction] = []
+        self.steps: list[_Instruction] = []
+        with np.errstate(all="ignore"):
+            self.outputs = [self._slot(with_whole_exponents(expression)) for expression in expressions]
 
     def _slot(self, node: sp.Basic) -> int:
         if node not in self._slots:
@@ -63,12 +103,11 @@ class Program:
 
     def _compile(self, node: sp.Basic) -> int:
         if not node.args:
-            self._values.append(_constant(node))
-            return len(self._values) - 1
+            return self._step(partial(_constant, node), [])
         if node.is_Mul and (safe := _without_overflow(node)) is not None:
             return self._step(operator.mul, [self._slot(part) for part in safe])
-        if node.is_Add or node.is_Mul:  # the known operands first, so that they are combined only once
-            inputs = sorted(map(self._slot, node.args), key=lambda slot: self._values[slot] is None)
+        if node.is_Add or node.is_Mul:  # the operands that are known first are combined first, and only once
+            inputs = sorted(map(self._slot, node.args), key=self._kinds.__getitem__)
             return reduce(
                 lambda a, b: self._step(operator.add if node.is_Add else operator.mul, [a, b]), inputs
             )
@@ -76,30 +115,40 @@ class Program:
         return self._step(operation, [self._slot(operand) for operand in operands])
 
     def _step(self, operation: Callable[..., Any], inputs: list[int]) -> int:
-        known = [self._values[slot] for slot in inputs]
-        if any(value is None for value in known):
-            self._steps.append((len(self._values), operation, inputs))
-            self._values.append(None)
-        else:
-            self._values.append(operation(*known))
-        return len(self._values) - 1
+        kind, slot = max((self._kinds[i] for i in inputs), default=_NUMBER), len(self.values)
+        self._kinds.append(kind)
+        self.values.append(operation(*[self.values[i] for i in inputs]) if kind == _NUMBER else None)
+        if kind != _NUMBER:
+            (self.steps if kind == _ARGUMENT else self.setup).append((slot, operation, inputs))
+        return slot
 
 
-def to_function(expression: sp.Expr, arguments: Sequence[sp.Symbol | str]) -> Callable[..., NDArray[Any]]:
+_planned = lru_cache(maxsize=1024)(_Plan)
+
+
+def to_function(
+    expression: sp.Expr, arguments: Sequence[sp.Symbol | str], fixed: Mapping[sp.Symbol, Any] | None = None
+) -> Callable[..., NDArray[Any]]:
     """A function of `arguments` that takes numbers or arrays and returns their broadcast shape."""
-    program = Program([expression], [sp.Symbol(str(argument)) for argument in arguments])
+    program = Program([expression], [sp.Symbol(str(argument)) for argument in arguments], fixed)
 
     def evaluate(*values: Any) -> NDArray[Any]:
         arrays = [np.asarray(value) + 0.0 for value in values]
         with np.errstate(all="ignore"):
-            return np.asarray(program(*arrays)[0] + np.zeros(np.broadcast_shapes(*(a.shape for a in arrays))))
+            return np.asarray(program(*arrays)[0] + np.zeros(np.broadcast(0, *arrays).shape))
 
     return evaluate
 
 
+@lru_cache(maxsize=2048)
+def atoms(expression: sp.Basic, *kinds: type) -> frozenset[sp.Basic]:
+    """As SymPy's method, which walks the whole tree each time."""
+    return frozenset(expression.atoms(*kinds))
+
+
 def with_whole_exponents(expression: sp.Expr) -> sp.Expr:
     """Undo SymPy's rewriting of exp(1000.0*x - 1000.0) as 5e-435*exp(1000.0*x), which is 0*inf in doubles."""
-    if all(1e-100 < abs(number) < 1e100 for number in expression.atoms(sp.Float)):
+    if all(1e-100 < abs(number) < 1e100 for number in atoms(expression, sp.Float)):
         return expression
 
     def is_split(node: sp.Basic) -> bool:
@@ -154,6 +203,9 @@ def _operation(node: sp.Basic) -> tuple[Callable[..., Any], Sequence[sp.Basic]]:
 
 def _whole_power(exponent: int) -> Callable[[Any], Any]:
     """By multiplication: NumPy's general power is many times slower, above all for negative bases."""
+
+    if exponent == 2:
+        return np.square
 
     def power(base: Any) -> Any:
         product = reduce(operator.mul, [base] * abs(exponent))

@@ -1,24 +1,49 @@
 """Whether a problem has the conditions that it needs: too few is an error, too many a warning."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 import sympy as sp
 from numpy.typing import NDArray
 
 from pdesmith.errors import InputError
+from pdesmith.language.calculus import Jets
 from pdesmith.language.conditions import Condition
+from pdesmith.language.equation import Equation
 from pdesmith.language.numeric import to_function
-
-if TYPE_CHECKING:
-    from pdesmith.language.problem import Problem
+from pdesmith.numerics.scatter import scatter
 
 
-def check_initial(problem: Problem) -> Iterator[str]:
+class Statement(Protocol):
+    """What these checks read of a `Problem`, whose constructor calls them."""
+
+    equations: tuple[Equation, ...]
+    fields: tuple[str, ...]
+    jets: Jets
+    unknowns: Jets
+    domain: dict[str, tuple[float, float]]
+    axes: tuple[str, ...]
+    coordinates: tuple[str, ...]
+    periodic: frozenset[str]
+    initial: dict[str, sp.Expr]
+    boundary: dict[str, tuple[Condition, ...]]
+
+    @property
+    def steady(self) -> bool: ...
+    @property
+    def is_box(self) -> bool: ...
+    @property
+    def residuals(self) -> tuple[sp.Expr, ...]: ...
+    @property
+    def constraints(self) -> tuple[str, ...]: ...
+    def with_values(self, expression: sp.Expr) -> sp.Expr: ...
+    def time_order(self, field: str) -> int: ...
+    def space_order(self, field: str, axis: str) -> int: ...
+
+
+def check_initial(problem: Statement) -> Iterator[str]:
     """Yields warnings. A steady problem may have any initial values: they are its first guess."""
     if problem.steady:
         return
@@ -37,7 +62,7 @@ def check_initial(problem: Problem) -> Iterator[str]:
         yield f"initial.{name} is not needed: the equations determine it"
 
 
-def check_boundary(problem: Problem) -> tuple[dict[str, tuple[Condition, ...]], list[str]]:
+def check_boundary(problem: Statement) -> tuple[dict[str, tuple[Condition, ...]], list[str]]:
     """The conditions with the surplus ones marked, and warnings about those."""
     boundary = {side: _mark_repeats(problem, side, given) for side, given in problem.boundary.items()}
     if not problem.is_box and not boundary:
@@ -55,7 +80,7 @@ def check_boundary(problem: Problem) -> tuple[dict[str, tuple[Condition, ...]], 
     return boundary, warnings
 
 
-def _check_scalar(problem: Problem, axis: str, boundary: dict[str, tuple[Condition, ...]]) -> None:
+def _check_scalar(problem: Statement, axis: str, boundary: dict[str, tuple[Condition, ...]]) -> None:
     order = problem.space_order(problem.fields[0], axis)
     sides = (f"{axis}-", f"{axis}+")
     if problem.steady and len(problem.axes) == 1:  # an ordinary differential equation: any split will do
@@ -75,7 +100,7 @@ def _check_scalar(problem: Problem, axis: str, boundary: dict[str, tuple[Conditi
         _allow(boundary, side, order // 2 + bool(enters is not False or may_turn))
 
 
-def _check_system(problem: Problem, axis: str, boundary: dict[str, tuple[Condition, ...]]) -> None:
+def _check_system(problem: Statement, axis: str, boundary: dict[str, tuple[Condition, ...]]) -> None:
     orders = np.array(
         [[problem.jets.order(e.residual, f, axis) for f in problem.fields] for e in problem.equations]
     )
@@ -109,7 +134,11 @@ def _count(boundary: dict[str, tuple[Condition, ...]], *sides: str) -> int:
 
 
 def _require(
-    problem: Problem, side: str, boundary: dict[str, tuple[Condition, ...]], needed: int, inflow: bool = False
+    problem: Statement,
+    side: str,
+    boundary: dict[str, tuple[Condition, ...]],
+    needed: int,
+    inflow: bool = False,
 ) -> None:
     if (given := _count(boundary, side)) < needed:
         is_pole = side[0] not in "xyz" and problem.domain[side[0]][side[1] == "+"] == 0
@@ -122,7 +151,7 @@ def _require(
 
 
 def _require_total(
-    problem: Problem, axis: str, boundary: dict[str, tuple[Condition, ...]], needed: int
+    problem: Statement, axis: str, boundary: dict[str, tuple[Condition, ...]], needed: int
 ) -> None:
     if (given := _count(boundary, f"{axis}-", f"{axis}+")) < needed:
         raise InputError(
@@ -137,7 +166,7 @@ def _allow(boundary: dict[str, tuple[Condition, ...]], side: str, most: int) -> 
         boundary[side] = tuple(replace(c, surplus=c not in imposed[:most]) for c in boundary[side])
 
 
-def _mark_repeats(problem: Problem, side: str, conditions: tuple[Condition, ...]) -> tuple[Condition, ...]:
+def _mark_repeats(problem: Statement, side: str, conditions: tuple[Condition, ...]) -> tuple[Condition, ...]:
     marked: list[Condition] = []
     for condition in conditions:
         for earlier in marked:
@@ -151,12 +180,12 @@ def _mark_repeats(problem: Problem, side: str, conditions: tuple[Condition, ...]
     return tuple(marked)
 
 
-def _leading(problem: Problem, axis: str, order: int) -> sp.Expr:
+def _leading(problem: Statement, axis: str, order: int) -> sp.Expr:
     symbol = problem.jets.symbol(problem.fields[0], axis * order)
     return problem.jets.slope(problem.residuals[0], symbol)
 
 
-def _inflow(problem: Problem, side: str, order: int) -> bool | None:
+def _inflow(problem: Statement, side: str, order: int) -> bool | None:
     """Whether an odd-order equation needs its unpaired condition on this side; None if unknown."""
     in_time = problem.jets.slope(problem.residuals[0], problem.jets.symbol(problem.fields[0], "t"))
     if problem.steady or problem.time_order(problem.fields[0]) != 1 or in_time == 0:
@@ -169,7 +198,7 @@ def _inflow(problem: Problem, side: str, order: int) -> bool | None:
     return bool((inward > 1e-12 * np.nanmax(np.abs(everywhere if everywhere is not None else speed))).any())
 
 
-def _at_start(problem: Problem, expression: sp.Expr) -> sp.Expr:
+def _at_start(problem: Statement, expression: sp.Expr) -> sp.Expr:
     """With the initial state in place of each field and derivative that it gives."""
     values = {}
     for symbol, (field, subscript) in problem.unknowns.found_in(expression).items():
@@ -179,7 +208,7 @@ def _at_start(problem: Problem, expression: sp.Expr) -> sp.Expr:
     return expression.xreplace(values)
 
 
-def _violates(problem: Problem, residual: sp.Expr) -> bool:
+def _violates(problem: Statement, residual: sp.Expr) -> bool:
     start = {sp.Symbol("t"): sp.Float(problem.domain["t"][0])}
     terms = [
         _samples(problem, _at_start(problem, term).xreplace(start)) for term in sp.Add.make_args(residual)
@@ -192,12 +221,12 @@ def _differ(first: NDArray[Any], second: NDArray[Any]) -> bool:
     return bool((abs(first - second) > 1e-9 * np.max(np.abs([first, second]))).any())
 
 
-def _samples(problem: Problem, expression: sp.Expr, side: str | None = None) -> NDArray[Any] | None:
+def _samples(problem: Statement, expression: sp.Expr, side: str | None = None) -> NDArray[Any] | None:
     """Values at scattered points of the box or of one side; None if they depend on fields or data."""
     if problem.jets.found_in(expression) or not problem.is_box:
         return None
-    random = np.random.default_rng(0)
-    points = {name: random.uniform(*problem.domain[name], size=256) for name in problem.coordinates}
+    shares = zip(problem.coordinates, scatter(len(problem.coordinates), 256), strict=True)
+    points = {name: np.interp(share, [0, 1], problem.domain[name]) for name, share in shares}
     if side:
         points[side[0]][:] = problem.domain[side[0]][side[1] == "+"]
     return to_function(problem.with_values(expression), list(points))(*points.values())

@@ -7,6 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import sympy as sp
 import tomli_w
 
@@ -18,9 +19,10 @@ from pdesmith.language.conditions import read_conditions, texts_by_side
 from pdesmith.language.document import DataRef
 from pdesmith.language.domain import is_test, read_domain
 from pdesmith.language.equation import read_equation
-from pdesmith.language.files import parse_problem_toml, read_text
+from pdesmith.language.files import NotToml, parse_problem_toml, read_text
 from pdesmith.language.meaning import Scope
-from pdesmith.language.numeric import with_whole_exponents
+from pdesmith.language.numeric import Parameter, with_whole_exponents
+from pdesmith.language.parameters import as_number, stand_ins
 from pdesmith.language.syntax import Source
 from pdesmith.language.tokens import normal_name
 from pdesmith.language.tree import Node
@@ -178,8 +180,29 @@ class Problem:
 
     def with_values(self, expression: sp.Expr) -> sp.Expr:
         """With a number in place of each parameter."""
-        values = {sp.Symbol(name): _number(value) for name, value in self.parameters.items()}
+        values = {
+            kind(n): as_number(v) for n, v in self.parameters.items() for kind in (sp.Symbol, Parameter)
+        }
         return with_whole_exponents(expression.xreplace(values))
+
+    def with_constants(self, expression: sp.Expr) -> sp.Expr:
+        """With a `Parameter` in place of each parameter, or a number if its value shapes the problem."""
+        return with_whole_exponents(expression.xreplace(self._stand_ins))
+
+    @cached_property
+    def constants(self) -> dict[sp.Symbol, Any]:
+        """The value of each `Parameter`."""
+        return {Parameter(name): np.asarray(value)[()] for name, value in self.parameters.items()}
+
+    @cached_property
+    def _stand_ins(self) -> dict[sp.Symbol, sp.Expr]:
+        laws = [equation.residual for equation in self.equations]
+        laws += [c.operator for conditions in self.boundary.values() for c in conditions]
+        given = [c.value for conditions in self.boundary.values() for c in conditions]
+        chosen = stand_ins([*laws, *given, *self.initial.values()], self.parameters)
+        if any(self.with_values(law).free_symbols != law.xreplace(chosen).free_symbols for law in laws):
+            return {symbol: self.with_values(symbol) for symbol in chosen}  # terms cancel at these values
+        return chosen
 
     def time_order(self, field: str) -> int:
         return self.space_order(field, "t")
@@ -292,11 +315,5 @@ def load(path: str | PathLike[str]) -> Problem:
     try:
         return Problem.from_toml(text, Path(path).parent)
     except InputError as error:
-        mistaken = _OTHER_FILES.get(Path(path).suffix.lower()) if "not valid TOML" in str(error) else None
+        mistaken = _OTHER_FILES.get(Path(path).suffix.lower()) if isinstance(error, NotToml) else None
         raise InputError(f"{path}: {mistaken or error}") from None
-
-
-def _number(value: complex) -> sp.Expr:
-    if value.imag:
-        return _number(value.real) + _number(value.imag) * sp.I
-    return sp.Integer(value.real) if value.real % 1 == 0 and abs(value) <= 16 else sp.Float(value.real)

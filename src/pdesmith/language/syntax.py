@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from pdesmith.errors import InputError
 from pdesmith.language.differentials import with_partials
@@ -31,10 +32,13 @@ class Source:
         excerpt = "".join(c if c.isprintable() else " " for c in self.text[first : position + 30])
         return InputError(f"{self.key}: {message}\n    {excerpt}\n    {' ' * (position - first)}^")
 
+    # Reading a problem asks for each tree several times, and a sweep reads it for each value.
+    @lru_cache(maxsize=256)  # noqa: B019
     def expression(self) -> Node:
         with self._parser() as parser:
             return parser.expression()
 
+    @lru_cache(maxsize=256)  # noqa: B019
     def equation(self) -> tuple[Node, Node]:
         with self._parser() as parser:
             return parser.equation()
@@ -43,6 +47,7 @@ class Source:
         """The two of an equation, or an expression alone."""
         return self.equation() if re.search(r"(?<![<>])=", self.text) else (self.expression(),)
 
+    @lru_cache(maxsize=256)  # noqa: B019
     def understood(self) -> str:
         """On one line and in the plain spelling. Text that is plain already keeps its brackets and spaces."""
         plain = " = ".join(map(plain_text, self.sides()))

@@ -40,7 +40,9 @@ _CLOSING = re.compile(r"(\$\$?|\\[)\]]|\\end\{(equation|align|displaymath)\*?\})
 _NUMBERING = re.compile(rf"\\(?:label|tag\*?)\s*{_GROUP}|\\no(?:number|tag)(?![A-Za-z])")
 _STYLED = re.compile(r"\s*\{\s*\\(?:display|text)style")
 _SPELLINGS = {"**": "^", "≤": "<=", "≥": ">=", ".": "·"}
+_AT_A_POINT = "write just u_x = 0 under the key of its side, or under [initial]"
 _HINTS = {
+    "\\over": r"write \frac{a}{b} for {a \over b}",
     ".": "write names without a module, as in sin(x) and pi",
     "\u0307": "write a time derivative as u_t, and give a source or a rate a name without the dot",
     "&": "write 'and'",
@@ -199,8 +201,14 @@ def _read(kind: str, typed: str, position: int) -> Iterator[tuple[str, str]]:
 
 
 def _named(command: str, position: int) -> str:
+    if command[1:] in latex.SIZES:
+        bar = rf"for \left. u_x \right|_{{x=0}}, {_AT_A_POINT}"
+        raise TextError(rf"{command} needs a bracket or a bar after it; {bar}", position)
     if command[1:] not in latex.NAMES:
-        hint = suggestion(command, [f"\\{name}" for name in latex.COMMANDS - {command[1:]}])
+        # A slip swaps, drops or adds a letter. Anything else is another command.
+        known = (f"\\{name}" for name in latex.COMMANDS - {command[1:]})
+        near = [n for n in known if len(set(n.lower()) ^ set(command.lower())) < 2]
+        hint = f"; {_HINTS[command]}" if command in _HINTS else suggestion(command, near)
         advice = hint.replace("\\\\", "\\") or "; write this part in plain text"
         raise TextError(f"the LaTeX command {command} is not read here{advice}", position)
     return latex.NAMES[command[1:]]
@@ -211,6 +219,8 @@ def _lettering(typed: str, position: int) -> str:
     bare = re.sub(rf"\\(?:{_FONTS}|rm)(?![A-Za-z])|\\[,;:! ]", " ", typed.replace("∞", "inf"))
     named = re.sub(_COMMAND, lambda command: _named(command[0], position), bare)
     letters = re.sub(r"[{}\s]", "", named)
+    if typed.startswith("{") and "=" in letters:
+        raise TextError(f"a subscript cannot name a point; {_AT_A_POINT}", position)
     if not re.fullmatch(f"{_WORD}+", letters):
         raise TextError("only letters and digits belong here, as in u_{xx} or k_{1}", position)
     return normal_name(letters)

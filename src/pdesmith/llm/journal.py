@@ -11,14 +11,14 @@ from typing import Any
 
 from pdesmith.errors import InputError
 from pdesmith.llm.keys import without_keys
-from pdesmith.llm.messages import BudgetError, Call, ModelError, Reply, Request
+from pdesmith.llm.messages import BudgetError, Call, ChatRequest, ModelError, Reply
 from pdesmith.runs import FORMAT, emit
 from pdesmith.runs.folder import UNFINISHED
 
 MAX_JOURNAL_BYTES = 500_000_000
 
 
-def record_prompt(request: Request) -> None:
+def record_prompt(request: ChatRequest) -> None:
     """Only what is new: the earlier messages of a conversation are in the journal already."""
     prompt = request.prompts[-1]
     opening = {"instructions": without_keys(request.instructions), "tools": [*map(asdict, request.tools)]}
@@ -32,7 +32,7 @@ def record_prompt(request: Request) -> None:
     )
 
 
-def record_reply(request: Request, reply: Reply, model: str) -> None:
+def record_reply(request: ChatRequest, reply: Reply, model: str) -> None:
     emit(
         "model_reply",
         reply.text,
@@ -46,11 +46,11 @@ def record_reply(request: Request, reply: Reply, model: str) -> None:
     )
 
 
-def record_failure(request: Request, error: ModelError, model: str) -> None:
+def record_failure(request: ChatRequest, error: ModelError, model: str) -> None:
     emit("model_failure", str(error), role=request.role, model=model, budget=isinstance(error, BudgetError))
 
 
-def _fingerprint(request: Request) -> str:
+def _fingerprint(request: ChatRequest) -> str:
     """Of the words alone, because timings and the last digits of a fit differ from run to run."""
     words = re.sub(r"e[-+]?\d|[\W\d]", "", without_keys(request.text))
     return hashlib.sha256(words.encode()).hexdigest()[:16]
@@ -95,7 +95,7 @@ class Replay:
         self.name = event["model"]
         self._outcomes[event["role"]].append(outcome)
 
-    def reply(self, request: Request) -> Reply:
+    def reply(self, request: ChatRequest) -> Reply:
         if not self._outcomes[request.role]:
             raise ModelError(
                 f"{self._run} has no further reply for the {request.role}; "

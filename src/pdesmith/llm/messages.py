@@ -55,7 +55,7 @@ class Reply:
 
 
 @dataclass(frozen=True)
-class Request:
+class ChatRequest:
     role: str
     instructions: str
     messages: Sequence[Prompt | Reply]
@@ -84,4 +84,4 @@ class Backend(Protocol):
 
     name: str
 
-    def reply(self, request: Request) -> Reply: ...
+    def reply(self, request: ChatRequest) -> Reply: ...

@@ -58,4 +58,4 @@ class Model:
         require_extra("llm", "pydantic_ai")
         from pdesmith.llm.served import Served
 
-        return Served(self)
+        return Served(str(self.name), self.base_url, self.vision, self.vision_base_url, self.timeout)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from pdesmith.llm.messages import Backend, ModelError, Reply, Request
+from pdesmith.llm.messages import Backend, ChatRequest, ModelError, Reply
 from pdesmith.llm.model import Model
 
 
@@ -22,7 +22,7 @@ class Script:
         """The role, the text and the number of images of each request."""
         self.model: Model = _Scripted(self.name, script=self)
 
-    def reply(self, request: Request) -> Reply:
+    def reply(self, request: ChatRequest) -> Reply:
         self.asked.append((request.role, request.text, sum(len(p.images) for p in request.prompts)))
         if not (replies := self._replies.get(request.role)):
             raise ModelError(f"the script has no reply for the {request.role}")

@@ -18,8 +18,7 @@ from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
 from pdesmith.llm.keys import VARIABLES, without_keys
-from pdesmith.llm.messages import Call, ModelError, Prompt, Reply, Request
-from pdesmith.llm.model import Model
+from pdesmith.llm.messages import Call, ChatRequest, ModelError, Prompt, Reply
 from pdesmith.llm.providers import Endpoint
 from pdesmith.runs import emit
 
@@ -34,15 +33,17 @@ CHARACTERS_PER_TOKEN = 4
 
 
 class Served:
-    def __init__(self, model: Model) -> None:
-        self.name, self._timeout = str(model.name), model.timeout
-        self._text = self._vision = Endpoint.named(self.name, model.base_url)
-        if model.vision:
-            shared = model.base_url if model.vision.startswith(f"{self._text.provider}:") else None
-            self._vision = Endpoint.named(model.vision, model.vision_base_url or shared)
-            self.name += f" with {model.vision}"
+    def __init__(
+        self, name: str, base_url: str | None, vision: str | None, vision_base_url: str | None, timeout: float
+    ) -> None:
+        self.name, self._timeout = name, timeout
+        self._text = self._vision = Endpoint.named(name, base_url)
+        if vision:
+            shared = base_url if vision.startswith(f"{self._text.provider}:") else None
+            self._vision = Endpoint.named(vision, vision_base_url or shared)
+            self.name += f" with {vision}"
 
-    def reply(self, request: Request) -> Reply:
+    def reply(self, request: ChatRequest) -> Reply:
         endpoint = self._vision if request.has_images else self._text
         attempt = 0
         while True:
@@ -61,7 +62,7 @@ class Served:
             emit("warning", f"{cause}; trying again in {wait:g} s")
             time.sleep(wait)
 
-    def _cause(self, error: Exception, endpoint: Endpoint, request: Request) -> str:
+    def _cause(self, error: Exception, endpoint: Endpoint, request: ChatRequest) -> str:
         if isinstance(error, TimeoutError | ai_errors.ModelTimeoutError):
             return f"timed out: no reply within {self._timeout:g} s (--model-timeout)"
         if isinstance(error, ai_errors.ModelHTTPError):
@@ -71,6 +72,7 @@ class Served:
             elif error.status_code == 404:
                 hint = "; check the model's name and --base-url"
             elif request.has_images and re.search("image|modal", str(error.body), re.IGNORECASE):
+                # Servers have no common code for this, so only their text tells.
                 hint = "; name a model that takes images with --vision-model"
             return f"answered HTTP {error.status_code}: {_brief(error.body)}{hint}"
         if isinstance(error, ai_errors.ModelConnectionError):
@@ -97,7 +99,7 @@ def _brief(body: Any) -> str:
     return " ".join(without_keys(str(body)).split())[:300].rstrip(".")
 
 
-async def _exchange(endpoint: Endpoint, request: Request, timeout: float) -> Reply:
+async def _exchange(endpoint: Endpoint, request: ChatRequest, timeout: float) -> Reply:
     parameters = ModelRequestParameters(
         function_tools=[
             ToolDefinition(
@@ -140,7 +142,7 @@ def _native(message: Prompt | Reply, instructions: str) -> ai.ModelMessage:
     return ai.ModelRequest(parts, instructions=instructions or None)
 
 
-def _reply(response: ai.ModelResponse, request: Request) -> Reply:
+def _reply(response: ai.ModelResponse, request: ChatRequest) -> Reply:
     text = without_keys(response.text or "")
     calls = [Call(call.tool_call_id, call.tool_name, _arguments(call)) for call in response.tool_calls]
     reason = response.finish_reason

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
-from pdesmith.llm.messages import BudgetError, ModelError, Prompt, Reply, ReplyError, Request, Tool
+from pdesmith.llm.messages import BudgetError, ChatRequest, ModelError, Prompt, Reply, ReplyError, Tool
 from pdesmith.llm.model import BUILT_IN, Model
 
 if TYPE_CHECKING:
@@ -86,16 +86,16 @@ class Session:
         schema = reply.model_json_schema() if reply else None
         if schema:
             instructions += f"\n\nAnswer with only one JSON object, of this schema:\n{json.dumps(schema)}"
-        opening = Request(role, instructions.strip(), (), max_tokens, schema)
+        opening = ChatRequest(role, instructions.strip(), (), max_tokens, schema)
         return Conversation(self, opening).say(Prompt(prompt, images), read)
 
     def converse(
         self, role: str, instructions: str, tools: Sequence[Tool], max_tokens: int = REPLY_TOKENS
     ) -> "Conversation":
         """A conversation in which the model may call `tools`. The caller runs them and tells the results."""
-        return Conversation(self, Request(role, instructions, (), max_tokens, tools=tools))
+        return Conversation(self, ChatRequest(role, instructions, (), max_tokens, tools=tools))
 
-    def send(self, request: Request) -> Reply:
+    def send(self, request: ChatRequest) -> Reply:
         from pdesmith.llm import journal
         from pdesmith.runs import emit
 
@@ -113,7 +113,7 @@ class Session:
         self.usage["output_tokens"] += reply.output_tokens
         return reply
 
-    def _within_budget(self, request: Request) -> Request:
+    def _within_budget(self, request: ChatRequest) -> ChatRequest:
         if self.model.replay:  # the journal says where the earlier run met its budget
             return request
         left = self.model.max_tokens - self.usage["input_tokens"] - self.usage["output_tokens"]
@@ -127,7 +127,7 @@ class Session:
 
 
 class Conversation:
-    def __init__(self, session: Session, opening: Request) -> None:
+    def __init__(self, session: Session, opening: ChatRequest) -> None:
         self._session, self._opening = session, opening
         self._messages: list[Prompt | Reply] = []
 

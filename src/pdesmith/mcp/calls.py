@@ -48,7 +48,7 @@ def _spelled(schema: dict[str, Any], name: str, value: Any) -> str | None:
     text = json.dumps(value, ensure_ascii=False)
     if argument in schema.get("properties", {}):
         return f"`{name}`" if value is None else f"{name}={text}"
-    if argument in schema.get("$defs", {}).get("Layout", {}).get("properties", {}):
+    if argument in schema.get("$defs", {}).get("DataLayout", {}).get("properties", {}):
         return f"`layout.{name}`" if value is None else f'layout={{"{name}": {text}}}'
     return None
 

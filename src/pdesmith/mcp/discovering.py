@@ -27,7 +27,7 @@ Equations = Annotated[
 ]
 
 
-class Layout(BaseModel):
+class DataLayout(BaseModel):
     """Needed only where the file leaves a doubt."""
 
     model_config = ConfigDict(extra="forbid")
@@ -52,12 +52,12 @@ class Layout(BaseModel):
 
 
 def add_discovery(server: MCPServer[Any], root: Root) -> None:
-    async def reading(caller: Caller, layout: Layout | None, work: Callable[[dict[str, Any]], T]) -> T:
+    async def reading(caller: Caller, layout: DataLayout | None, work: Callable[[dict[str, Any]], T]) -> T:
         """Every tool that opens data comes through here, which keeps it under the root."""
 
         def confined() -> T:
             with root.reading():
-                return work((layout or Layout()).model_dump())
+                return work((layout or DataLayout()).model_dump())
 
         return await computed(caller, confined)
 
@@ -65,7 +65,7 @@ def add_discovery(server: MCPServer[Any], root: Root) -> None:
     async def discover(
         file: DataFile,
         caller: Caller,
-        layout: Layout | None = None,
+        layout: DataLayout | None = None,
         own_coefficients: Annotated[bool, Field(description="Give each data set its own.")] = False,
         unknown_fields: Annotated[bool, Field(description="Let coefficients vary in space.")] = False,
     ) -> dict[str, Any]:
@@ -81,7 +81,7 @@ def add_discovery(server: MCPServer[Any], root: Root) -> None:
 
     @server.tool(annotations=READ_ONLY)
     async def observe_data(
-        file: DataFile, caller: Caller, layout: Layout | None = None
+        file: DataFile, caller: Caller, layout: DataLayout | None = None
     ) -> Annotated[CallToolResult, dict[str, Any]]:
         """Diagnostic panels of the data, as images, and measured features: evidence for equations."""
 
@@ -102,7 +102,7 @@ def add_discovery(server: MCPServer[Any], root: Root) -> None:
 
     @server.tool(annotations=READ_ONLY)
     async def score_equations(
-        file: DataFile, equations: Equations, caller: Caller, layout: Layout | None = None
+        file: DataFile, equations: Equations, caller: Caller, layout: DataLayout | None = None
     ) -> dict[str, Any]:
         """Fit your candidate equations to the data and judge them. Only the status accepted is a success."""
 

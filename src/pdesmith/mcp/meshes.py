@@ -15,7 +15,7 @@ from pdesmith.language import Problem
 from pdesmith.mcp.calls import READ_ONLY, Caller, Shelf, computed
 
 if TYPE_CHECKING:
-    from pdesmith.solving.elements.study import Study
+    from pdesmith.solving.discretisations.elements.study import MeshStudy
 
 MESHES_KEPT = 12
 
@@ -46,9 +46,9 @@ class MeshReport(BaseModel):
 
 def add_meshes(server: MCPServer[Any], problem: Callable[[str], Problem], goal: float | None = None) -> None:
     """`problem` reads a problem by its name. A `goal` overrides any tolerance that a caller gives."""
-    studies: Shelf[Study] = Shelf("mesh_id", "solve_on_mesh or refine_mesh", MESHES_KEPT)
+    studies: Shelf[MeshStudy] = Shelf("mesh_id", "solve_on_mesh or refine_mesh", MESHES_KEPT)
 
-    def report(study: Study) -> MeshReport:
+    def report(study: MeshStudy) -> MeshReport:
         return MeshReport(mesh_id=studies.put(study), **study.figures())
 
     @server.tool(annotations=READ_ONLY)
@@ -59,11 +59,11 @@ def add_meshes(server: MCPServer[Any], problem: Callable[[str], Problem], goal: 
     ) -> MeshReport:
         """Solve by finite elements on a first, coarse mesh, and tell where the error lies."""
 
-        def work() -> Study:
+        def work() -> MeshStudy:
             require_extra("fem", "ngsolve")
-            from pdesmith.solving.elements.study import Study
+            from pdesmith.solving.discretisations.elements.study import MeshStudy
 
-            return Study.first(problem(name), goal or tol)
+            return MeshStudy.first(problem(name), goal or tol)
 
         return report(await computed(caller, work))
 

@@ -1,23 +1,26 @@
 """A discovery's data beside a simulation of its equations."""
 
-import time
 from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from pdesmith.discovery import Discovery, Samples
+from pdesmith.discovery import Discovery, SampledFields
 from pdesmith.discovery.posing import has_region
 from pdesmith.errors import PdesmithError
 from pdesmith.figures.fields import Field, fields_of, spread
 from pdesmith.figures.panels import Array, Curves, Plot, range_of
 from pdesmith.report.blocks import Block, Gallery, Text, picture
 from pdesmith.report.films import films
-from pdesmith.runs import muted
+from pdesmith.runs import listening, muted
 from pdesmith.runs.flags import keeping_flags
 from pdesmith.solving import Solution
+from pdesmith.solving.stops import TIME_LIMIT
+from pdesmith.verification.work import WorkLimit
 
-SECONDS = 1.5
+WORK = 3.0
+"""Counted, so that a busy machine seldom changes the page."""
+SECONDS = 6.0
 RTOL = 1e-2
 """As fine as a picture shows."""
 TOO_SLOW = "it takes longer than a report waits. Run pdesmith solve on problem.toml for one"
@@ -52,29 +55,26 @@ def beside_simulation(result: Discovery) -> Iterator[Block]:
         yield _gallery(*pair)
 
 
-def _simulated(result: Discovery, seconds: float = SECONDS) -> Solution | str:
+def _simulated(result: Discovery) -> Solution | str:
     samples = result._findings.samples
     if has_region(samples) and not samples.steady:  # finite elements in time
         return TOO_SLOW
     frames = 2 if samples.steady else min(len(samples.grid["t"]), 101 if samples.space else MOST_NODES[0])
-    used, started = time.process_time(), time.monotonic()
     try:
-        with muted(), keeping_flags():
+        with muted(), listening(WorkLimit(WORK)), keeping_flags():
             solution = result.simulate(
-                until=_end_of_stretch(samples), rtol=RTOL, frames=frames, max_seconds=seconds
+                until=_end_of_stretch(samples), rtol=RTOL, frames=frames, max_seconds=SECONDS
             )
     except PdesmithError as error:
         return str(error)
     if solution._interrupted:
         raise KeyboardInterrupt
-    if "--max-seconds" in solution.message:
-        if seconds == SECONDS and time.process_time() - used < 0.7 * (time.monotonic() - started):
-            return _simulated(result, 4 * SECONDS)  # the machine is busy, which should not decide the page
+    if solution._stopped_by in TIME_LIMIT:
         return TOO_SLOW
     return solution if solution.ok else f"it did not converge ({solution.message})"
 
 
-def _end_of_stretch(samples: Samples) -> float | None:
+def _end_of_stretch(samples: SampledFields) -> float | None:
     """A long time series would be slow to solve and a blur to look at. Any ends at its first gap."""
     if samples.space:
         return None

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 
 from pdesmith.discovery import Discovery
-from pdesmith.discovery.exports import drawn_media
-from pdesmith.discovery.memory import Entry
+from pdesmith.discovery.exports import drawn_coefficient_fields
+from pdesmith.discovery.memory import CandidateRecord
 from pdesmith.language import to_text
 from pdesmith.report.blocks import Badge, Block, Code, Folded, Formula, Gallery, Table, Text, picture
 from pdesmith.report.comparison import beside_simulation
@@ -78,7 +78,7 @@ def _data_sets(result: Discovery) -> Iterator[Block]:
 
 
 def _media(result: Discovery) -> Iterator[Block]:
-    if fields := drawn_media(result._findings):
+    if fields := drawn_coefficient_fields(result._findings):
         yield Text("Estimated without a formula, and blank where the data does not determine them")
         yield Gallery([picture(field.overview()) for field in fields])
 
@@ -94,7 +94,7 @@ def _candidates(result: Discovery) -> Iterator[Block]:
     marks |= {best.get(_without_numbers(str(law))): chosen for law in findings.laws}
     ranked.sort(key=lambda entry: {chosen: 0, rival: 1}.get(marks.get(entry.equation, Badge("")), 2))
 
-    def table(entries: Sequence[Entry]) -> Table:
+    def table(entries: Sequence[CandidateRecord]) -> Table:
         rows = [
             (
                 marks.get(entry.equation, Badge("refused") if entry.refused else ""),
@@ -119,7 +119,7 @@ def _without_numbers(equation: str) -> str:
     return re.sub(r"(?<![\w^.])\d+\.?\d*(e[-+]?\d+)?\*?", "", equation)
 
 
-def _scores(entry: Entry) -> tuple[str, ...]:
+def _scores(entry: CandidateRecord) -> tuple[str, ...]:
     return f"{entry.score.reward:.3f}", f"{entry.score.confidence:.2f}%", f"{entry.score.nrmse:.2g}"
 
 

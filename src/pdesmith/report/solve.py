@@ -45,7 +45,7 @@ def _fields(solution: Solution) -> Iterator[Block]:
 
 
 def _mesh(solution: Solution) -> Iterator[Block]:
-    if view := solution._mesh_view():
+    if view := solution._mesh_view:
         yield Text("The mesh, drawn with straight sides, and the estimated error in space in each element")
         yield Gallery([picture(plot) for plot in mesh_plots(*view, solution.problem.axes)])
 

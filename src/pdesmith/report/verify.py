@@ -6,7 +6,7 @@ from math import log
 from pdesmith.report.blocks import Badge, Beside, Block, Conditions, Entries, Gallery, Table, Text, picture
 from pdesmith.report.page import Page
 from pdesmith.verification import Verdict
-from pdesmith.verification.verdict import Run
+from pdesmith.verification.verdict import SolverRun
 
 
 def page(verdict: Verdict) -> Page:
@@ -46,7 +46,7 @@ def convergence(verdict: Verdict) -> Iterator[Block]:
         yield Beside(pictures[0], table) if len(pictures) == 1 else table
 
 
-def _order(coarse: Run | None, fine: Run) -> str:
+def _order(coarse: SolverRun | None, fine: SolverRun) -> str:
     if not (coarse and coarse.case == fine.case and coarse.n < fine.n and coarse.error and fine.error):
         return ""
     return f"{(log(coarse.error) - log(fine.error)) / log(fine.n / coarse.n):.2f}"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import logging
 import pickle
 import time
@@ -153,6 +152,8 @@ def _lost_scheduler() -> PdesmithError:
 
 
 def _connect(address: str) -> Client:
+    import asyncio
+
     from distributed import Client
 
     if not address.rpartition(":")[2].isdecimal() or ":" not in address:
@@ -169,6 +170,8 @@ def _connect(address: str) -> Client:
 
 async def _greet(address: str) -> None:
     """Dask's client waits for ever on a port that accepts the connection and then says nothing."""
+    import asyncio
+
     from distributed import Security, rpc
 
     async with rpc(address, connection_args=Security().get_connection_args("client")) as server:

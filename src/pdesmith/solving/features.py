@@ -6,23 +6,29 @@ exp(-1e9*(x - a)^2), whose argument is tame and leads a search straight to it. S
 in the problem is examined around the points where its argument is nearest to zero.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache, partial
 from itertools import combinations
 
 import numpy as np
 import sympy as sp
 from sympy.core.relational import Relational
 
-from pdesmith.data.formulas import formula, samples_of
+from pdesmith.data.formulas import Formula, formula, samples_of
 from pdesmith.language import Problem, to_function
-from pdesmith.solving.request import Array
+from pdesmith.language.numeric import atoms
+from pdesmith.numerics import Array
+from pdesmith.numerics.scatter import scatter
 
-_JITTER = np.random.default_rng(0).uniform(0.1, 0.9, 1024)  # so that no wave aliases
+_JITTER = 0.1 + 0.8 * scatter(1024)  # so that no wave aliases
 _LINE = np.concatenate([[0], (np.arange(1024) + _JITTER) / 1024, [1]])
 _CLOUD = np.concatenate([[0], *[sign * np.geomspace(1e-13, 2e-3, 150) for sign in (-1, 1)]])
 _POINTLIKE = 1e-10
 _STEEP = (sp.exp, sp.tanh, sp.sech, sp.erf, sp.erfc, sp.atan)
+
+Call = tuple[sp.Expr, sp.Expr, bool]
+"""A function call, its argument, and whether it has a kink where that is zero."""
 
 
 @dataclass
@@ -44,23 +50,36 @@ class Features:
     def add(self, places: Array, widths: Array) -> None:
         self.places, self.widths = np.append(self.places, places), np.append(self.widths, widths)
 
+    def merge(self, other: "Features") -> None:
+        self.add(other.places, other.widths)
+        self.breaks += other.breaks
+        self.rough, self.singular = self.rough or other.rough, self.singular or other.singular
+        self.unresolvable = self.unresolvable if other.unresolvable is None else other.unresolvable
+
     def missed_by(self, spacing: Array | float) -> Array:
         """Which places a grid with this spacing there could step over."""
         return np.asarray(spacing > 2 * self.widths)
 
-    def stepped_over(self, before: Array, after: Array, pace: float = 1) -> Array:
+    def stepped_over(self, before: Array, after: Array, substeps: int = 1) -> Array:
         """Which changes of value pass one of the places in too long a stride."""
         low, high, found = np.minimum(before, after), np.maximum(before, after), np.zeros(before.shape, bool)
         for place, width in zip(self.places, self.widths, strict=True):
-            found |= (low < place + width) & (place - width < high) & ((high - low) * pace > 2 * width)
+            found |= (low < place + width) & (place - width < high) & ((high - low) * substeps > 2 * width)
         return found
 
 
 def find_features(problem: Problem, accuracy: float) -> dict[str, Features]:
     """By coordinate and by field. Detail in sampled data below the relative `accuracy` is ignored."""
     features = {name: Features() for name in problem.coordinates}
-    for call, argument, is_switch in dict.fromkeys(calls(problem)):
-        _examine(problem, call, argument, is_switch, features)
+    ranges = tuple((name, *problem.domain[name]) for name in problem.coordinates)
+    every = dict.fromkeys(_all_calls(problem))
+    for call, argument, is_switch in dict.fromkeys(_along_coordinates(problem, every)):
+        if problem.jets.found_in(call):
+            examined = _examine(ranges, call, argument, is_switch, partial(formula, problem))
+        else:
+            examined = _examine_once(ranges, call, argument, is_switch)
+        for name, found in examined.items():
+            features[name].merge(found)
     for name in problem.data:
         _examine_data(problem, name, accuracy, features)
     for name, found in features.items():
@@ -70,21 +89,21 @@ def find_features(problem: Problem, accuracy: float) -> dict[str, Features]:
         if (crowded := (gaps > 1e-14 * (1 + abs(low) / (high - low))) & (gaps <= _POINTLIKE)).any():
             found.unresolvable = breaks[1:][crowded][0]
         found.breaks = list(breaks[1:][gaps > _POINTLIKE])
-    for test in set().union(
-        *(residual.atoms(Relational, sp.sign, sp.Abs, sp.Max, sp.Min) for residual in problem.residuals)
-    ):
-        for name in problem.axes if problem.unknowns.found_in(test) and not problem.jets.is_complex else ():
+    switches = [s for r in problem.residuals for s in atoms(r, Relational, sp.sign, sp.Abs, sp.Max, sp.Min)]
+    if problem.unknowns.found_in(*switches) and not problem.jets.is_complex:
+        for name in problem.axes:
             features[name].singular = True  # it switches somewhere that only the solution knows
-    return features | {name: _along_field(problem, name) for name in problem.fields}
+    return features | {name: _along_field(problem, name, every) for name in problem.fields}
 
 
-def calls(problem: Problem) -> Iterator[tuple[sp.Expr, sp.Expr, bool]]:
-    """Each call that varies with the coordinates, its argument, and whether it has a kink at zero.
+def calls(problem: Problem) -> Iterator[Call]:
+    """Those that vary with the coordinates. A field in one is taken at its initial state."""
+    return _along_coordinates(problem, _all_calls(problem))
 
-    A field in it is taken at its initial state.
-    """
+
+def _along_coordinates(problem: Problem, every: Iterable[Call]) -> Iterator[Call]:
     coordinates = set(map(sp.Symbol, (*problem.coordinates, *problem.data)))
-    for call, argument, is_switch in _all_calls(problem):
+    for call, argument, is_switch in every:
         if not problem.unknowns.found_in(call):
             yield call, argument, is_switch
         elif call.free_symbols & coordinates and not is_switch and not call.is_Pow:
@@ -94,17 +113,17 @@ def calls(problem: Problem) -> Iterator[tuple[sp.Expr, sp.Expr, bool]]:
                 yield call, argument, is_switch
 
 
-def _all_calls(problem: Problem) -> Iterator[tuple[sp.Expr, sp.Expr, bool]]:
+def _all_calls(problem: Problem) -> Iterator[Call]:
     given = list(problem.residuals)
-    start = {} if problem.steady else {sp.Symbol("t"): sp.Float(problem.domain["t"][0])}
-    given += [] if problem.steady else [state.xreplace(start) for state in problem.initial.values()]
+    if not problem.steady:
+        given += [_at(state, "t", problem.domain["t"][0]) for state in problem.initial.values()]
     for side, conditions in problem.boundary.items():
-        on_side = (
-            {sp.Symbol(side[0]): sp.Float(problem.domain[side[0]][side[1] == "+"])} if problem.is_box else {}
-        )
-        given += [condition.residual.xreplace(on_side) for condition in conditions]
+        residuals = [condition.residual for condition in conditions]
+        if problem.is_box:
+            residuals = [_at(r, side[0], problem.domain[side[0]][side[1] == "+"]) for r in residuals]
+        given += residuals
     for expression in map(problem.with_values, given):
-        for call in sorted(expression.atoms(sp.Function, sp.Pow, sp.Max, sp.Min, Relational), key=hash):
+        for call in sorted(atoms(expression, sp.Function, sp.Pow, sp.Max, sp.Min, Relational), key=hash):
             if not call.free_symbols or isinstance(call, sp.Piecewise):
                 continue
             if isinstance(call, sp.Max | sp.Min | Relational):
@@ -118,10 +137,15 @@ def _all_calls(problem: Problem) -> Iterator[tuple[sp.Expr, sp.Expr, bool]]:
                 yield from [] if call.exp.is_Integer else [(call.base, call.base, True)]
 
 
-def _along_field(problem: Problem, name: str) -> Features:
+@lru_cache(maxsize=256)
+def _at(expression: sp.Expr, coordinate: str, value: float) -> sp.Expr:
+    return expression.xreplace({sp.Symbol(coordinate): sp.Float(value)})
+
+
+def _along_field(problem: Problem, name: str, every: Iterable[Call]) -> Features:
     """Narrow ranges of a field's value in which a term changes, as a latent heat does."""
     found, symbol = Features(), sp.Symbol(name)
-    own = [item for item in dict.fromkeys(_all_calls(problem)) if item[0].free_symbols == {symbol}]
+    own = [item for item in every if item[0].free_symbols == {symbol}]
     if not own or problem.jets.is_complex or not problem.is_box:
         return found
     given = [problem.initial.get(name, sp.S.Zero)]
@@ -147,16 +171,18 @@ def _along_field(problem: Problem, name: str) -> Features:
 
 
 def _examine(
-    problem: Problem, call: sp.Expr, argument: sp.Expr, is_switch: bool, features: dict[str, Features]
-) -> None:
-    uses_data = bool(problem.jets.found_in(call))
-    used = [
-        i for i, name in enumerate(problem.coordinates) if uses_data or sp.Symbol(name) in call.free_symbols
-    ]
-    lows, highs = np.array([problem.domain[name] for name in problem.coordinates]).T
+    ranges: tuple[tuple[str, float, float], ...],
+    call: sp.Expr,
+    argument: sp.Expr,
+    is_switch: bool,
+    with_data: Callable[[sp.Expr], Formula] | None = None,
+) -> dict[str, Features]:
+    names, lows, highs = zip(*ranges, strict=True)
+    used = [i for i, name in enumerate(names) if with_data or sp.Symbol(name) in call.free_symbols]
+    features = {names[index]: Features() for index in used}
 
     def on_unit_box(expression: sp.Expr) -> Callable[[dict[int, Array]], Array]:
-        function = formula(problem, expression)
+        function = with_data(expression) if with_data else to_function(expression, names)
         return lambda point: function(
             *[lows[i] + (highs[i] - lows[i]) * point.get(i, 0.0) for i in range(len(lows))]
         )
@@ -168,7 +194,7 @@ def _examine(
         anchors = [dict.fromkeys(used, np.array(share)) for share in (0.07, 0.38, 0.61, 0.96)]
         anchors += [] if is_wave else [_nearest_zero(inner, used)]
     for index in used:
-        found, breaks = features[problem.coordinates[index]], []
+        found, breaks = features[names[index]], []
         low, length = lows[index], highs[index] - lows[index]
         for anchor in anchors:
             line, zeros = _LINE, np.zeros(0)
@@ -200,6 +226,10 @@ def _examine(
             for crossings in breaks:  # a small island must still be seen
                 gaps = np.diff(crossings)
                 found.add(low + length * crossings[1:][gaps > 1e-7], length * gaps[gaps > 1e-7] / 4)
+    return features
+
+
+_examine_once = lru_cache(maxsize=256)(_examine)  # in a sweep, most calls are the same each time
 
 
 def _nearest_zero(inner: Callable[[dict[int, Array]], Array], used: list[int]) -> dict[int, Array]:

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 import psutil
-from numpy.typing import NDArray
 
 from pdesmith.errors import InputError
+from pdesmith.numerics import Array
 from pdesmith.runs.sizes import with_unit
+from pdesmith.solving.stops import Reason, Stop
 
-Array = NDArray[Any]
 NORMS = ("max", "l2", "l1")
 DEFAULT_RTOL = 1e-4
 
@@ -58,14 +58,6 @@ def _is_positive(value: Any) -> bool:
         return False
 
 
-class OutOfBudget(Exception):
-    """The time or the memory is used up."""
-
-
-class Unsuitable(Exception):
-    """A method cannot take this problem, or cannot go further with it. The next one is tried."""
-
-
 class Budget:
     def __init__(self, request: Request) -> None:
         self.request = request
@@ -80,15 +72,17 @@ class Budget:
     def check(self) -> None:
         now = time.monotonic()
         if now - self.started > self.request.max_seconds:
-            raise OutOfBudget(f"the {self.request.max_seconds:g} s of --max-seconds ran out")
+            raise Stop(Reason.OUT_OF_TIME, limit=self.request.max_seconds)
         if now - self._looked > 0.2:
             self._looked = now
-            self.reserve(0)
+            self._require_room(0)
 
     def reserve(self, size: float) -> None:
-        """Stop now if `size` more bytes would pass the limit."""
+        """Stop now if `size` more bytes would pass the limit. A trifle is left to `check`."""
+        if size > 1e-4 * self.request.max_memory * 1e9:
+            self._require_room(size)
+
+    def _require_room(self, size: float) -> None:
         used = self._process.memory_info().rss - self._memory_before
         if used + size > self.request.max_memory * 1e9:
-            raise OutOfBudget(
-                f"going on needs more than the {with_unit(self.request.max_memory)} of --max-memory"
-            )
+            raise Stop(Reason.TOO_LARGE, limit=with_unit(self.request.max_memory))

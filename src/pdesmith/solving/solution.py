@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,12 +16,15 @@ from pdesmith.data.writing import write_netcdf, write_vtk_series
 from pdesmith.errors import InputError
 from pdesmith.language import Problem
 from pdesmith.language.equation import echo
+from pdesmith.numerics import Array
 from pdesmith.runs import FORMAT, aligned
 from pdesmith.runs.answer import Answer, stated
-from pdesmith.solving.grids.axis import open_mesh
-from pdesmith.solving.refinement import Experiment
-from pdesmith.solving.request import Array, Request
-from pdesmith.solving.stopping import INTERRUPTED
+from pdesmith.solving.controller import Best
+from pdesmith.solving.discretisations.grids.axis import open_mesh
+from pdesmith.solving.protocol import Approximation
+from pdesmith.solving.request import Request
+from pdesmith.solving.stops import Reason, Stop
+from pdesmith.solving.task import Task
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -31,28 +33,7 @@ if TYPE_CHECKING:
     from pdesmith.figures.fields import Field
 
 
-@dataclass
-class Findings:
-    """What a method has to report. The arrays have one entry for each field."""
-
-    experiments: list[Experiment]
-    errors: Array | None
-    method: str | None = None
-    reason: str | None = None
-    magnitudes: Array | None = None
-    finest: int = 1
-    """About how many unknowns lie along the best resolved axis."""
-
-
-class MeshView(NamedTuple):
-    """A mesh with straight sides, and the estimate of the error in each of its elements."""
-
-    vertices: Array
-    cells: Array
-    errors: Array
-
-
-class Solution(ABC):
+class Solution:
     """The best solution that was found, and how far it can be trusted.
 
     `status` is ``"converged"`` only if `error_estimate` meets the tolerance; otherwise `message` says
@@ -60,21 +41,23 @@ class Solution(ABC):
     Frames that no run reached hold NaN.
     """
 
-    def __init__(
-        self, problem: Problem, request: Request, findings: Findings, message: str, seconds: float
-    ) -> None:
-        self.problem, self.message = problem, message
-        self.status = "not_converged" if message else "converged"
-        self.method = findings.method
-        self.experiments = [asdict(experiment) for experiment in findings.experiments]
-        self.times = None if problem.steady else np.linspace(*problem.domain["t"], request.frames)
-        errors = (
-            None
-            if findings.errors is None
-            else dict(zip(problem.fields, findings.errors.tolist(), strict=True))
-        )
-        self.error_estimate = max(errors.values()) if errors else None
-        self._request, self._findings, self._errors, self._seconds = request, findings, errors, seconds
+    def __init__(self, task: Task, best: Best, stop: Stop | None) -> None:
+        used = best.discretisation
+        self.problem, self.times = task.problem, task.times
+        self.status, self.message = ("not_converged", str(stop)) if stop else ("converged", "")
+        if stop and used and best.estimate and best.errors is not None:
+            with np.errstate(all="ignore"):
+                is_spatial = task.excess(best.estimate.errors, best.estimate.run.magnitudes) > 1
+                self.message += used.advice(best.estimate) if is_spatial else ""
+        self.method = used.name if used else None
+        self._why = used.reason if used else None
+        self.experiments = [asdict(experiment) for experiment in best.experiments]
+        errors = None if best.errors is None else best.errors.tolist()
+        self._errors = None if errors is None else dict(zip(self.problem.fields, errors, strict=True))
+        self.error_estimate = max(errors) if errors else None
+        self._request, self._seconds, self._run = task.request, task.budget.seconds, best.run
+        self._mesh_view = best.estimate.view() if best.estimate else None
+        self._stopped_by = stop.reason if stop else None
 
     @property
     def ok(self) -> bool:
@@ -93,8 +76,9 @@ class Solution(ABC):
         if points.keys() != set(self.problem.axes):
             raise InputError(f"evaluate needs the coordinates {', '.join(self.problem.axes)}")
         at = np.broadcast_arrays(*[self._inside(axis, points[axis]) for axis in self.problem.axes])
-        values = self._scattered(self.problem.fields.index(field), [np.ravel(x) for x in at])
-        values = values.reshape(-1, *(at[0].shape if at else ()))
+        places = [np.ravel(x) for x in at]
+        values = self._values(lambda run: run.at(places), places, [at[0].size if at else 1])
+        values = values[:, self.problem.fields.index(field)].reshape(-1, *(at[0].shape if at else ()))
         return np.asarray(values[0 if self.times is None else frames])
 
     def plot(self) -> Figure:
@@ -140,7 +124,7 @@ class Solution(ABC):
             "true_error": self._true_error,
             "norm": request.norm,
             "method": self.method,
-            "reason": self._findings.reason,
+            "reason": self._why,
             "equations": list(map(str, self.problem.equations)),
             "warnings": list(self.problem.warnings),
             "seconds": self._seconds,
@@ -170,7 +154,7 @@ class Solution(ABC):
             "Method": self.method,
             "Time": f"{self._seconds:.2f} s",
         }
-        reason = [f"Why this method: {self._findings.reason}"] * bool(self.method)
+        reason = [f"Why this method: {self._why}"] if self.method else []
         return Answer(
             "solve",
             self.status,
@@ -190,26 +174,25 @@ class Solution(ABC):
     @property
     def _tolerance(self) -> float | None:
         """The error allowed, if it is one number for all fields."""
-        magnitudes = self._findings.magnitudes
-        allowed = set() if magnitudes is None else set(self._request.allowed(magnitudes).tolist())
+        allowed = set(self._request.allowed(self._run.magnitudes).tolist()) if self._run else set()
         return allowed.pop() if len(allowed) == 1 else None
 
     @property
     def _interrupted(self) -> bool:
         """Ctrl-C ended this solve, so a job of which it is one step must stop too."""
-        return self.message.startswith(INTERRUPTED)
+        return self._stopped_by is Reason.INTERRUPTED
 
     @property
     def _summary(self) -> list[str]:
         lines = [f"Not converged: {self.message}." if self.message else "Converged."]
-        if self._errors and self._findings.magnitudes is not None:
-            for (name, error), size in zip(self._errors.items(), self._findings.magnitudes, strict=True):
+        if self._errors and self._run:
+            for (name, error), size in zip(self._errors.items(), self._run.magnitudes, strict=True):
                 lines.append(
                     f"Estimated {self._request.norm} error in {name}: {error:.1e} (largest value {size:.4g})."
                 )
         if self._true_error is not None:
             lines.append(f"Largest difference from [exact]: {self._true_error:.1e}.")
-        return lines + ([f"Method {self.method}: {self._findings.reason}."] if self.method else [])
+        return lines + ([f"Method {self.method}: {self._why}."] if self.method else [])
 
     @property
     def _attributes(self) -> dict[str, Any]:
@@ -219,13 +202,14 @@ class Solution(ABC):
 
     @cached_property
     def _coordinates(self) -> dict[str, Array]:
-        count = self._request.points or _enough_points(len(self.problem.axes), self._findings.finest)
+        count = self._request.points or _enough_points(len(self.problem.axes), self._run)
         space = {axis: np.linspace(*self.problem.domain[axis], count) for axis in self.problem.axes}
         return space if self.times is None else {"t": self.times, **space}
 
     @cached_property
     def _sampled(self) -> dict[str, Array]:
-        values = self._on([self._coordinates[axis] for axis in self.problem.axes]).swapaxes(0, 1)
+        axes = [self._coordinates[axis] for axis in self.problem.axes]
+        values = self._values(lambda run: run.on(axes), np.ix_(*axes), list(map(len, axes))).swapaxes(0, 1)
         return dict(zip(self.problem.fields, values[:, 0] if self.times is None else values, strict=True))
 
     @property
@@ -249,32 +233,25 @@ class Solution(ABC):
             (float(gap[np.isfinite(gap)].max()) for gap in gaps if np.isfinite(gap).any()), default=None
         )
 
-    @abstractmethod
-    def _on(self, points: list[Array]) -> Array:
-        """On the tensor product of `points`, with shape ``(frame, field, *points)``."""
+    def _write_mesh(self, path: Path) -> None:
+        if self._run:
+            self._run.write_mesh(path, self._mesh_view)
 
-    @abstractmethod
-    def _scattered(self, field: int, points: list[Array]) -> Array:
-        """Shape ``(frame, point)``."""
-
-    def _write_mesh(self, path: Path) -> None:  # noqa: B027
-        """Only finite elements have one."""
-
-    def _mesh_view(self) -> MeshView | None:
-        return None
-
-    def _blank(self, *shape: int) -> Array:
+    def _values(
+        self, sample: Callable[[Approximation], Array], points: Sequence[Array], shape: Sequence[int]
+    ) -> Array:
+        """Shape ``(frame, field, *shape)``. The first frame is from the formulas, where they are finite."""
         problem, frames = self.problem, 1 if self.times is None else len(self.times)
-        return np.full(
-            (frames, len(problem.fields), *shape), np.nan, complex if problem.jets.is_complex else float
-        )
-
-    def _with_initial(self, values: Array, points: Sequence[Array]) -> Array:
-        """With the first frame from the formulas, wherever they have a value (sin(x)/x has none at 0)."""
-        for index, field in enumerate(self.problem.fields):
-            if self.times is not None and self.problem.time_order(field):
-                given = formula(self.problem, self.problem.initial[field])(self.times[0], *points)
-                values[0, index] = np.where(np.isfinite(given), given, values[0, index])
+        with np.errstate(all="ignore"):
+            values = sample(self._run) if self._run else np.empty((0, len(problem.fields), *shape))
+        values = values.astype(complex if problem.jets.is_complex else float, copy=False)
+        if len(values) < frames:
+            values = np.concatenate([values, np.full((frames - len(values), *values.shape[1:]), np.nan)])
+        for index, field in enumerate(problem.fields):
+            if self.times is not None and problem.time_order(field):
+                given = formula(problem, problem.initial[field])(self.times[0], *points)
+                is_known = np.isfinite(given) & (problem.is_box or np.isfinite(values[0, index]))
+                values[0, index] = np.where(is_known, given, values[0, index])
         return values
 
     def _inside(self, axis: str, values: ArrayLike) -> Array:
@@ -317,7 +294,9 @@ def check_output_size(problem: Problem, request: Request) -> None:
         )
 
 
-def _enough_points(dimension: int, finest: int) -> int:
+def _enough_points(dimension: int, run: Approximation | None) -> int:
     """Along each axis, to show the solution."""
+    counts = run.counts if run and run.counts else [1]
+    finest = max(counts) if len(counts) >= dimension else int(counts[0] ** (1 / dimension))
     fewest, most = {2: (65, 257), 3: (33, 65)}.get(dimension, (257, 4097))
     return int(np.clip(2 ** np.ceil(np.log2(finest * (4 if dimension == 1 else 1.5))) + 1, fewest, most))

@@ -6,12 +6,11 @@ growing mode that is still too small to see.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import combinations
 
 import numpy as np
 
-from pdesmith.solving.request import Array
+from pdesmith.numerics import Array
 from pdesmith.solving.system import Jet, System
 
 Slopes = Sequence[Mapping[Jet, Array]]
@@ -28,26 +27,22 @@ class Dispersion:
     """Of the equations linearised about the initial state."""
 
     ill_posed: str | None = None
+    """If it is: nothing, or the words that say where."""
     growth: float = 0.0
-    unstable_up_to: Array | None = None
+    unstable_up_to: tuple[float, ...] = ()
     """Along each axis, the largest wavenumber that clearly outgrows the longest waves."""
     is_dissipative: bool = False
     """Whatever changes very fast dies out, instead of oscillating."""
 
 
-def ill_posedness(system: System) -> str | None:
-    return dispersion(system).ill_posed
-
-
-@lru_cache(maxsize=1)
 def dispersion(system: System) -> Dispersion:
     if system.problem.steady:
         return Dispersion()
     slopes = [system.frozen_slopes(residual) for residual in system.residuals]
-    varies = any(np.ptp(slope) for terms in slopes for slope in terms.values())
+    varies = any((slope != slope[0]).any() for terms in slopes for slope in terms.values())
     points = slice(None, None, 64 if not varies else 1 if len(system.fields) == 1 else 4)
     slopes = [{jet: slope[points] for jet, slope in terms.items()} for terms in slopes]
-    unit, duration = np.eye(len(system.axes)), np.ptp(system.problem.domain["t"])
+    unit, duration = np.eye(len(system.axes)), system.duration
     directions = [*unit, *[a + sign * b for a, b in combinations(unit, 2) for sign in (1, -1)]] or [
         np.zeros(0)
     ]
@@ -61,17 +56,13 @@ def dispersion(system: System) -> Dispersion:
                 f"{a} = {x[points][runaway][0]:.3g}"
                 for a, x in zip(system.axes, system.scattered, strict=True)
             )
-            return Dispersion(
-                f"the problem is ill-posed{'' if runaway.all() else f' near {place}'}: ever shorter waves "
-                "grow ever faster, as in backward diffusion; check the sign of the highest derivative, and "
-                "for a condition at the final time, let t run backwards from it"
-            )
+            return Dispersion("" if runaway.all() else f" near {place}")
         outgrowing = ((fastest - fastest[0]) * duration > 2).any(axis=1)
         if _is_band(outgrowing, fastest, rates):
             reach = np.maximum(reach, abs(waves[outgrowing]).max(axis=0, initial=0))
         growth = max(growth, fastest.max())
         is_dissipative &= bool(((abs(rates) * duration < 1e5) | (abs(rates.imag) < -1e3 * rates.real)).all())
-    return Dispersion(None, growth, reach, is_dissipative)
+    return Dispersion(None, growth, tuple(reach), is_dissipative)
 
 
 def _is_band(outgrowing: Array, fastest: Array, rates: Array) -> bool:
@@ -100,7 +91,8 @@ def wave_rates(system: System, slopes: Slopes, waves: Array) -> Array:
             symbols[:, :, index, (variables + leading).index(jet[:2])] += np.outer(factor, slope)
     drive, inertia = symbols[..., :count], symbols[..., count:]
     if symbols.shape[-1] == 2:
-        return np.nan_to_num(-drive[..., 0] / inertia[..., 0], posinf=0, neginf=0)
+        single = -drive[..., 0] / inertia[..., 0]
+        return np.where(np.isfinite(single), single, 0)
     # Solving for the leading terms also eliminates the fields that have no time derivative.
     singular = ~(abs(np.linalg.det(inertia)) > 0)
     inertia[singular], drive[singular] = np.eye(len(leading)), 0

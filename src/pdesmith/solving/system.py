@@ -1,6 +1,6 @@
-"""A problem as the numerics see it: numbers for parameters, and its structure worked out once."""
+"""A problem as the numerics see it: its structure, worked out once, with parameters left as symbols."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
@@ -10,9 +10,13 @@ import sympy as sp
 from pdesmith.data.formulas import Formula, formula, sampled_function
 from pdesmith.errors import InputError
 from pdesmith.language import Problem, Program
-from pdesmith.solving.request import Array
+from pdesmith.language.numeric import atoms
+from pdesmith.numerics import Array
+from pdesmith.numerics.scatter import scatter
 
+Compiled = Callable[..., list[Any]]
 TIME = sp.Symbol("t")
+_SCATTER = np.linspace(0.004, 0.993, 64)[scatter(3, 64).argsort()]
 
 
 class Jet(NamedTuple):
@@ -26,14 +30,17 @@ class Jet(NamedTuple):
 class System:
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        self.fields, self.axes, self.residuals = problem.fields, problem.axes, problem.residuals
+        self.fields, self.axes = problem.fields, problem.axes
+        self.residuals = [problem.with_constants(equation.residual) for equation in problem.equations]
         self.ranges = [problem.domain[axis] for axis in self.axes]
         self.lengths = np.array([high - low for low, high in self.ranges])
         self.start = problem.domain.get("t", (0.0,))[0]
+        self.duration = problem.domain.get("t", (0.0, 1.0))[1] - self.start
         self.dtype = complex if problem.jets.is_complex else float
         self.rates = [problem.time_order(field) for field in self.fields]
         self.jets = cache(self._jets)
         self.slopes = cache(self._slopes)
+        self.frozen_slopes = cache(self._frozen_slopes)
         self._initial = cache(self._initial_formula)
 
     def _jets(self, expression: sp.Expr) -> dict[sp.Symbol, Jet]:
@@ -46,21 +53,12 @@ class System:
 
     def _slopes(self, expression: sp.Expr) -> list[sp.Expr]:
         """The derivative with respect to each of `jets`; for a complex field, its holomorphic part."""
-        slope = self.problem.jets.slope
-        if self.dtype is complex and expression.has(sp.Abs, sp.conjugate, sp.re, sp.im, sp.arg, sp.sign):
-            return [
-                (slope(expression, s) - sp.I * slope(expression, s, sp.I)) / 2 for s in self.jets(expression)
-            ]
-        return [slope(expression, symbol) for symbol in self.jets(expression)]
+        return self.problem.jets.slopes(expression, self.jets(expression))
 
     def is_linear(self, expression: sp.Expr) -> bool:
-        holomorphic = not any(
-            self.jets(part) for part in expression.atoms(sp.conjugate, sp.re, sp.im, sp.sign)
-        )
-        switches = any(
-            self.jets(test) for choice in expression.atoms(sp.Piecewise) for _, test in choice.args
-        )
-        return holomorphic and not switches and not any(map(self.jets, self.slopes(expression)))
+        awkward = atoms(expression, sp.conjugate, sp.re, sp.im, sp.sign)
+        tests = [test for choice in atoms(expression, sp.Piecewise) for _, test in choice.args]
+        return not self.problem.unknowns.found_in(*awkward, *tests, *self.slopes(expression))
 
     @cached_property
     def orders(self) -> Array:
@@ -103,19 +101,34 @@ class System:
     @cached_property
     def _coupling(self) -> Array:
         count = len(self.fields)
-        sizes, duration = np.zeros((count, count)), np.ptp(self.problem.domain.get("t", (0, 1)))
+        sizes = np.zeros((count, count))
         for index, residual in enumerate(self.residuals if count > 1 else ()):
             for jet, slope in self.frozen_slopes(residual).items():
                 sizes[index, jet.field] += (
-                    abs(slope).mean() / (self.lengths**jet.orders).prod() / duration**jet.rate
+                    abs(slope).mean() / (self.lengths**jet.orders).prod() / self.duration**jet.rate
                 )
         own = sizes.diagonal()[:, None]
         return np.asarray((1 - np.eye(count)) * sizes / np.where(own > 0, own, np.inf))
 
     def compile(
         self, expressions: Sequence[sp.Expr], symbols: Sequence[sp.Symbol], mesh: Sequence[Array]
-    ) -> "Compiled":
-        return Compiled(self, expressions, symbols, mesh)
+    ) -> Compiled:
+        """Expressions on a fixed mesh, as a function of time and of the values of `symbols`."""
+        problem = self.problem
+        fixed: dict[sp.Symbol, Any] = dict(zip(map(sp.Symbol, self.axes), mesh, strict=True))
+        fixed |= problem.constants
+        found = problem.jets.found_in(*expressions) if problem.data else {}
+        data = {
+            s: sampled_function(problem, *parts) for s, parts in found.items() if parts[0] in problem.data
+        }
+        if problem.steady or not data:
+            return Program(expressions, [TIME, *symbols], fixed | {s: f(*mesh) for s, f in data.items()})
+        program = Program(expressions, [TIME, *symbols, *data], fixed)
+        return lambda time, *values: program(time, *values, *[f(time, *mesh) for f in data.values()])
+
+    def value(self, constant: sp.Expr) -> complex:
+        """Of an expression in the parameters alone."""
+        return complex(Program([constant], [], self.problem.constants)()[0])
 
     def initial(self, jet: Jet, mesh: Sequence[Array]) -> Array:
         """The initial values, or those of a space derivative, on a mesh; zero where none are given."""
@@ -140,44 +153,14 @@ class System:
     @cached_property
     def scattered(self) -> list[Array]:
         """A few points spread over the box, as one array for each axis."""
-        random = np.random.default_rng(0)
-        return [
-            low + (high - low) * random.permutation(np.linspace(0.004, 0.993, 64))
-            for low, high in self.ranges
-        ]
+        return [low + (high - low) * at for (low, high), at in zip(self.ranges, _SCATTER, strict=False)]
 
-    def frozen_slopes(self, expression: sp.Expr) -> dict[Jet, Array]:
+    def _frozen_slopes(self, expression: sp.Expr) -> dict[Jet, Array]:
         """The coefficients of the linearisation about the initial state, at the `scattered` points."""
         jets, slopes = self.jets(expression), self.slopes(expression)
         used = [symbol for symbol in jets if any(symbol in slope.free_symbols for slope in slopes)]
         state = [self.initial(jets[symbol], self.scattered) for symbol in used]
         with np.errstate(all="ignore"):
             values = self.compile(slopes, used, self.scattered)(self.start, *state)
-        return {jet: np.nan_to_num(v + np.zeros(64)) for jet, v in zip(jets.values(), values, strict=True)}
-
-
-class Compiled:
-    """Expressions on a fixed mesh, as a function of time and of the values of `symbols`."""
-
-    def __init__(
-        self,
-        system: System,
-        expressions: Sequence[sp.Expr],
-        symbols: Sequence[sp.Symbol],
-        mesh: Sequence[Array],
-    ) -> None:
-        problem, self._mesh = system.problem, mesh
-        fixed: dict[sp.Symbol, Any] = dict(zip(map(sp.Symbol, system.axes), mesh, strict=True))
-        found = problem.jets.found_in(*expressions) if problem.data else {}
-        data = {
-            s: sampled_function(problem, *parts) for s, parts in found.items() if parts[0] in problem.data
-        }
-        if problem.steady:
-            fixed |= {symbol: function(*mesh) for symbol, function in data.items()}
-        self._data = {symbol: function for symbol, function in data.items() if symbol not in fixed}
-        self._program = Program(expressions, [TIME, *symbols, *self._data], fixed)
-
-    def __call__(self, time: Any, *values: Array) -> list[Any]:
-        return self._program(
-            time, *values, *[function(time, *self._mesh) for function in self._data.values()]
-        )
+        finite = (v if np.isfinite(v).all() else np.nan_to_num(v) for v in values)
+        return {jet: v + np.zeros(64) for jet, v in zip(jets.values(), finite, strict=True)}

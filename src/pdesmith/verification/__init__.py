@@ -2,10 +2,10 @@
 
 from pdesmith.verification.cases import Inputs, Name, inputs_of, written_case
 from pdesmith.verification.child import Array
-from pdesmith.verification.outputs import Crash, Fatal, Output
+from pdesmith.verification.outputs import Crash, Fatal, Output, Timeout
 from pdesmith.verification.sandbox import Sandbox, bubblewrap_works
 from pdesmith.verification.solver import Solver
-from pdesmith.verification.verdict import Finding, Run, Verdict
+from pdesmith.verification.verdict import Finding, SolverRun, Verdict
 from pdesmith.verification.verifying import Demands, verify
 
 __all__ = [
@@ -17,9 +17,10 @@ __all__ = [
     "Inputs",
     "Name",
     "Output",
-    "Run",
     "Sandbox",
     "Solver",
+    "SolverRun",
+    "Timeout",
     "Verdict",
     "bubblewrap_works",
     "inputs_of",

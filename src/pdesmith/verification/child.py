@@ -63,7 +63,7 @@ def _read(line: socket.socket, size: int, limit: int = MAX_MESSAGE) -> bytearray
     return buffer
 
 
-class Domain(dict[str, tuple[float, float]]):
+class CaseDomain(dict[str, tuple[float, float]]):
     """The ranges in space. A loop sees only those, but ``domain["t"]`` answers too."""
 
     span: tuple[float, float] | None = None
@@ -79,7 +79,7 @@ class Case:
     """What ``solve(case)`` receives."""
 
     n: int
-    domain: Domain
+    domain: CaseDomain
     times: Array | None
     parameters: dict[str, Any]
     definitions: dict[str, Function]
@@ -98,7 +98,7 @@ class _Points:
 class Input:
     """One function of a case. Asked again and again for the same points, it gets a table in time."""
 
-    def __init__(self, ask: Ask, name: list[str], domain: Domain, moments: set[float]) -> None:
+    def __init__(self, ask: Ask, name: list[str], domain: CaseDomain, moments: set[float]) -> None:
         self._ask, self._name, self._moments = ask, name, moments
         self._span = None if name[0] == "initial" else domain.span
         self._arguments = ["t", *domain] if self._span else list(domain)
@@ -138,7 +138,7 @@ class Input:
 def build_case(outline: Mapping[str, Any], ask: Ask, moments: set[float]) -> Case:
     """`moments` collects the times at which the solver reads its inputs."""
     times = outline["times"] and np.array(outline["times"])
-    domain = Domain({axis: tuple(ends) for axis, ends in outline["domain"].items()})
+    domain = CaseDomain({axis: tuple(ends) for axis, ends in outline["domain"].items()})
     domain.span = outline["times"] and (outline["times"][0], outline["times"][-1])
     parameters = {name: complex(re, im) if im else re for name, (re, im) in outline["parameters"].items()}
     case = Case(outline["n"], domain, times, parameters, {}, {}, {}, {})

@@ -2,46 +2,48 @@
 
 from pdesmith.verification import rates, readings
 from pdesmith.verification.diagnosis import diagnose
-from pdesmith.verification.ladder import CHEAP_SECONDS, PATIENT_SECONDS, Ladder
 from pdesmith.verification.readings import Reading
+from pdesmith.verification.refinement import CHEAP_WORK, PATIENT_WORK, Refinement
 from pdesmith.verification.verdict import Finding, Verdict
 
 _FINE_ENOUGH_FOR_ANY_STEP = 512
 
 
 class Examination:
-    def __init__(self, ladder: Ladder, demand: float | None) -> None:
-        self.ladder, self.study, self.demand = ladder, ladder.study, demand
-        self.reading = Reading.UNCLEAR
+    def __init__(self, refinement: Refinement, demand: float | None, patience: float) -> None:
+        """`patience` is the work allowed for a run that could still change the verdict."""
+        self.refinement, self.study, self.demand = refinement, refinement.study, demand
+        self.patience, self.reading = patience, Reading.UNCLEAR
         self.bound = float("inf")
 
     def advance(self, top: int) -> None:
         """Refine for as long as that could change the verdict, but not beyond `top`."""
-        while self.ladder.n < top and self._climb():
-            if not self.ladder.crashes:
+        while self.refinement.n < top and self._refine():
+            if not self.refinement.crashes:
                 self._read()
 
     @property
     def is_held_by_frames(self) -> bool:
         """Whether the output times, not the cells, have so far set the solver's step, and that matters."""
-        is_open = self.reading in (Reading.UNCLEAR, Reading.STALLED) and not self.ladder.crashes
+        is_open = self.reading in (Reading.UNCLEAR, Reading.STALLED) and not self.refinement.crashes
         return is_open and bool(self.study.levels) and self.study.steps_by_frames
 
     def verdict(self) -> Verdict:
-        ladder, study = self.ladder, self.study
-        self.advance(ladder.rungs.top)
-        crashes = ladder.findings()
-        if self.reading is Reading.RIGHT and ladder.has_outgrown_limits:
+        refinement, study = self.refinement, self.study
+        self.advance(refinement.sizes.top)
+        crashes = refinement.findings()
+        if self.reading is Reading.RIGHT and refinement.has_outgrown_limits:
             crashes = []  # on a grid that the verdict does not need
         if self.reading in (Reading.WRONG, Reading.STALLED):
             return self._failure(crashes)
-        might_recover = (
-            ladder.is_out_of_time and ladder.n < ladder.rungs.convincing and len(ladder.crashes) < 3
-        )
+        is_early = refinement.n < refinement.sizes.convincing or len(refinement.crashes) < 3
+        might_recover = refinement.is_out_of_time and is_early
         if crashes and not might_recover:
             return Verdict("failed", "the solver gives no usable result", findings=tuple(crashes))
         if self.reading is Reading.UNCLEAR:
             return self._unclear("the limit of the error is not clear yet")
+        if refinement.is_out_of_time:
+            return self._unclear("the solver converges to the right solution so far")
         order, holds = self._order(), self._order_holds(is_last_word=True)
         if holds is None:
             return self._unclear("the solver converges to the right solution, but its order has not settled")
@@ -55,30 +57,32 @@ class Examination:
         )
         return Verdict("passed", message, order)
 
-    def _climb(self) -> bool:
-        ladder, rungs, study = self.ladder, self.ladder.rungs, self.study
-        if ladder.crashes:
-            is_unstable = len(ladder.crashes) > 1 and ladder.has_worked
-            return self.reading is Reading.UNCLEAR and not is_unstable and ladder.climb(rungs.patient // 2)
+    def _refine(self) -> bool:
+        refinement, sizes, study = self.refinement, self.refinement.sizes, self.study
+        if refinement.crashes:
+            is_unstable = len(refinement.crashes) > 1 and refinement.has_worked
+            return (
+                self.reading is Reading.UNCLEAR and not is_unstable and refinement.refine(sizes.patient // 2)
+            )
         if self.reading is Reading.UNCLEAR:
-            return ladder.climb(rungs.top)
+            return refinement.refine(sizes.top)
         if self.reading is Reading.STALLED:
-            if ladder.n >= rungs.patient:
-                return ladder.climb(rungs.top, CHEAP_SECONDS)
-            return ladder.climb(rungs.patient, PATIENT_SECONDS * (4 if study.steps_by_frames else 1))
+            if refinement.n >= sizes.patient:
+                return refinement.refine(sizes.top, CHEAP_WORK)
+            return refinement.refine(sizes.patient, self.patience * (4 if study.steps_by_frames else 1))
         if self.reading is Reading.WRONG:  # finer grids only sharpen the diagnosis
             worst = max(study.limits().values(), key=lambda limit: limit.size)
-            return worst.doubt > 0.05 * worst.size and ladder.climb(rungs.patient, PATIENT_SECONDS / 2)
+            return worst.doubt > 0.05 * worst.size and refinement.refine(sizes.patient, PATIENT_WORK / 2)
         if self._order_holds(is_last_word=False) is None:
-            return ladder.climb(rungs.top, 2 * PATIENT_SECONDS)
+            return refinement.refine(sizes.top, 2 * self.patience)
         # A very weak term shows only in a limit that is known better than a pass demands.
         has_weak_term = min(study.trial.tolerances.values()) < 4 * readings.FLOOR
-        top = rungs.top if has_weak_term and self.bound > readings.FLOOR / 2 else rungs.stress
-        return study.last.error > readings.FLOOR and ladder.climb(top, CHEAP_SECONDS)
+        top = sizes.top if has_weak_term and self.bound > readings.FLOOR / 2 else sizes.stress
+        return study.last.error > readings.FLOOR and refinement.refine(top, CHEAP_WORK)
 
     def _read(self) -> None:
         study = self.study
-        reading = readings.read(study, self.ladder.rungs.convincing)
+        reading = readings.read(study, self.refinement.sizes.convincing)
         if reading is Reading.RIGHT:
             self.reading, self.bound = reading, readings.bound(study)
         elif self.reading is Reading.RIGHT and reading is not Reading.WRONG:
@@ -103,17 +107,19 @@ class Examination:
         holds = rates.meets(*self._orders(), self.demand, is_last_word)
         # Steps that must fit the output times halve unevenly until there are many of them.
         is_early = self.study.steps_per_frame < 8 and not is_last_word
-        is_coarse = self.ladder.n < self.ladder.rungs.convincing
+        is_coarse = self.refinement.n < self.refinement.sizes.convincing
         return None if holds is False and (is_early or is_coarse) else holds
 
     def _failure(self, crashes: list[Finding]) -> Verdict:
         study, diagnosis = self.study, diagnose(self.study)
         is_gross = study.last.error > 0.3 or any(cause.kind != "equation" for cause in diagnosis.causes)
-        if self.reading is Reading.STALLED and not is_gross and not crashes:
-            if study.steps_by_frames and study.last.output.n < _FINE_ENOUGH_FOR_ANY_STEP:
-                return self._unclear("the solver still takes one step from each output time to the next")
-            if self.ladder.is_out_of_time and not diagnosis.causes:
-                return self._unclear("the error has stopped falling, and no cause is found")
+        if self.reading is Reading.STALLED and self.refinement.is_out_of_time:
+            is_coarse = study.last.output.n < self.refinement.sizes.convincing or study.steps_by_frames
+            if is_coarse or not diagnosis.causes:
+                return self._unclear("the error has stopped falling, perhaps only on coarse grids")
+        is_step_long = study.steps_by_frames and study.last.output.n < _FINE_ENOUGH_FOR_ANY_STEP
+        if self.reading is Reading.STALLED and is_step_long and not is_gross and not crashes:
+            return self._unclear("the solver still takes one step from each output time to the next")
         message = f"the output does not converge to the solution; its error is {study.last.error:.1e}"
         findings = (*diagnosis.findings, *crashes)
         return Verdict("failed", f"{message} at n = {study.last.output.n}", self._order(), findings)
@@ -121,5 +127,5 @@ class Examination:
     def _unclear(self, why: str) -> Verdict:
         if self.study.levels:
             why += f"; the error is {self.study.last.error:.1e} at n = {self.study.last.output.n}"
-        end = "would not end within --max-seconds" if self.ladder.is_out_of_time else "costs too much"
+        end = "would not end within --max-seconds" if self.refinement.is_out_of_time else "costs too much"
         return Verdict("inconclusive", f"{why}, and a finer grid {end}")

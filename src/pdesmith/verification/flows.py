@@ -10,7 +10,7 @@ from pdesmith.verification.waves import Waves
 
 
 @dataclass(frozen=True)
-class Flow:
+class DivergenceConstraint:
     """A constraint such as ``u_x + v_y = 0``: each of its terms as (coefficient, field, subscript)."""
 
     pressure: str
@@ -35,7 +35,7 @@ class Flow:
         return replace(waves, heights={**waves.heights, **heights}, phases=0 * waves.phases)
 
 
-def flow_of(problem: Problem) -> Flow | None:
+def flow_of(problem: Problem) -> DivergenceConstraint | None:
     for pressure in problem.constraints:
         residual = problem.residuals[problem.fields.index(pressure)]
         found = problem.unknowns.found_in(residual)
@@ -43,7 +43,9 @@ def flow_of(problem: Problem) -> Flow | None:
         is_homogeneous = residual.xreplace(dict.fromkeys(found, 0)) == 0
         is_spatial = all(subscript and "t" not in subscript for _, subscript in found.values())
         if is_homogeneous and is_spatial and all(slope.is_number for slope in slopes):
-            flow = Flow(pressure, [(complex(c), *jet) for c, jet in zip(slopes, found.values(), strict=True)])
+            flow = DivergenceConstraint(
+                pressure, [(complex(c), *jet) for c, jet in zip(slopes, found.values(), strict=True)]
+            )
             if len(flow.components) > 1:
                 return flow
     return None

@@ -122,7 +122,7 @@ class _Designer:
 
     def _in_range(self, waves: Waves, speed: float) -> Waves:
         """For now the waves swing fully over the problem's whole span."""
-        waves = waves.at_pace(_SWING / (self.span or 1))
+        waves = waves.with_frequency(_SWING / (self.span or 1))
         waves, fields = self.flow.imposed_on(waves) if self.flow else waves, self.problem.fields
         values = waves.jets([(field, "") for field in fields], self.points)
         reach = {field: abs(row).max() for field, row in zip(fields, values, strict=True)}
@@ -169,7 +169,7 @@ class _Designer:
             rate /= 3
         # Terms without derivatives may make errors grow, so they never get more than a few lifetimes.
         duration = min(self.span * min(self.lifetimes, 1), self.lifetimes / rate, 4 / growth)
-        return waves.at_pace(np.clip(rate * duration, _SWING / 2, _SWING) / duration), duration
+        return waves.with_frequency(np.clip(rate * duration, _SWING / 2, _SWING) / duration), duration
 
     def _rate(self, changes: Array, against: Array) -> float:
         """The frequency at which the highest time derivative is as large as the terms `against`."""

@@ -2,8 +2,8 @@
 
 from enum import Enum, auto
 
+from pdesmith.numerics.extrapolation import Limit, rms
 from pdesmith.verification.diagnosis import diagnose, equation, sides, spurious, timing
-from pdesmith.verification.extrapolation import Limit, rms
 from pdesmith.verification.study import Study
 
 FLOOR = 2e-5

@@ -7,16 +7,18 @@ import numpy as np
 
 from pdesmith.errors import PdesmithError
 from pdesmith.language import Problem
-from pdesmith.runs import emit, muted
+from pdesmith.runs import emit, listening, muted
 from pdesmith.solving import Request, Solution, solve
+from pdesmith.solving.stops import MEMORY_LIMIT, TIME_LIMIT
 from pdesmith.verification.child import Array
-from pdesmith.weakform.grid import Axis, along
+from pdesmith.verification.work import WorkLimit
+from pdesmith.weakform.grid import GridAxis, along
 
 FRAMES = 33
 
 
 @dataclass(frozen=True)
-class Reference:
+class ReferenceSolution:
     problem: Problem
     solution: Solution
     blur: float
@@ -27,7 +29,7 @@ class Reference:
         values = self.solution.evaluate(field, **dict(zip(axes, np.ix_(*inside), strict=True)))
         if times is None or self.solution.times is None:
             return np.asarray(values)
-        return along(Axis("t", self.solution.times).interpolation(times, 6), values, 0)
+        return along(GridAxis("t", self.solution.times).interpolation(times, 6), values, 0)
 
     def samples(self, field: str) -> Array:
         count = round(2000 ** (1 / max(len(self.problem.axes), 1)))
@@ -35,28 +37,39 @@ class Reference:
         return self.truth(field, self.solution.times, nodes)
 
 
+@dataclass(frozen=True)
+class NoReference:
+    reason: str
+    is_out_of_time: bool = False
+
+
 def reference_for(
-    problem: Problem, rtol: float, roughest: float, norm: str, seconds: float
-) -> Reference | str:
-    """The solution to `rtol`, or failing that to `roughest`; or the reason why there is none."""
+    problem: Problem, rtol: float, roughest: float, norm: str, work: float, seconds: float
+) -> ReferenceSolution | NoReference:
+    """The solution to `rtol`, or to `roughest` if `work` allows no better. `seconds` is the clock's limit."""
     emit("progress", "Solving the problem for comparison")
+    limit = WorkLimit(work)
     try:
-        with muted():
+        with muted(), listening(limit):
             solution = solve(problem, Request(rtol=rtol, norm=norm, frames=FRAMES, max_seconds=seconds))
     except PdesmithError as error:
-        return str(error)
+        return NoReference(str(error))
     if solution._interrupted:
         raise KeyboardInterrupt
     if solution.ok:
-        return Reference(problem, solution, rtol)
+        return ReferenceSolution(problem, solution, rtol)
+    if solution._stopped_by in TIME_LIMIT and not limit.is_reached:  # how far it got depends on the machine
+        return NoReference(
+            f"time ran out, for it does not converge within {seconds:g} s", is_out_of_time=True
+        )
     if solution.error_estimate is not None:
-        reference = Reference(problem, solution, roughest)
+        reference = ReferenceSolution(problem, solution, roughest)
         least = np.min([abs(reference.samples(field)).max() for field in problem.fields])
         if solution.error_estimate <= roughest * least:
             return replace(reference, blur=max(rtol, solution.error_estimate / least))
     # These flags are solve's own. The user never gave them, and verify's of the same names would not help.
-    if "--max-seconds" in solution.message:
-        return f"it does not converge within {seconds:g} s"
-    if "--max-memory" in solution.message:
-        return f"it does not converge within {Request.max_memory:g} GB"
-    return solution.message
+    if limit.is_reached:
+        return NoReference("it needs more work than a comparison is given")
+    if solution._stopped_by in MEMORY_LIMIT:
+        return NoReference(f"it does not converge within {Request.max_memory:g} GB")
+    return NoReference(solution.message)

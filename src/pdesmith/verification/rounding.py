@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from pdesmith.numerics.extrapolation import Limit, extrapolate, rms
 from pdesmith.verification.child import Array
-from pdesmith.verification.extrapolation import Limit, extrapolate, rms
-from pdesmith.weakform.grid import Axis, along
+from pdesmith.weakform.grid import GridAxis, along
 
 
 @dataclass(frozen=True)
@@ -34,14 +34,14 @@ def may_round(times: Array, step: float) -> bool:
 def retimed(error: Array, reached: Array, times: Array) -> Array:
     """An error that is known at the times reached, moved to those asked for if they are near."""
     is_near = abs(reached - times).max() < 0.4 * (times[1] - times[0])
-    return along(Axis("t", reached).interpolation(times, 4), error, 0) if is_near else error
+    return along(GridAxis("t", reached).interpolation(times, 4), error, 0) if is_near else error
 
 
 def despite_rounding(
     errors: Sequence[Array], cells: Sequence[float], steps: Sequence[float], times: Array, expected: Array
 ) -> Outlook:
     """Undoes the usual ways to round, and sets aside what still looks like rounding after that."""
-    clock, span = Axis("t", times), np.ptp(times)
+    clock, span = GridAxis("t", times), np.ptp(times)
     versions = [errors]
     if np.isfinite(steps[-3:]).all():
         for stages, whole, is_cumulative in product((1, 2), (np.round, np.floor, np.ceil), (False, True)):

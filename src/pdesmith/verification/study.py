@@ -8,13 +8,13 @@ import numpy as np
 import sympy as sp
 
 from pdesmith.language import Problem
+from pdesmith.numerics.extrapolation import Limit, extrapolate, rms
 from pdesmith.verification.child import Array
-from pdesmith.verification.extrapolation import Limit, extrapolate, rms
 from pdesmith.verification.outputs import BlowUp, Output
 from pdesmith.verification.rounding import Outlook, despite_rounding, may_round, retimed
-from pdesmith.verification.trials import Trial
+from pdesmith.verification.trials import StudyCase
 from pdesmith.verification.verdict import ErrorMap
-from pdesmith.weakform.grid import Axis, Grid, along
+from pdesmith.weakform.grid import Grid, GridAxis, along
 
 _COMMON_NODES = (1, 129, 49, 25)
 _BLOWN_UP = 1e6
@@ -36,13 +36,13 @@ class Level:
 
 
 class Study:
-    def __init__(self, trial: Trial) -> None:
+    def __init__(self, trial: StudyCase) -> None:
         self.trial, self.problem, self.times = trial, trial.problem, trial.inputs.times
         inset = 0.007 if trial.is_rough else 0.0
         places = np.linspace(inset, 1 - inset, _COMMON_NODES[len(self.problem.axes)] * trial.detail)
         self.nodes = [np.interp(places, (0, 1), self.problem.domain[axis]) for axis in self.problem.axes]
         rows = self.nodes if self.times is None else [self.times, *self.nodes]
-        self.grid = Grid(*map(Axis, self.problem.coordinates, rows))
+        self.grid = Grid(*map(GridAxis, self.problem.coordinates, rows))
         self.levels: list[Level] = []
         self._outlooks: dict[int, dict[str, Outlook]] = {}
 
@@ -153,7 +153,7 @@ class Study:
             own[0] = 0  # nothing says what such a field is at the start
         common, first = own, self.times is not None
         for position, (row, points) in enumerate(zip(output.nodes, self.nodes, strict=True), start=first):
-            common = along(Axis("", row).interpolation(points, 4), common, position)
+            common = along(GridAxis("", row).interpolation(points, 4), common, position)
         if self.times is not None and output.times is not None and not self.trial.is_rough:
             common = retimed(common, output.times, self.times)
         if _floats(self.problem, field):

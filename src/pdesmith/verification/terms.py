@@ -11,7 +11,7 @@ MAX_TERMS = 16
 
 
 @dataclass(frozen=True)
-class Term:
+class EquationTerm:
     """``coefficient * body``, standing on the left (`side` 1) or the right (`side` -1) of its equation."""
 
     coefficient: complex
@@ -25,7 +25,7 @@ class Term:
         return self.side * as_number(self.coefficient) * self.body
 
 
-def terms_of(problem: Problem, equation: Equation) -> list[Term]:
+def terms_of(problem: Problem, equation: Equation) -> list[EquationTerm]:
     """Multiplied out, in subscripts; or as written, where that would give too many."""
     expand = problem.jets.expand
     sides = [problem.with_values(side) for side in (equation.left, equation.right)]
@@ -44,7 +44,7 @@ def terms_of(problem: Problem, equation: Equation) -> list[Term]:
             number, varying = factor, sp.S.One
         if complex(number):
             name = to_text(core if core != 1 else varying, 4)
-            terms.append(Term(complex(number), varying * core, places[core], name))
+            terms.append(EquationTerm(complex(number), varying * core, places[core], name))
     return terms
 
 

@@ -13,7 +13,7 @@ from pdesmith.language import Problem, to_text
 from pdesmith.verification.cases import FRAMES, Inputs, Name, in_chunks, inputs_of, written_case
 from pdesmith.verification.child import Array, Function
 from pdesmith.verification.manufacturing import LEAST_SHARE, CannotManufacture, Design
-from pdesmith.verification.reference import Reference, reference_for
+from pdesmith.verification.reference import ReferenceSolution, reference_for
 from pdesmith.verification.waves import evaluator
 
 Truth = Callable[[str, Array | None, Sequence[Array]], Array]
@@ -25,7 +25,7 @@ _OFF_AXIS = 1e-4
 
 
 @dataclass(frozen=True)
-class Trial:
+class StudyCase:
     name: str
     inputs: Inputs
     truth: Truth | None
@@ -42,7 +42,7 @@ class Trial:
         return self.inputs.problem
 
 
-def manufactured(problem: Problem, design: Design, frames: int) -> Trial:
+def manufactured(problem: Problem, design: Design, frames: int) -> StudyCase:
     """The waves are the solution, because the source and the data are made to fit them."""
     waves = design.waves
 
@@ -63,10 +63,10 @@ def manufactured(problem: Problem, design: Design, frames: int) -> Trial:
     if problem.steady:  # the first guess must not be the answer
         guesses = {k: f for k, f in written_case(problem).functions.items() if k[0] == "initial"}
         inputs = replace(inputs, functions={**inputs.functions, **guesses})
-    return Trial("manufactured", inputs, truth, _tolerances(problem, design), detail=design.detail)
+    return StudyCase("manufactured", inputs, truth, _tolerances(problem, design), detail=design.detail)
 
 
-def varied(problem: Problem, design: Design, frames: int, seconds: float) -> Trial:
+def varied(problem: Problem, design: Design, frames: int, max_seconds: float) -> StudyCase:
     """The waves give only the initial and boundary data, and `solve` gives the answer."""
     try:
         changed = _with_waves(problem, design)
@@ -74,17 +74,17 @@ def varied(problem: Problem, design: Design, frames: int, seconds: float) -> Tri
         raise CannotManufacture(f"varied data does not suit this problem: {error}") from None
     tolerances = _tolerances(problem, design)
     least = min(tolerances.values())
-    reference = reference_for(changed, least / 30, least / 5, "l2", seconds)
-    if not isinstance(reference, Reference):
-        raise CannotManufacture(f"solve gives no answer to compare with on varied data: {reference}")
+    reference = reference_for(changed, least / 30, least / 5, "l2", max_seconds / 4, max_seconds / 2)
+    if not isinstance(reference, ReferenceSolution):
+        raise CannotManufacture(f"solve gives no answer to compare with on varied data: {reference.reason}")
     inputs = written_case(changed, _times(problem, design, frames))
-    return Trial("varied", inputs, reference.truth, tolerances, reference.blur, detail=design.detail)
+    return StudyCase("varied", inputs, reference.truth, tolerances, reference.blur, detail=design.detail)
 
 
-def as_written(problem: Problem, reference: Reference | None, frames: int) -> Trial:
+def as_written(problem: Problem, reference: ReferenceSolution | None, frames: int) -> StudyCase:
     truth, blur = (reference.truth, reference.blur) if reference else (None, 0.0)
     inputs = written_case(problem, None if problem.steady else np.linspace(*problem.domain["t"], frames))
-    return Trial("as written", inputs, truth, dict.fromkeys(problem.fields, 0.005), blur, is_rough=True)
+    return StudyCase("as written", inputs, truth, dict.fromkeys(problem.fields, 0.005), blur, is_rough=True)
 
 
 def _times(problem: Problem, design: Design, frames: int = FRAMES) -> Array | None:

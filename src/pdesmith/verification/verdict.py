@@ -33,7 +33,7 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Run:
+class SolverRun:
     """One call of the solver. `error` is relative to the solution's variation, and None if unknown."""
 
     case: str
@@ -63,7 +63,7 @@ class Verdict:
     order: float | None = None
     findings: tuple[Finding, ...] = ()
     notes: tuple[str, ...] = ()
-    runs: tuple[Run, ...] = ()
+    runs: tuple[SolverRun, ...] = ()
     isolation: Literal["bubblewrap", "process", "none"] = "none"
     _error_map: ErrorMap | None = field(default=None, repr=False, compare=False)
     _problem: Problem | None = field(default=None, repr=False, compare=False)

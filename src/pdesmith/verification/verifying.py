@@ -7,19 +7,22 @@ from dataclasses import dataclass, replace
 from pdesmith.errors import InputError
 from pdesmith.language import Problem
 from pdesmith.verification import trials
+from pdesmith.verification.as_written import AsWrittenCheck
 from pdesmith.verification.cases import FRAMES, written_case
 from pdesmith.verification.diagnosis import diagnose
 from pdesmith.verification.examination import Examination
-from pdesmith.verification.ladder import Ladder
 from pdesmith.verification.manufacturing import LEAST_SHARE, CannotManufacture, Design, design, has_interfaces
 from pdesmith.verification.outputs import BlowUp
 from pdesmith.verification.ranges import range_of
 from pdesmith.verification.readings import Reading
-from pdesmith.verification.reference import Reference, reference_for
-from pdesmith.verification.rehearsal import Rehearsal
+from pdesmith.verification.reference import NoReference, ReferenceSolution, reference_for
+from pdesmith.verification.refinement import PATIENT_WORK, Refinement
 from pdesmith.verification.sandbox import Sandbox, bubblewrap_works
 from pdesmith.verification.solver import Code, Solver
-from pdesmith.verification.verdict import Finding, Run, Verdict
+from pdesmith.verification.verdict import Finding, SolverRun, Verdict
+
+_CLOCK_MARGIN = 4
+"""A reference may take this many times its counted work before the clock ends it."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ def verify(code: Code, problem: Problem, demands: Demands, sandbox: Sandbox) -> 
     with Solver(code, sandbox) as solver:
         verification = _Verification(solver, problem, demands)
         try:
-            verdict, ladder = verification.run()
+            verdict, refinement = verification.run()
         except CannotManufacture as reason:
             return Verdict(
                 "inconclusive", f"there is no case with a known answer: {reason}", _problem=problem
@@ -49,7 +52,7 @@ def verify(code: Code, problem: Problem, demands: Demands, sandbox: Sandbox) -> 
         verdict,
         runs=tuple(verification.runs),
         isolation="none" if callable(code) else "bubblewrap" if bubblewrap_works() else "process",
-        _error_map=ladder.study.last.worst if ladder.study.levels else None,
+        _error_map=refinement.study.last.worst if refinement.study.levels else None,
         _problem=problem,
     )
 
@@ -58,54 +61,61 @@ class _Verification:
     def __init__(self, solver: Solver, problem: Problem, demands: Demands) -> None:
         self.solver, self.problem, self.demands = solver, problem, demands
         self.deadline = time.monotonic() + demands.max_seconds
-        self.runs: list[Run] = []
+        self.runs: list[SolverRun] = []
         self.has_source = demands.source and not has_interfaces(problem)
         sketch = self.sketch = self._reference(0.02, 0.1, 1.2)
         self.ranges = {
-            field: range_of(problem, field, sketch.samples(field) if isinstance(sketch, Reference) else None)
+            field: range_of(
+                problem, field, sketch.samples(field) if isinstance(sketch, ReferenceSolution) else None
+            )
             for field in problem.fields
         }
 
-    def run(self) -> tuple[Verdict, Ladder]:
+    def run(self) -> tuple[Verdict, Refinement]:
         """The verdict, and the runs that it rests on."""
         chosen, examination = self._begin(1, FRAMES)
-        examination.advance(examination.ladder.rungs.convincing)
-        if examination.is_held_by_frames:  # an implicit method: leave it room for longer steps
+        examination.advance(examination.refinement.sizes.convincing)
+        # An implicit method gets room for longer steps.
+        if examination.is_held_by_frames and not examination.refinement.is_out_of_time:
             self.runs.clear()
             chosen, examination = self._begin(6, FRAMES // 2 + 1)
-        verdict, ladder = examination.verdict(), examination.ladder
-        if self.has_source and ladder.crashes and isinstance(ladder.crashes[-1][1], BlowUp):
-            verdict = replace(verdict, findings=(*self._before_blowing_up(), *verdict.findings))
+        verdict, refinement = examination.verdict(), examination.refinement
+        notes = [] if verdict.status == "inconclusive" else refinement.notes()
+        if isinstance(self.sketch, NoReference) and self.sketch.is_out_of_time:
+            notes.append("time ran out while solve looked for the range of values that the case should cover")
+        if self.has_source and refinement.crashes and isinstance(refinement.crashes[-1][1], BlowUp):
+            causes, remarks = self._before_blowing_up()
+            verdict, notes = replace(verdict, findings=(*causes, *verdict.findings)), notes + remarks
         if not verdict.ok:
-            return verdict, ladder
-        notes = _blind_spots(chosen, ladder)
+            return replace(verdict, notes=tuple(notes)), refinement
+        notes += _blind_spots(chosen, refinement)
         if self.demands.source and not self.has_source:
             notes.append("a coefficient jumps inside a flux, so case.source is zero and is not tested")
         answer = self.sketch
-        if len(self.problem.axes) > 1 or isinstance(answer, Reference):  # in 1-D, more time seldom helps
+        if len(self.problem.axes) > 1 or isinstance(
+            answer, ReferenceSolution
+        ):  # in 1-D, more work seldom helps
             answer = self._reference(2e-4, 3e-3, 2.5 if len(self.problem.axes) < 2 else 6)
-        if not isinstance(answer, Reference):
-            notes.append(f"the problem as written is not compared with solve: {answer}")
-        rehearsal = Rehearsal(ladder, answer if isinstance(answer, Reference) else None, chosen.waves)
-        verdict = rehearsal.amend(replace(verdict, notes=tuple(notes)))
-        return verdict, ladder if verdict.ok else rehearsal.ladder
+        if not isinstance(answer, ReferenceSolution):
+            notes.append(f"the problem as written is not compared with solve: {answer.reason}")
+        as_written = AsWrittenCheck(
+            refinement, answer if isinstance(answer, ReferenceSolution) else None, chosen.waves
+        )
+        verdict = as_written.amend(replace(verdict, notes=tuple(notes)), self.demands.max_seconds / 8)
+        return verdict, refinement if verdict.ok else as_written.refinement
 
-    def _reference(self, rtol: float, roughest: float, seconds: float) -> Reference | str:
-        """A busy machine gets a second, longer try, so that load seldom decides what is checked."""
-        most, used = self.demands.max_seconds / 10, time.process_time()
-        answer = reference_for(self.problem, rtol, roughest, "l1", min(seconds, most))
-        is_starved = time.process_time() - used < seconds / 3 and 3 * seconds < most
-        if isinstance(answer, str) and is_starved:
-            return reference_for(self.problem, rtol, roughest, "l1", 3 * seconds)
-        return answer
+    def _reference(self, rtol: float, roughest: float, work: float) -> ReferenceSolution | NoReference:
+        seconds = min(_CLOCK_MARGIN * work, self.demands.max_seconds / 10)
+        return reference_for(self.problem, rtol, roughest, "l1", work, seconds)
 
-    def _before_blowing_up(self) -> list[Finding]:
+    def _before_blowing_up(self) -> tuple[list[Finding], list[str]]:
         """A wrong equation may blow up where the right one does not. A short case still shows it."""
         if self.problem.steady:
-            return []
+            return [], []
         examination = self._begin(0.1, FRAMES)[1]
-        examination.advance(2 * examination.ladder.rungs.convincing)
-        return diagnose(examination.study).causes if examination.reading is Reading.WRONG else []
+        examination.advance(2 * examination.refinement.sizes.convincing)
+        causes = diagnose(examination.study).causes if examination.reading is Reading.WRONG else []
+        return causes, examination.refinement.notes()
 
     def _begin(self, stretch: float, frames: int) -> tuple[Design, Examination]:
         problem, demands = self.problem, self.demands
@@ -114,12 +124,15 @@ class _Verification:
             trial = trials.manufactured(problem, chosen, frames)
         else:  # nothing keeps the waves from fading, or from breaking
             chosen = design(problem, self.ranges, demands.seed, 1.5 * stretch**0.5)
-            trial = trials.varied(problem, chosen, frames, demands.max_seconds / 4)
-        return chosen, Examination(Ladder(self.solver, trial, self.deadline, self.runs), demands.order)
+            trial = trials.varied(problem, chosen, frames, demands.max_seconds)
+        # A compiled solver is far faster than its work suggests, so a larger budget buys finer grids.
+        patience = PATIENT_WORK * max(1, demands.max_seconds / Demands.max_seconds)
+        refinement = Refinement(self.solver, trial, self.deadline, self.runs)
+        return chosen, Examination(refinement, demands.order, patience)
 
 
-def _blind_spots(chosen: Design, ladder: Ladder) -> list[str]:
-    problem, returned = ladder.trial.problem, ladder.study.last.output.fields
+def _blind_spots(chosen: Design, refinement: Refinement) -> list[str]:
+    problem, returned = refinement.trial.problem, refinement.study.last.output.fields
     notes = [
         f"{field} is not returned, so it is not checked" for field in problem.fields if field not in returned
     ]

@@ -66,7 +66,7 @@ class Waves:
     def scaled(self, factors: Mapping[str, float]) -> "Waves":
         return replace(self, heights={f: h * factors.get(f, 1) for f, h in self.heights.items()})
 
-    def at_pace(self, frequency: float) -> "Waves":
+    def with_frequency(self, frequency: float) -> "Waves":
         return replace(self, frequencies=frequency * _FREQUENCIES)
 
     def mirrored(self, side: str) -> "Waves":

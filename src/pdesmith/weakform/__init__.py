@@ -4,17 +4,17 @@
 number a window; `fit_terms` is the whole path from arrays to coefficients.
 """
 
-from pdesmith.weakform.grid import Array, Axis, Grid
+from pdesmith.weakform.grid import Array, Grid, GridAxis
 from pdesmith.weakform.integrals import Coverage, Noise, WeakForm
 from pdesmith.weakform.masked import Masked
-from pdesmith.weakform.regression import TermFit, fit_terms, least_squares
+from pdesmith.weakform.regression import TermFit, fit_terms
 from pdesmith.weakform.windows import Lattice, Windows
 
 __all__ = [
     "Array",
-    "Axis",
     "Coverage",
     "Grid",
+    "GridAxis",
     "Lattice",
     "Masked",
     "Noise",
@@ -22,5 +22,4 @@ __all__ = [
     "WeakForm",
     "Windows",
     "fit_terms",
-    "least_squares",
 ]

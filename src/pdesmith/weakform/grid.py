@@ -13,7 +13,7 @@ Array = NDArray[Any]
 
 
 @dataclass(frozen=True, eq=False)
-class Axis:
+class GridAxis:
     """A coordinate and its increasing nodes."""
 
     name: str
@@ -52,7 +52,7 @@ class Axis:
 class Grid:
     """The axes of an array, in its order."""
 
-    def __init__(self, *axes: Axis) -> None:
+    def __init__(self, *axes: GridAxis) -> None:
         self.axes = axes
         self.names = tuple(axis.name for axis in axes)
         self.shape = tuple(map(len, axes))
@@ -60,7 +60,7 @@ class Grid:
             zip(self.names, np.ix_(*[axis.nodes for axis in axes]), strict=True)
         )
 
-    def __getitem__(self, name: str) -> Axis:
+    def __getitem__(self, name: str) -> GridAxis:
         return self.axes[self.names.index(name)]
 
     def differentiate(self, values: Array, subscript: str, accuracy: int = 10) -> Array:

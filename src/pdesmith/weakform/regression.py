@@ -7,7 +7,8 @@ import numpy as np
 import sympy as sp
 
 from pdesmith.language import Jets
-from pdesmith.weakform.grid import Array, Axis, Grid
+from pdesmith.numerics.least_squares import least_squares
+from pdesmith.weakform.grid import Array, Grid, GridAxis
 from pdesmith.weakform.integrals import WeakForm
 from pdesmith.weakform.parts import by_parts
 from pdesmith.weakform.windows import Lattice
@@ -33,15 +34,6 @@ class TermFit:
         return float(np.linalg.norm(residual) / (np.linalg.norm(self.target) or 1.0))
 
 
-def least_squares(columns: Array, target: Array) -> tuple[Array, Array]:
-    """The coefficients, and their covariance for residuals of unit variance. Columns may differ in scale."""
-    norms = np.linalg.norm(columns, axis=0)
-    norms[norms == 0] = 1
-    left, values, right = np.linalg.svd(columns / norms, full_matrices=False)
-    inverse = right.conj().T / np.maximum(values, 1e-13) / norms[:, None]
-    return inverse @ ((values > 1e-13) * (left.conj().T @ target)), (inverse @ inverse.conj().T).real
-
-
 def fit_terms(
     target: sp.Expr, terms: Sequence[sp.Expr], fields: Mapping[str, Array], coordinates: Mapping[str, Array]
 ) -> TermFit:
@@ -50,7 +42,7 @@ def fit_terms(
     The expressions hold fields, their derivatives and coordinates. Each of `fields` has the axes of
     `coordinates`, in that order; known functions such as a source can be passed as further fields.
     """
-    grid = Grid(*[Axis(name, np.asarray(nodes, float)) for name, nodes in coordinates.items()])
+    grid = Grid(*[GridAxis(name, np.asarray(nodes, float)) for name, nodes in coordinates.items()])
     jets = Jets(tuple(fields), grid.names, any(map(np.iscomplexobj, fields.values())))
     moved = [subscript for term in (target, *terms) for subscript, _ in by_parts(term, jets)]
     # One order more than needed keeps the windows off the first cell, where solvers are least accurate.

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from scipy.interpolate import BSpline
 
-from pdesmith.weakform.grid import Array, Axis, Grid, separable
+from pdesmith.weakform.grid import Array, Grid, GridAxis, separable
 
 Operator = Mapping[str, Array]
 """The map from noise e to the sum of D(g*e): each subscript of D with its g, one row a noise source."""
@@ -94,7 +94,7 @@ class Lattice:
 class Factor:
     """The test functions along one axis, as weights on its samples."""
 
-    def __init__(self, axis: Axis, count: int, order: int) -> None:
+    def __init__(self, axis: GridAxis, count: int, order: int) -> None:
         self.axis, self.count, self.order = axis, count, order
         self._known: dict[int, Array] = {}
 
@@ -136,7 +136,7 @@ class Splines(Factor):
 
     STENCIL = 8
 
-    def __init__(self, axis: Axis, count: int, order: int) -> None:
+    def __init__(self, axis: GridAxis, count: int, order: int) -> None:
         super().__init__(axis, count, order)
         self.degree = degree = max(order + 1, 5)
         cells = max(count + 2 * order - degree, 1)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from python_calamine import CalamineWorkbook, PasswordError, SheetVisibleEnum
 
-from pdesmith.data.contents import ROW, Array, Contents, Unusable, arrays_in, check_size
+from pdesmith.data.contents import ROW, Array, Contents, NoValues, Unusable, arrays_in, check_size
 from pdesmith.data.dialect import Dialect
 from pdesmith.data.stored import loaded
 from pdesmith.data.tables import MAX_CELLS, table
@@ -37,7 +37,7 @@ def read(path: Path, dialect: Dialect) -> Contents:
                 except InputError as error:
                     faults[sheet.name] = error
     for name, fault in faults.items():
-        if not sheets or "holds no" not in str(fault):
+        if not sheets or not isinstance(fault, NoValues):
             raise InputError(f"sheet {name}: {fault}")
     return _joined(sheets)
 

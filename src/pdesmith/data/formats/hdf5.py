@@ -41,9 +41,9 @@ def opened(path: Path) -> Any:
     try:
         return h5py.File(path, "r", locking=False)  # a lock fails on many network drives
     except OSError as error:
-        if "locking" in str(error):  # this process has it open with a lock, as in a notebook
+        with suppress(OSError):  # this process may have it open with a lock, as in a notebook
             return h5py.File(path, "r")
-        if "open for write" in str(error):
+        if "open for write" in str(error):  # HDF5 tells this cause in its message alone
             raise InputError("a program is writing to it, or did not close it; then run h5clear -s") from None
         raise
 

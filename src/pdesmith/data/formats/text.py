@@ -19,7 +19,7 @@ from pdesmith.data.contents import Caveat, Contents, check_size
 from pdesmith.data.dialect import Dialect
 from pdesmith.data.headers import is_unit
 from pdesmith.data.tables import MAX_CELLS, MAX_COLUMNS, MOST_UNNAMED, table, text_columns
-from pdesmith.data.tables.exports import Layout, described
+from pdesmith.data.tables.exports import TextLayout, described
 from pdesmith.data.tables.head import (
     HEAD_ROWS,
     Head,
@@ -31,7 +31,8 @@ from pdesmith.data.tables.head import (
     names_in,
     width,
 )
-from pdesmith.data.tables.numbers import WITH_UNIT, Marks, is_number
+from pdesmith.data.tables.numbers import WITH_UNIT, Marks, is_misspelt, is_number
+from pdesmith.data.tables.sections import settings_in, starts_over, with_settings
 from pdesmith.data.tables.times import is_iso, is_time
 from pdesmith.errors import InputError
 from pdesmith.language.files import decoded, read_text
@@ -60,8 +61,8 @@ def read(path: Path, dialect: Dialect) -> Contents:
     lines = _unwrapped(lines)
     separator = dialect.separator or _separator(lines, dialect)
     name = path.stem if path.suffix in (".dat", ".txt") else path.name
-    if not (layout := described(name, top, separator, dialect.header_rows)):
-        layout = Layout(_head(lines, separator, dialect), separator, decimal=None)
+    export = described(name, top, separator, dialect.header_rows)
+    layout = export or TextLayout(_head(lines, separator, dialect), separator, decimal=None)
     head, dialect = layout.head, replace(dialect, decimal=dialect.decimal or layout.decimal)
 
     *above, below = top.split("\n", head.start)
@@ -80,7 +81,19 @@ def read(path: Path, dialect: Dialect) -> Contents:
 
     sample = list(zip_longest(*(row[:count] for row in rows[:SAMPLE_ROWS])))
     body = _body(path if length else values, layout, count, dialect, sample)
+    if not export and _has_comments_within(path, lines, head.start, body) and starts_over(body):
+        numbered = enumerate(read_text(path, MAX_BYTES).split("\n"), 1)
+        if settings := settings_in({n: line for n, line in numbered if _COMMENT.match(line)}):
+            spent = {n for values in settings.values() for n in values}  # and so are no header
+            head = _head(["" if n in spent else line for n, line in enumerate(lines, 1)], separator, dialect)
+            return table(*with_settings(head, body, settings, dialect.decimal), dialect, sample)
     return table(*_as_declared(layout, body), dialect, sample)
+
+
+def _has_comments_within(path: Path, lines: list[str], start: int, body: Any) -> bool:
+    """A comment leaves an empty row, so the file is seldom read again to tell."""
+    is_likely = any(map(_COMMENT.match, lines)) and body[0].hasnans
+    return is_likely and not _is_plain(path.read_bytes().split(b"\n", start)[-1])
 
 
 def _top(path: Path) -> str | None:
@@ -93,7 +106,7 @@ def _top(path: Path) -> str | None:
     return text if text.count("\n") == top.count(b"\n") and b"\0" not in top else None
 
 
-def _surveyed(path: Path, layout: Layout) -> tuple[int, Layout]:
+def _surveyed(path: Path, layout: TextLayout) -> tuple[int, TextLayout]:
     """The number of lines, and the layout with what the values show of padding."""
     length, is_padded = layout.head.start, layout.separator == " "
     with path.open("rb") as file:
@@ -220,7 +233,7 @@ def _is_plain(lines: bytes) -> bool:
     return lines.isascii() and not has_marks
 
 
-def _values(text: str, layout: Layout) -> str:
+def _values(text: str, layout: TextLayout) -> str:
     """From the first row of values on, with empty lines in the place of comments."""
     values = text.split("\n", layout.head.start)[-1]
     if not _is_plain(values.encode()):
@@ -228,7 +241,7 @@ def _values(text: str, layout: Layout) -> str:
     return layout.rewrite(values) if layout.rewrite else values
 
 
-def _body(source: Path | str, layout: Layout, count: int, dialect: Dialect, sample: Sequence[Row]) -> Any:
+def _body(source: Path | str, layout: TextLayout, count: int, dialect: Dialect, sample: Sequence[Row]) -> Any:
     """pandas makes numbers only under a decimal mark that is certain. Otherwise the cells stay text."""
     proofs = Marks.of(sample).proofs
     mark = dialect.decimal or (next(iter(proofs)) if len(proofs) == 1 else None)
@@ -244,7 +257,7 @@ def _body(source: Path | str, layout: Layout, count: int, dialect: Dialect, samp
     return body
 
 
-def _parsed(source: Path | str, layout: Layout, count: int, **options: Any) -> Any:
+def _parsed(source: Path | str, layout: TextLayout, count: int, **options: Any) -> Any:
     start = layout.head.start
     options |= {"sep": r"\s+" if layout.separator == " " else layout.separator}
     options |= {"skipinitialspace": layout.is_padded}  # to look for spaces takes pandas a third longer
@@ -266,7 +279,7 @@ def _parsed(source: Path | str, layout: Layout, count: int, **options: Any) -> A
             io.StringIO("\n".join([rest, *footer])), names=range(count + 1), low_memory=False, **options
         )
     except pd.errors.ParserError as error:
-        found = re.search(r"line (\d+), saw (\d+)", str(error))
+        found = re.search(r"line (\d+), saw (\d+)", str(error))  # pandas tells the cause in its message alone
         if found is None:
             raise InputError("a quotation mark is never closed") from None
         raise InputError(_too_long(int(found[1]) + start, count)) from None
@@ -280,19 +293,19 @@ def _too_long(line: int, count: int) -> str:
     return f"line {line} has more than the table's {count} columns"
 
 
-def _check_alignment(source: Path | str, layout: Layout, count: int) -> None:
+def _check_alignment(source: Path | str, layout: TextLayout, count: int) -> None:
     """Between spaces an empty cell leaves no trace, and the values after it would slip a column."""
     text = _values(read_text(source, MAX_BYTES), layout) if isinstance(source, Path) else source
     for number, line in enumerate(text.split("\n"), layout.head.start + 1):
         cells = line.split()
-        if 0 < len(cells) < count and all(is_number(cell) or is_time(cell) for cell in cells):
+        if 0 < len(cells) < count and all(is_number(c) or is_time(c) or is_misspelt(c) for c in cells):
             raise InputError(
                 f"line {number} has {len(cells)} of {count} values, and spaces do not show which "
                 "is missing; write NaN for it"
             )
 
 
-def _as_declared(layout: Layout, body: Any) -> tuple[Head, Any]:
+def _as_declared(layout: TextLayout, body: Any) -> tuple[Head, Any]:
     """Without the columns that hold no readings, and with one for a declared time base."""
     head = layout.head
     if None in head.header:

@@ -7,16 +7,26 @@ from typing import Any
 
 import pandas as pd
 
-from pdesmith.data.contents import ROW, Array, Caveat, Contents, Unusable, Variable, arrays_in, check_size
-from pdesmith.data.coordinates import letter_meant
+from pdesmith.data.contents import (
+    ROW,
+    Array,
+    Caveat,
+    Contents,
+    NoValues,
+    Unusable,
+    Variable,
+    arrays_in,
+    check_size,
+)
+from pdesmith.data.coordinates import letter_meant, letter_of
 from pdesmith.data.dialect import Dialect
 from pdesmith.data.fields import MOST_SENSORS
 from pdesmith.data.headers import name_and_units
 from pdesmith.data.tables import times
 from pdesmith.data.tables.cells import column, holds_times
-from pdesmith.data.tables.head import Head, Row, is_blank
+from pdesmith.data.tables.head import Head, Row, is_blank, pivot_head
 from pdesmith.data.tables.numbers import Marks, is_number, number
-from pdesmith.data.tables.placed import is_placed, placed, without_place
+from pdesmith.data.tables.placed import is_placed, pivoted, placed, without_place
 from pdesmith.data.tables.wide import bare, probes, top_row, wide
 from pdesmith.errors import InputError
 
@@ -37,11 +47,15 @@ _DATE_PARTS = {
 def from_frame(frame: Any, dialect: Dialect) -> Contents:
     """An index counts as a column unless it only numbers the rows."""
     check_size([frame.shape], MAX_CELLS)
+    across, head = frame.columns, None
+    if all(frame.index.names) and (across.nlevels > 1 or letter_of(str(across.name))):
+        levels = [[name, *across.get_level_values(n)] for n, name in enumerate(across.names)]
+        head = pivot_head(frame.index.names, levels)
     if any(frame.index.names) or frame.index.dtype.kind != "i":
         frame = frame.reset_index(names=[name or "" for name in frame.index.names], allow_duplicates=True)
     is_bare = isinstance(frame.columns, pd.RangeIndex)
     body = frame.set_axis(range(frame.shape[1]), axis=1).set_axis(range(1, len(frame) + 1))
-    return table(Head(0, [] if is_bare else list(frame.columns)), body, dialect)
+    return table(head or Head(0, [] if is_bare else list(frame.columns)), body, dialect)
 
 
 def table(head: Head, body: Any, dialect: Dialect, sample: Sequence[Row] = ()) -> Contents:
@@ -56,17 +70,20 @@ def table(head: Head, body: Any, dialect: Dialect, sample: Sequence[Row] = ()) -
     if used and body[used[0]].hasnans:
         body = body.dropna(how="all")
     if not used or body.empty:
-        raise InputError("it holds no values")
+        raise NoValues("it holds no values")
     if not header:
         used = list(range(used[0], used[-1] + 1))
-    mark, notes = Marks.of([header, *sample, *text_columns(body, dialect)]).decided(dialect)
+    mark, notes = Marks.of([header, *head.levels, *sample, *text_columns(body, dialect)]).decided(dialect)
     dialect = replace(dialect, decimal=mark)
     if header and len(used) > 1 and body[used[0]].dtype.kind == "O":
         first, second = (header[place] for place in used[:2])
         body = body[~(body[used[0]].isin([first]) & body[used[1]].isin([second, number(second, mark)]))]
 
     labels = [header[p] for p in used] if header else []
-    contents = _variables(labels, [_unit(units[p]) for p in used], [body[p] for p in used], dialect)
+    if head.levels:
+        contents = _pivoted(head.levels, labels, [body[p] for p in used], dialect)
+    else:
+        contents = _variables(labels, [_unit(units[p]) for p in used], [body[p] for p in used], dialect)
     notes += [
         *head.notes,
         *(n for name, a in arrays_in(contents).items() if _is_clock(name, a) for n in a.notes),
@@ -124,6 +141,21 @@ def _variables(header: list[Any], units: list[str], cells: list[Any], dialect: D
     if not header and len(cells) > MOST_UNNAMED:
         return wide("t", column("t", cells[0], "", dialect), ("", None), columns(1))
     return _with_joined_date(_named([*map(without_place, labels)], units, cells, dialect))
+
+
+def _pivoted(levels: Sequence[Row], header: list[Any], cells: list[Any], dialect: Dialect) -> Contents:
+    def named(labels: Sequence[Any], columns: list[Any], default: str) -> Contents:
+        return _named([str(label or default) for label in labels], [""] * len(labels), columns, dialect)
+
+    count = len(levels[0]) - 1
+    labels = [str(label) for label in header[-count:]]
+    side = named(header[:-count], cells[:-count], "first column")
+    top = named([row[0] for row in levels], [pd.Series(row[1:]) for row in levels], "top row")
+    values = (
+        column("the values", one, name_and_units(label)[1], dialect)
+        for label, one in zip(labels, cells[-count:], strict=True)
+    )
+    return pivoted(side, top, labels, [*values])
 
 
 def _named(labels: list[str], units: list[str], cells: list[Any], dialect: Dialect) -> Contents:

@@ -1,6 +1,7 @@
 """One column of cells as numbers, times or words."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +12,16 @@ from pdesmith.data.contents import ROW, Array, Caveat, Labels, Unusable, Variabl
 from pdesmith.data.coordinates import letter_meant
 from pdesmith.data.dialect import Dialect
 from pdesmith.data.tables import times
-from pdesmith.data.tables.numbers import WITH_UNIT, is_misspelt, is_no_value, number, tidy
+from pdesmith.data.tables.numbers import (
+    WITH_UNIT,
+    is_misspelt,
+    is_no_value,
+    is_number,
+    long_exponents,
+    number,
+    tidy,
+)
+from pdesmith.data.units import LENGTHS, TIMES, plain
 from pdesmith.errors import InputError
 
 
@@ -49,11 +59,12 @@ def holds_times(cells: Any, dialect: Dialect) -> bool:
 def _numbers(name: str, cells: Any, units: str, dialect: Dialect) -> Variable:
     cells = cells.astype(object)
     is_plain = dialect.decimal != "," and pd.api.types.infer_dtype(cells) != "boolean"
-    plain = pd.to_numeric(cells, errors="coerce") if is_plain else pd.Series(np.nan, cells.index)
-    rest = cells[plain.isna()].dropna()
+    parsed = pd.to_numeric(cells, errors="coerce") if is_plain else pd.Series(np.nan, cells.index)
+    rest = cells[parsed.isna()].dropna()
     known = {cell: number(cell, dialect.decimal) for cell in rest.unique() if not is_no_value(cell)}
+    known |= long_exponents([cell for cell, value in known.items() if value is None], cells)
     words = [cell for cell, value in known.items() if value is None]
-    has_numbers = plain.count() > 0 or len(words) < len(known)
+    has_numbers = parsed.count() > 0 or len(words) < len(known)
 
     with_unit = {word: found for word in words if (found := WITH_UNIT.fullmatch(tidy(str(word))))}
     suffixes = {found[2] for found in with_unit.values()}
@@ -61,16 +72,32 @@ def _numbers(name: str, cells: Any, units: str, dialect: Dialect) -> Variable:
         known |= {word: number(found[1], dialect.decimal) for word, found in with_unit.items()}
         words, units = [word for word in words if known[word] is None], suffixes.pop()
     values = np.array([np.nan if known.get(cell) is None else known[cell] for cell in rest])
-    full = plain.to_numpy(np.result_type(float, plain.dtype, values), copy=True)
-    full[(plain.isna() & cells.notna()).to_numpy()] = values
+    full = parsed.to_numpy(np.result_type(float, parsed.dtype, values), copy=True)
+    full[(parsed.isna() & cells.notna()).to_numpy()] = values
 
     if not words:
         return Unusable("is empty") if np.isnan(full).all() else Array(full, ROW, units)
     if len(words) >= pd.Series(full).nunique() and not with_unit and not any(map(is_misspelt, words)):
         return Labels(cells.fillna("").astype(str).str.strip().to_numpy())
+    if fault := mixed_units(with_unit):
+        raise InputError(fault)
     _refuse_mistyped(words, cells, "a number")
     texts = ", ".join(repr(str(word)[:20]) for word in words[:4])
     return Array(full, ROW, units, (Caveat(f"text in {name} counts as missing: {texts}"),))
+
+
+def mixed_units(cells: Iterable[object]) -> str | None:
+    """What to say of lengths or times such as ``25 cm`` beside ``1 m``, or beside a bare number."""
+    examples: dict[str, str] = {}
+    for text in (tidy(str(cell)) for cell in cells):
+        found = WITH_UNIT.fullmatch(text)
+        if not (found or is_number(text)):
+            return None
+        examples.setdefault(found[2] if found and not is_number(text) else "", text)
+    if len(examples) < 2 or not any(plain(unit) in (*LENGTHS, *TIMES) for unit in examples):
+        return None
+    first, second, *_ = examples.values()
+    return f"mixes units, as in {first!r} and {second!r}; nothing is converted, so write one unit throughout"
 
 
 def _times(cells: Any, dialect: Dialect) -> Array:

@@ -1,6 +1,6 @@
 """What the exports of common instruments and programs declare above their values.
 
-Each description turns the top of a file into a `Layout` for the one table reader, and reads no values.
+Each description turns the top of a file into a `TextLayout` for the one table reader, and reads no values.
 """
 
 import re
@@ -19,7 +19,7 @@ _FILLED = re.compile(r"[^\s,;]")
 
 
 @dataclass(frozen=True)
-class Layout:
+class TextLayout:
     head: Head
     """A column whose header is None holds no readings."""
     separator: str
@@ -56,7 +56,7 @@ class Top:
         return index
 
 
-def described(name: str, text: str, separator: str, header_rows: int | None) -> Layout | None:
+def described(name: str, text: str, separator: str, header_rows: int | None) -> TextLayout | None:
     """None for any other table, and if the user's `header_rows` shows that the description does not hold."""
     first = [line for line in text[:100_000].split("\n") if _FILLED.search(line)]
     starts = ["\n".join(first[titles:]) for titles in range(MOST_TITLES + 1)]
@@ -81,7 +81,7 @@ def described(name: str, text: str, separator: str, header_rows: int | None) -> 
     return replace(layout, head=head) if header_rows in (None, start) else None
 
 
-def _openfoam(top: Top) -> Layout:
+def _openfoam(top: Top) -> TextLayout:
     start = top.first_values()
     comments = "\n".join(top.lines[:start])
     axes = [line.split() for line in re.findall(r"(?m)^#\s+[xyz]\s(.*)", comments)]  # before version 2.3
@@ -91,10 +91,10 @@ def _openfoam(top: Top) -> Layout:
     parts = {1: [""], 3: ["_x", "_y", "_z"]}.get(size) or [f"_{part}" for part in range(size)]
     field = re.sub(r"\W", "_", top.name)
     header = ["t", *(f"{field}{part} @ {place}" for place in places for part in parts)]
-    return Layout(Head(start, header), " ", rewrite=partial(re.sub, "[()]", " ") if group else None)
+    return TextLayout(Head(start, header), " ", rewrite=partial(re.sub, "[()]", " ") if group else None)
 
 
-def _comsol(top: Top) -> Layout:
+def _comsol(top: Top) -> TextLayout:
     if top.index(r"% (Grid|Coordinates)\s*$") is not None:
         raise InputError("it is in COMSOL's grid or sectionwise format; export it as a spreadsheet")
     start = top.first_values()
@@ -119,24 +119,24 @@ def _comsol(top: Top) -> Layout:
             return f"{quantity} [{unit}] @ " + ", ".join(f"{axis}={node.strip()}" for axis, node in nodes)
         return f"{quantity} {probe} [{unit}]" if quantities.count(quantity) > 1 else f"{quantity} [{unit}]"
 
-    return Layout(Head(start, [*map(label, names)]), top.separator)
+    return TextLayout(Head(start, [*map(label, names)]), top.separator)
 
 
-def _toa5(top: Top) -> Layout:
+def _toa5(top: Top) -> TextLayout:
     units = (re.sub(r"(?i)^deg ?([CF])$", r"°\1", unit) for unit in [*top.row(2), *[""] * len(top.row(1))])
     header = [None if n == "RECORD" else f"{n} [{unit}]" for n, unit in zip(top.row(1), units, strict=False)]
-    return Layout(Head(4, header), top.separator, "." if top.separator == "," else None)
+    return TextLayout(Head(4, header), top.separator, "." if top.separator == "," else None)
 
 
-def _hobo(top: Top) -> Layout:
+def _hobo(top: Top) -> TextLayout:
     """A header ends with the logger's serial number. An event, such as a download, has a row of its own."""
     names = top.index('"?#') or 0
     head = Head(names + 1, [name.partition(" (LGR")[0] for name in top.row(names)])
     events = re.compile(r"(?m)^\d+\W.*:\d\d( [AP]M)?([,;\t](Logged)?)+$")
-    return Layout(head, top.separator, decimal=None, rewrite=partial(events.sub, ""))
+    return TextLayout(head, top.separator, decimal=None, rewrite=partial(events.sub, ""))
 
 
-def _labview(top: Top) -> Layout:
+def _labview(top: Top) -> TextLayout:
     top = replace(top, separator="," if top.index("Separator.Comma") else "\t")
     if (names := top.index("X_Value")) is None:
         raise InputError("it has no row of channel names, which begins with X_Value")
@@ -154,83 +154,85 @@ def _labview(top: Top) -> Layout:
     if not top.index("X_Columns.Multi") and len(set(bases[1])) > 1:
         raise InputError("its channels have different steps, Delta_X; save it with an X column for each")
     if not top.index("X_Columns.No"):  # the headers of later segments are passed over
-        return Layout(
+        return TextLayout(
             Head(names + 1, header), top.separator, decimal, None, partial(re.sub, r"(?m)^[A-Z*].*", "")
         )
     if dimension not in ("Time", "") or sum(line.startswith("X_Value") for line in top.lines) > 1:
         raise InputError("it has no X column, and is not one segment in time; save it with an X column")
-    return Layout(
+    return TextLayout(
         Head(names + 1, [None, *header[1:]]), top.separator, decimal, _base(bases[0][0], bases[1][0])
     )
 
 
-def _rigol(top: Top) -> Layout:
+def _rigol(top: Top) -> TextLayout:
     """The column X counts the samples."""
     names, units = top.row(0), top.row(1)
     end = names.index("Start")
     header = [None, *(f"{name} [{unit}]" for name, unit in zip(names[1:end], units[1:end], strict=True))]
     start, step = _base(units[end], units[end + 1])
-    return Layout(Head(2, header), ",", time_base=(start + step * float(top.row(2)[0]), step))
+    return TextLayout(Head(2, header), ",", time_base=(start + step * float(top.row(2)[0]), step))
 
 
-def _rigol_without_count(top: Top) -> Layout:
+def _rigol_without_count(top: Top) -> TextLayout:
     names, start, step = re.split(r"s?,\s*t(?:0|Inc) *=", top.lines[0].rstrip("s, "))
-    return Layout(Head(1, names.split(",")), ",", time_base=_base(start, step))
+    return TextLayout(Head(1, names.split(",")), ",", time_base=_base(start, step))
 
 
-def _keysight(top: Top) -> Layout:
+def _keysight(top: Top) -> TextLayout:
     """The channels are headed by their bare numbers."""
     names = ["t", *(f"CH{name}" if name.isdigit() else name for name in top.row(0)[1:])]
-    return Layout(Head(2, names, top.row(1)), ",")
+    return TextLayout(Head(2, names, top.row(1)), ",")
 
 
-def _tektronix_side_by_side(top: Top) -> Layout:
+def _tektronix_side_by_side(top: Top) -> TextLayout:
     """Each channel has three columns of settings, then its times and its values, then an empty one."""
     top = replace(top, separator=",")
     header: list[str | None] = []
     for first in range(0, len(top.row(0)) - 4, 6):
         name, unit = ([*top.setting(key)[first + 1 :], ""][0] for key in ("Source", "Vertical Units"))
         header += [None, None, None, "t [s]", f"{name or 'CH'} [{unit}]", None]
-    return Layout(Head(0, header), ",")
+    return TextLayout(Head(0, header), ",")
 
 
-def _tektronix_or_siglent(top: Top) -> Layout:
+def _tektronix_or_siglent(top: Top) -> TextLayout:
     start = top.first_values()
     names = [*filter(None, top.row(start - 1))]
     across, up = (
         [cell.rpartition(":")[2] for cell in top.setting(key) if cell not in ("", key)]
         for key in ("Horizontal Units", "Vertical Units")
     )
-    return Layout(Head(start, names, [*(across or ["s"])[:1], *up] if len(up) == len(names) - 1 else ()), ",")
+    return TextLayout(
+        Head(start, names, [*(across or ["s"])[:1], *up] if len(up) == len(names) - 1 else ()), ","
+    )
 
 
-def _yokogawa(top: Top) -> Layout:
+def _yokogawa(top: Top) -> TextLayout:
     start = top.index(",") or top.first_values()
     names, units, origin, step = (
         top.setting(key)[1:] for key in ("TraceName", "VUnit", "HOffset", "HResolution")
     )
     header = [None, *(f"{name} [{unit}]" for name, unit in zip(names, units, strict=True) if name)]
-    return Layout(Head(start, header), ",", time_base=_base(origin[0], step[0]))
+    return TextLayout(Head(start, header), ",", time_base=_base(origin[0], step[0]))
 
 
-def _graphtec(top: Top) -> Layout:
+def _graphtec(top: Top) -> TextLayout:
     """The milliseconds of each time have a column of their own."""
     start = top.first_values()
     labels = list(zip(top.row(start - 2), top.row(start - 1), strict=False))[3:]
     header = [None, "time", None, *(None if n.startswith("Alarm") else f"{n} [{unit}]" for n, unit in labels)]
     join = partial(re.compile(r"(:\d\d),(\d+),").sub, lambda found: f"{found[1]}.{found[2]:0>3},,")
-    return Layout(Head(start, header), ",", rewrite=join)
+    return TextLayout(Head(start, header), ",", rewrite=join)
 
 
-def _spice(top: Top) -> Layout:
+def _spice(top: Top) -> TextLayout:
     """In V(out) the brackets hold a node, not a unit."""
     units = {"V": "V", "I": "A"}
-    return Layout(
+    return TextLayout(
         Head(1, ["t [s]", *(f"{name} [{units.get(name[:1], '')}]" for name in top.row(0)[1:])]), "\t"
     )
 
 
-def _grace(top: Top) -> Layout:
+def _grace(top: Top) -> TextLayout:
     start = top.first_values()
     said = dict(
         re.findall(r'(?m)^@ *(xaxis|yaxis|s\d+) +(?:label|legend) +"(.*)"', "\n".join(top.lines[:start]))
@@ -238,27 +240,29 @@ def _grace(top: Top) -> Layout:
     count = len(top.lines[start].split()) - 1
     unit = found[0] if (found := re.search(r"\([^(),]*\)$", said.get("yaxis", ""))) and count == 1 else "[]"
     names = (f"{said.get(f's{number}', f's{number}')} {unit}" for number in range(count))
-    return Layout(Head(start, [said.get("xaxis", ""), *names]), " ")
+    return TextLayout(Head(start, [said.get("xaxis", ""), *names]), " ")
 
 
-def _paraview(top: Top) -> Layout:
+def _paraview(top: Top) -> TextLayout:
     """Points:0 is x, and U:1 is U_y."""
     names = [re.sub(r"[:_]([012])$", lambda found: "_" + "xyz"[int(found[1])], name) for name in top.row(0)]
     unused = re.compile(r"vtk.*|arc_length|TimeStep|(Point|Cell) ID|.*_Magnitude")
-    return Layout(Head(1, [None if unused.fullmatch(n) else n.removeprefix("Points_") for n in names]), ",")
+    return TextLayout(
+        Head(1, [None if unused.fullmatch(n) else n.removeprefix("Points_") for n in names]), ","
+    )
 
 
-def _fluent(top: Top) -> Layout:
+def _fluent(top: Top) -> TextLayout:
     names = re.findall('"(.*?)"', top.lines[2])
-    return Layout(Head(3, [None if n == "Time Step" and "flow-time" in names else n for n in names]), " ")
+    return TextLayout(Head(3, [None if n == "Time Step" and "flow-time" in names else n for n in names]), " ")
 
 
-def _tecplot(top: Top) -> Layout:
+def _tecplot(top: Top) -> TextLayout:
     text = "\n".join(top.lines[: top.first_values()])
     listed = re.split(r"(?im)^\s*(?:zone|datasetauxdata|#)", re.split(r"(?i)variables\s*=", text)[1])[0]
     names = ["".join(parts) for parts in re.findall(r"""\"([^"]*)"|'([^']*)'|([^\s,]+)""", listed)]
     is_timed = "solutiontime" in text.lower() and not any(letter_of(n) == "t" and n != "T" for n in names)
-    return Layout(
+    return TextLayout(
         Head(0, ["t", *names] if is_timed else names),
         " ",
         rewrite=lambda text: "\n".join(_tecplot_points(text, len(names), is_timed)),
@@ -295,7 +299,7 @@ def _base(start: object, step: object) -> tuple[float, float]:
     return first.real, size.real
 
 
-EXPORTS: tuple[tuple[str, str, Callable[[Top], Layout]], ...] = (
+EXPORTS: tuple[tuple[str, str, Callable[[Top], TextLayout]], ...] = (
     ("OpenFOAM's probes", r"# Probe \d+ \(|#\s+x\s.*\n#\s+y\s.*\n#\s+z\s.*\n#\s+Time", _openfoam),
     ("a COMSOL export", r"% Model\W.*(\.mph|\n% Version\W+COMSOL)", _comsol),
     ("a Campbell TOA5 table", r' *"?TOA5\b', _toa5),

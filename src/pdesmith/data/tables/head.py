@@ -4,15 +4,15 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
 from typing import Any
 
+from pdesmith.data.contents import NoValues
 from pdesmith.data.coordinates import letter_of
 from pdesmith.data.headers import is_unit
 from pdesmith.data.tables.numbers import WITH_UNIT, is_misspelt, is_no_value, is_number, tidy
 from pdesmith.data.tables.times import is_time
-from pdesmith.errors import InputError
 
 HEAD_ROWS = 300
 """The values must begin within so many rows."""
@@ -29,6 +29,8 @@ class Head:
     header: Row = ()
     units: Row = ()
     notes: tuple[str, ...] = ()
+    levels: Sequence[Row] = ()
+    """Of a pivot table, the rows that place the columns: a name, then a cell for each column of values."""
 
 
 def head_of(rows: Sequence[Row], stated: int | None = None) -> Head:
@@ -36,7 +38,7 @@ def head_of(rows: Sequence[Row], stated: int | None = None) -> Head:
     widths = [width(row) for row in rows]
     of_values = [index for index, row in enumerate(rows) if index >= (stated or 0) and holds_values(row)]
     if not of_values:
-        raise InputError(
+        raise NoValues(
             f"it holds no rows of numbers below --header-rows {stated}"
             if stated
             else f"it holds no rows of numbers{' in its first lines' if len(rows) >= HEAD_ROWS else ''}; "
@@ -50,6 +52,9 @@ def head_of(rows: Sequence[Row], stated: int | None = None) -> Head:
         start = next(index for index in range(stated, len(rows)) if widths[index])
     above = [index for index in range(start) if widths[index] and not _is_rule(rows[index])]
     margin = min(_margin(rows[index]) for index in of_values if index >= start)
+    first = next((n for n in of_values if n >= start and _is_value(rows[n][margin])), start)
+    if pivot := _pivot([row[margin:usual] for row in rows[:first]], usual - margin):
+        return replace(pivot, start=first, header=[*[""] * margin, *pivot.header])
     full: list[Row] = []
     for index in reversed(above):
         least = max(usual - 1 - (not full), margin + 1)
@@ -59,6 +64,43 @@ def head_of(rows: Sequence[Row], stated: int | None = None) -> Head:
     header, units = names_and_units(full)
     skipped = len(above) - bool(header) - bool(units)
     return Head(start, header, units, (f"{skipped} rows above the table are passed over",) if skipped else ())
+
+
+def _pivot(above: Sequence[Row], count: int) -> Head | None:
+    """pandas writes a row for each level of the columns, and then the names of the index on their own."""
+    if len(above) < 2 or count < 3:
+        return None
+    *upper, last = above
+    if width(last) == count:  # the index has no name, or it stands in the row of the quantities
+        corner, *labels = upper[-1] or [""]
+        is_repeated = width(labels) == _filled(labels) == count - 1 > len(set(labels))
+        if not is_repeated or any(is_unit(str(cell)) or _is_value(cell) for cell in labels):
+            return None
+        if is_blank(corner) == is_blank(last[0]) or letter_of(str(corner)) == "t":
+            return None
+        return pivot_head([corner], [["", *labels], last])
+    size = width(last)
+    if not 0 < size == _filled(last) < count - 1 or any(map(_is_value, last[:size])):
+        return None
+    levels: list[Row] = []
+    for row in reversed(upper):
+        name = [cell for cell in row[:size] if not is_blank(cell)]
+        if len(name) > 1 or width(row) <= size + len(name) or is_blank(row[size]):  # a title or a setting
+            break
+        cells: Row = [*row[size:], *[""] * (count - len(row))]  # a workbook merges equal neighbours
+        merged: Row = list(accumulate(cells, lambda left, cell: left if is_blank(cell) else cell))
+        levels.insert(0, [*(name or [""]), *merged])
+    return pivot_head(last[:size], levels)
+
+
+def pivot_head(index: Row, levels: Sequence[Row]) -> Head | None:
+    """Levels of words name the quantities, and the others place the columns."""
+    places = [row for row in levels if holds_values(row[1:])]
+    words = [row[1:] for row in levels if row not in places]
+    if not places:
+        return None
+    names = [" ".join(map(str, cells)) for cells in zip(*words, strict=True)]
+    return Head(0, [*index, *(names or ["values"] * len(places[0][1:]))], levels=places)
 
 
 def cells_of(line: str, separator: str) -> list[str]:

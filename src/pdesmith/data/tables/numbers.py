@@ -22,6 +22,7 @@ _COMPLEX = re.compile(r"\(?[-+]?(?:[\d.]+(?:[eE][-+]?\d+)?[-+])?[\d.]+(?:[eE][-+
 _NO_VALUE = re.compile(
     r"(?i)|#.*|[-+]?(nan|inf|infinity|1\.#\w+)|n[./]?a\.?|n\.?d\.?|null|none|missing|indeterminate|[-—?.*]+"
 )
+_FORTRAN = re.compile(r"([-+]?\d?\.(\d+))(?:[eEdD][-+]\d\d|([-+][1-3]\d\d))")
 WITH_UNIT = re.compile(r"([-+]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?) ?((?:[^\W\d]|[°%])[^\s=]*)")
 
 
@@ -61,6 +62,17 @@ def number(cell: object, mark: str | None) -> complex | None:
         return complex(text.replace("i", "j")) if _COMPLEX.fullmatch(text) else None
     except ValueError:
         return None
+
+
+def long_exponents(words: Iterable[object], cells: Iterable[object]) -> dict[object, complex]:
+    """The values of words such as ``1.915-174``: Fortran drops the letter before a third digit.
+
+    A range may look the same, so it takes five decimals, or as many as in a cell that has the letter.
+    """
+    bare = {word: found for word in words if (found := _FORTRAN.fullmatch(str(word).strip()))}
+    others = (_FORTRAN.fullmatch(str(cell).strip()) for cell in (cells if bare else ()))
+    decimals = {len(found[2]) for found in others if found and not found[3]}
+    return {w: float(f"{f[1]}e{f[3]}") for w, f in bare.items() if len(f[2]) > 4 or len(f[2]) in decimals}
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""Tables whose headers say where or when each column was taken: ``T (K) @ t=0.5``, ``p @ x=1, y=2``."""
+"""Tables whose headers say where or when each column was taken: ``p @ x=1, y=2``, and pivot tables."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pdesmith.data.contents import Array, Caveat, Contents, Variable
+from pdesmith.data.contents import Array, Caveat, Contents, Variable, arrays_in
 from pdesmith.data.coordinates import is_space, letter_meant
 from pdesmith.data.headers import name_and_units
 from pdesmith.data.stored import loaded
@@ -51,6 +51,42 @@ def placed(labels: Sequence[str], columns: Mapping[str, Variable]) -> Contents:
     if stray := [key for key in top if key not in "txyzr" and np.ptp(loaded(top[key].values))]:
         raise InputError(f"its columns differ in {stray[0]}, which is no coordinate; export one value of it")
 
+    is_wide = len(quantities) == len(top) == len(side) == 1
+    return _crossed(side, top, {VALUES: quantities.popitem()[1]} if is_wide else quantities)
+
+
+def pivoted(side: Contents, top: Contents, labels: Sequence[str], columns: Sequence[Variable]) -> Contents:
+    """`side` has the levels of a pivot table's index, and `top` those of its columns."""
+    for name, item in (side | top).items():
+        if not isinstance(item, Array):
+            raise InputError(f"{name} {getattr(item, 'reason', '')}")
+    rows, across = arrays_in(side), arrays_in(top)
+    if shared := side.keys() & top.keys():
+        raise InputError(f"both the rows and the columns are headed {min(shared)}; rename one")
+    names = np.array([name_and_units(label)[0] for label in labels])
+    places = {str(name): np.flatnonzero(names == name).tolist() for name in names}
+    points = np.column_stack([loaded(item.values) for item in across.values()])
+    first, *others = places.values()
+    if not all(np.array_equal(points[first], points[other], equal_nan=True) for other in others):
+        raise InputError(f"{', '.join(places)} are not all given at the same places and times")
+    across = {name: replace(item, values=loaded(item.values)[first]) for name, item in across.items()}
+    contents = _crossed(rows, across, {name: [columns[n] for n in own] for name, own in places.items()})
+
+    unknown = [n for n, a in (rows | across).items() if not (letter_meant(n, a) or is_space(n, a))]
+    if not unknown or len(side | top) > 2:
+        return contents
+    doubt = (
+        f"the rows are headed {min(side)!r} and the columns {min(top)!r}, which leaves the axes open; "
+        "pass --axes t,x if t runs down the rows, or --axes x,t if it runs across"
+    )
+    # Without their names, the axes may be given either meaning.
+    down, up = "first column", "top row"
+    edges = {down: contents.pop(min(side)), up: contents.pop(min(top))}
+    fields = {n: replace(a, dims=(down, up), doubt=doubt) for n, a in arrays_in(contents).items()}
+    return {**fields, **{n: replace(a, dims=(n,)) for n, a in arrays_in(edges).items()}}
+
+
+def _crossed(side: Edge, top: Edge, quantities: Mapping[str, Sequence[Variable]]) -> Contents:
     (side, side_notes), (top, top_notes) = _varying(side, "row"), _varying(top, "column")
     contents: Contents = {}
     edges = [side, top]
@@ -62,8 +98,6 @@ def placed(labels: Sequence[str], columns: Mapping[str, Variable]) -> Contents:
                 edges[axis] = {name: nodes}
         dims = tuple(next(iter(edge.values())).dims[0] for edge in edges)  # type: ignore[index]
         contents[quantity] = replace(matrix, dims=dims, notes=(*matrix.notes, *side_notes, *top_notes))
-    if len(contents) == len(first[0]) == len(columns) - len(first) == 1:
-        contents = {VALUES: contents.popitem()[1]}  # as in any other wide table
     # A plane's vectors have a third component, of zeros.
     flat = [n for n, a in contents.items() if n.endswith("_z") and not loaded(a.values).any()]  # type: ignore[union-attr]
     return {name: item for name, item in contents.items() if name not in flat} | edges[0] | edges[1]

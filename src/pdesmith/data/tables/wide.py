@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from pdesmith.data import units
-from pdesmith.data.contents import Array, Caveat, Contents, Labels, Unusable, Variable
+from pdesmith.data.contents import Array, Caveat, Contents, Labels, NoValues, Unusable, Variable
 from pdesmith.data.coordinates import is_even, is_monotonic, is_space, letter_meant, letter_of
 from pdesmith.data.dialect import Dialect
 from pdesmith.data.fields import MOST_SENSORS
 from pdesmith.data.headers import name_and_units
 from pdesmith.data.stored import loaded
-from pdesmith.data.tables.cells import column
+from pdesmith.data.tables.cells import column, mixed_units
 from pdesmith.data.tables.numbers import tidy
 from pdesmith.errors import InputError
 
@@ -67,6 +67,8 @@ def top_row(cells: Sequence[Any], dialect: Dialect) -> tuple[str, Array | None] 
         texts = [found[2] for found in numbered if found]
         if all(text.isdigit() for text in texts) or not letter_of(name := stems.pop()):
             return ("", None) if len(texts) > MOST_SENSORS else None
+    if fault := mixed_units(texts):
+        raise InputError(f"the top row {fault}")
     nodes = column("the top row", pd.Series(texts, dtype=object), "", dialect)
     return (name, nodes) if isinstance(nodes, Array) and np.isfinite(loaded(nodes.values)).all() else None
 
@@ -147,7 +149,7 @@ def stacked(columns: Sequence[Variable]) -> Array:
             hint = "; if each row is a variable, transpose the table" if isinstance(item, Labels) else ""
             raise InputError(f"column {number} of the values {item.reason}{hint}")
     if not arrays:
-        raise InputError("it holds no values")
+        raise NoValues("it holds no values")
     empty = np.full(len(arrays[0].values), np.nan)
     values = np.column_stack([loaded(item.values) if isinstance(item, Array) else empty for item in columns])
     if len({array.units for array in arrays}) > 1:
@@ -172,13 +174,11 @@ def without_repeats(edge: Array, matrix: Array, axis: int) -> tuple[Array, Array
     """Also without the rows that have no coordinate, such as a row of means."""
     nodes, lines = loaded(edge.values), np.moveaxis(loaded(matrix.values), axis, 0)
     placed = np.isfinite(nodes)
-    notes = (
-        [] if placed.all() else [f"{(~placed).sum()} rows with no number in the first column are left out"]
-    )
+    kind, where = (("rows", "first column"), ("columns", "top row"))[axis]
+    notes = [] if placed.all() else [f"{(~placed).sum()} {kind} with no number in the {where} are left out"]
     nodes, lines = nodes[placed], lines[placed]
     distinct, first, places = np.unique(nodes, return_index=True, return_inverse=True)
     if len(distinct) < len(nodes):
-        kind = ("rows", "columns")[axis]
         differs = ~np.isclose(lines, lines[first][places], rtol=1e-6, atol=0, equal_nan=True).all(1)
         if differs.any():
             raise InputError(f"two {kind} are headed {nodes[differs][0]:g} and disagree; remove one")

@@ -12,7 +12,7 @@ from pdesmith.development.lattice.transport import Species, read_transport
 from pdesmith.development.libraries import Library
 from pdesmith.development.obstacles import SIDE
 from pdesmith.development.source import SourcePrinter, Verbatim, identifier, tidied
-from pdesmith.development.task import Block
+from pdesmith.development.task import ProblemBlock
 from pdesmith.errors import InputError
 from pdesmith.language import Problem
 from pdesmith.llm import template
@@ -20,7 +20,7 @@ from pdesmith.llm import template
 _DEFAULT_LATTICES = {1: "D1Q3", 2: "D2Q9", 3: "D3Q7"}
 
 
-def generate(block: Block, library: Library) -> tuple[dict[str, str], str]:
+def generate(block: ProblemBlock, library: Library) -> tuple[dict[str, str], str]:
     """The new modules by path, and the tester's own part. Raises InputError outside the family."""
     problem, backend = block.problem, library.profile.generator
     if backend is None:
@@ -53,7 +53,7 @@ def _rendered(name: str, **values: Any) -> str:
     return template(__package__, f"templates/{name}.py.jinja", **values)
 
 
-def _scheme(block: Block, kind: str, is_open: bool) -> Scheme:
+def _scheme(block: ProblemBlock, kind: str, is_open: bool) -> Scheme:
     algorithm, dimension = block.algorithm, len(block.problem.axes)
     fitting = [
         s.name
@@ -115,7 +115,7 @@ class _Writer:
         return f'case.initial["{name}"]' if name in self.problem.initial else "0.0"
 
 
-def _transport(block: Block, writer: _Writer) -> tuple[str, list[str], dict[str, Any]]:
+def _transport(block: ProblemBlock, writer: _Writer) -> tuple[str, list[str], dict[str, Any]]:
     every = read_transport(block.problem)
     if block.obstacle:
         raise refusal(block.problem.equations[0], "an obstacle", "only flow may have one")
@@ -154,7 +154,7 @@ def _species_arguments(species: Species, writer: _Writer) -> dict[str, str]:
     return arguments
 
 
-def _flow(block: Block, writer: _Writer) -> tuple[str, list[str], dict[str, Any]]:
+def _flow(block: ProblemBlock, writer: _Writer) -> tuple[str, list[str], dict[str, Any]]:
     flow = read_flow(block.problem)
     law = writer.text(flow.viscosity.xreplace({SHEAR_RATE: Verbatim("shear_rate")}), writer.traced)
     forces = zip(flow.source_keys, flow.scales, flow.force, strict=True)

@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from pdesmith.discovery.sampling.kriging import LAYER_GAP, Kernel, Points, spread_evenly
 from pdesmith.discovery.sampling.region import covered_places, in_hull
-from pdesmith.weakform import Array, Axis, Grid
+from pdesmith.weakform import Array, Grid, GridAxis
 
 NODES_A_POINT = 6
 MOST_NODES = {1: 4000, 2: 50_000, 3: 130_000, 4: 250_000}
@@ -82,7 +82,9 @@ class Cloud:
     def _grid(self, counts: Array) -> Grid:
         free = iter(counts.astype(int))
         ends = zip(self.names, self.low, self.low + self.extent, self.metric.free, strict=True)
-        return Grid(*[Axis(n, np.linspace(a, b, next(free)) if f else self.layers) for n, a, b, f in ends])
+        return Grid(
+            *[GridAxis(n, np.linspace(a, b, next(free)) if f else self.layers) for n, a, b, f in ends]
+        )
 
     def _unit(self, places: Array) -> Array:
         return np.asarray((places - self.low) / self.metric.lengths)

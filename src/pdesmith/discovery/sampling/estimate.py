@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pdesmith.discovery.noise import FAINTEST_NOISE, MEDIAN_TO_DEVIATION, Errors
-from pdesmith.discovery.sampling.kriging import Prediction
+from pdesmith.discovery.noise import FAINTEST_NOISE, MEDIAN_TO_DEVIATION, MeasurementErrors
+from pdesmith.discovery.sampling.kriging import KrigingPrediction
 from pdesmith.discovery.sampling.outliers import Screening
 from pdesmith.weakform import Array, Coverage, Grid
 
@@ -17,14 +17,14 @@ PATCH = 6.0
 
 
 @dataclass(frozen=True)
-class Estimate:
+class GriddedVariable:
     values: Array
     """Measured where a sample is at the node or beside it, and predicted elsewhere. NaN outside."""
-    errors: Errors
+    errors: MeasurementErrors
     coverage: Coverage | None = None
 
 
-def estimated(screening: Screening, grid: Grid, inside: Array, is_on_grid: bool) -> Estimate:
+def estimated(screening: Screening, grid: Grid, inside: Array, is_on_grid: bool) -> GriddedVariable:
     nodes = _Nodes(screening, grid, inside, is_on_grid)
     return nodes.balanced() if nodes.is_noisy() else nodes.filled()
 
@@ -45,7 +45,7 @@ class _Nodes:
         is_open = np.ones(len(places), bool)
         is_open[self.homes] = not is_on_grid
         found = screening.predictor.at(places[is_open])
-        self.at = Prediction(*[np.empty((len(places), *part.shape[1:]), part.dtype) for part in found])
+        self.at = KrigingPrediction(*[np.empty((len(places), *part.shape[1:]), part.dtype) for part in found])
         for whole, left_out, new in zip(self.at, self.own, found, strict=True):
             whole[self.homes], whole[is_open] = left_out[self.used], new
         self.spread = float(np.std(self.points.values[self.trusted])) or 1.0
@@ -60,7 +60,7 @@ class _Nodes:
         is_even = high < 4 * low or np.median(self.own.gain) < 0.5
         return bool(typical > FAINTEST_NOISE * self.spread and is_even)
 
-    def filled(self) -> Estimate:
+    def filled(self) -> GriddedVariable:
         """For clean data. The errors of the filling serve as weights."""
         values = self.at.values.copy()
         near, doubts = self.at.neighbours, self.points.variances + self.own.doubt
@@ -69,9 +69,11 @@ class _Nodes:
         if self.is_on_grid:
             values[self.homes], variance[self.homes] = self.points.values[self.used], 0
         size = np.sqrt(variance + (FAINTEST_NOISE * self.spread) ** 2)
-        return Estimate(self._on_grid(values, np.nan), Errors(self._on_grid(size, np.median(size)), 0.0))
+        return GriddedVariable(
+            self._on_grid(values, np.nan), MeasurementErrors(self._on_grid(size, np.median(size)), 0.0)
+        )
 
-    def balanced(self) -> Estimate:
+    def balanced(self) -> GriddedVariable:
         """For noisy data. Each sample corrects the prediction for as many nodes as it stands for.
 
         So the bias of the prediction cancels in any integral, and what is left is white noise.
@@ -95,9 +97,9 @@ class _Nodes:
         excess = np.maximum(self.at.doubt - 2 * np.median(self.own.doubt), 0)
         size = np.sqrt(variance + PATCH * excess * np.maximum(areas, 1)[near].mean(1) * level[near].mean(1))
         typical = float(np.sqrt(np.median((level * variances)[self.trusted])))
-        return Estimate(
+        return GriddedVariable(
             self._on_grid(values, np.nan),
-            Errors(self._on_grid(size, np.median(size)), typical, self._on_grid(scatter, 0)),
+            MeasurementErrors(self._on_grid(size, np.median(size)), typical, self._on_grid(scatter, 0)),
             Coverage(self._on_grid(guess, np.nan), self._on_grid(weight, 0)),
         )
 

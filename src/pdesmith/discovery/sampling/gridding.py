@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pdesmith.discovery.noise import Errors, stated_errors
+from pdesmith.discovery.noise import MeasurementErrors, stated_errors
 from pdesmith.discovery.sampling.cloud import Cloud
-from pdesmith.discovery.sampling.estimate import Estimate, estimated
+from pdesmith.discovery.sampling.estimate import GriddedVariable, estimated
 from pdesmith.discovery.sampling.kriging import Kernel, Points
 from pdesmith.discovery.sampling.outliers import Screening, has_spikes
 from pdesmith.discovery.sampling.region import continued, covered_nodes
 from pdesmith.errors import InputError
 from pdesmith.runs import emit
-from pdesmith.weakform import Array, Axis, Coverage, Grid
+from pdesmith.weakform import Array, Coverage, Grid, GridAxis
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -39,7 +39,7 @@ class Gridded:
     inputs: tuple[str, ...]
     uncertainties: dict[str, Array]
     inside: Array | None = None
-    errors: dict[str, Errors] = field(default_factory=dict)
+    errors: dict[str, MeasurementErrors] = field(default_factory=dict)
     coverage: dict[str, Coverage] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     measurements: int | None = None
@@ -48,7 +48,7 @@ class Gridded:
     sites: int | None = None
     """How many places the measurements of a cloud come from, over all time."""
 
-    def adopt(self, name: str, screening: Screening, estimate: Estimate) -> None:
+    def adopt(self, name: str, screening: Screening, estimate: GriddedVariable) -> None:
         self.values[name], self.errors[name] = estimate.values, estimate.errors
         if estimate.coverage:
             self.coverage[name] = estimate.coverage
@@ -88,7 +88,7 @@ def gridded(dataset: xr.Dataset) -> Gridded:
     names = [str(n) for n in dataset.coords] if dimensions == ("point",) else dimensions
     coordinates = {name: dataset[name].values for name in names}
     if dimensions == ("t",):
-        return Gridded(Grid(Axis("t", coordinates["t"])), values, inputs, stated)
+        return Gridded(Grid(GridAxis("t", coordinates["t"])), values, inputs, stated)
     if len(values) > MOST_FIELDS:
         raise InputError(f"{len(values)} fields and inputs are past the limit of {MOST_FIELDS}; use --field")
     values = {name: _usable(name, array, stated.get(name)) for name, array in values.items()}
@@ -97,7 +97,7 @@ def gridded(dataset: xr.Dataset) -> Gridded:
         _check_scale(name, float(np.nanmax(nodes) - np.nanmin(nodes)))
     if dimensions == ("point",):
         return _from_cloud(coordinates, values, inputs, stated).close()
-    grid = Grid(*[Axis(name, nodes) for name, nodes in coordinates.items()])
+    grid = Grid(*[GridAxis(name, nodes) for name, nodes in coordinates.items()])
     return _mended(_without_empty_slices(Gridded(grid, values, inputs, stated))).close()
 
 
@@ -183,7 +183,7 @@ def _without_empty_slices(record: Gridded) -> Gridded:
     chosen = np.ix_(*kept)
     return replace(
         record,
-        grid=Grid(*[Axis(a.name, a.nodes[rows]) for a, rows in zip(record.grid.axes, kept, strict=True)]),
+        grid=Grid(*[GridAxis(a.name, a.nodes[rows]) for a, rows in zip(record.grid.axes, kept, strict=True)]),
         values={name: array[chosen] for name, array in record.values.items()},
         uncertainties={name: array[chosen] for name, array in record.uncertainties.items()},
     )

@@ -30,7 +30,7 @@ class Points(NamedTuple):
         return Points(self.places[chosen], self.values[chosen], self.variances[chosen])
 
 
-class Prediction(NamedTuple):
+class KrigingPrediction(NamedTuple):
     values: Array
     gain: Array
     """The variance that it takes from its neighbours' noise, in the units of `Points.variances`."""
@@ -68,10 +68,10 @@ class Predictor:
         self.count = min(NEIGHBOURS[min(int(kernel.free.sum()), 4)], len(self.trusted) - 1)
         self._tree = KDTree(points.places[self.trusted] / kernel.lengths, balanced_tree=False)
 
-    def at(self, places: Array) -> Prediction:
+    def at(self, places: Array) -> KrigingPrediction:
         return _kriged(self.points, self.kernel, places, self._nearest(places, np.full(len(places), -1)))
 
-    def left_out(self, chosen: Array) -> Prediction:
+    def left_out(self, chosen: Array) -> KrigingPrediction:
         """Each of the chosen points, from the others."""
         return _kriged(self.points, self.kernel, self.points.places[chosen], self.around(chosen))
 
@@ -98,7 +98,7 @@ def tuned(points: Points, kernel: Kernel, stages: int = 3) -> Kernel:
         predictor = Predictor(points, kernel)
         count = max(TRIAL_ENTRIES // predictor.count**2, 150) * (1 + (stage == stages - 1))
         chosen = spread_evenly(points.places / kernel.lengths, int(kernel.free.sum()), count, random)
-        trial = _Trial(points, chosen, predictor.around(chosen))
+        trial = _CrossValidation(points, chosen, predictor.around(chosen))
         kernel = trial.improved(trial.scanned(kernel) if stage == 0 else kernel)
     return kernel
 
@@ -113,7 +113,7 @@ def spread_evenly(places: Array, dimensions: int, count: int, random: np.random.
     return random.choice(pool, count, replace=False, p=room / room.sum())
 
 
-class _Trial(NamedTuple):
+class _CrossValidation(NamedTuple):
     points: Points
     chosen: Array
     neighbours: Array
@@ -146,7 +146,7 @@ class _Trial(NamedTuple):
         return moved(found.x)
 
 
-def _kriged(points: Points, kernel: Kernel, places: Array, neighbours: Array) -> Prediction:
+def _kriged(points: Points, kernel: Kernel, places: Array, neighbours: Array) -> KrigingPrediction:
     count = neighbours.shape[1]
     values, (gain, doubt) = np.empty(len(places), points.values.dtype), np.empty((2, len(places)))
     for rows in _batches(len(places), count**2):
@@ -164,7 +164,7 @@ def _kriged(points: Points, kernel: Kernel, places: Array, neighbours: Array) ->
         values[rows] = near.values[:, 0] + np.sum(weights * (near.values - near.values[:, :1]), 1)
         gain[rows] = np.sum(weights**2 * near.variances, 1)
         doubt[rows] = 1 - np.sum(simple * towards[..., 0], 1) + lacking**2 / level.sum(1)
-    return Prediction(values, gain, np.maximum(doubt / kernel.nugget, gain), neighbours)
+    return KrigingPrediction(values, gain, np.maximum(doubt / kernel.nugget, gain), neighbours)
 
 
 def _batches(rows: int, entries: int) -> Iterator[slice]:

@@ -1,19 +1,15 @@
 """How many windows the data bears, and where they fit."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from math import prod
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 
-from pdesmith.discovery.noise import MOST_SPLINES
+from pdesmith.discovery.noise import MOST_SPLINES, Smoother
 from pdesmith.errors import InputError
-from pdesmith.weakform import Grid, Lattice, Masked
-
-if TYPE_CHECKING:
-    from pdesmith.discovery.samples import Samples
+from pdesmith.language import Jets
+from pdesmith.weakform import Array, Grid, Lattice, Masked
 
 Build = Callable[[Grid, Mapping[str, int], Mapping[str, int]], Lattice]
 MOST_ROWS = {True: 900, False: 500}
@@ -29,7 +25,24 @@ TOO_NARROW = (
 )
 
 
-def windows_for(samples: Samples, orders: Mapping[str, int], build: Build, share: float) -> Lattice | Masked:
+class Sampling(Protocol):
+    """What the layout of windows depends on."""
+
+    grid: Grid
+    jets: Jets
+    space: tuple[str, ...]
+    inside: Array | None
+    most_windows: float
+    most_in_space: float
+
+    @property
+    def noisy(self) -> bool: ...
+
+    @property
+    def smoother(self) -> Smoother: ...
+
+
+def windows_for(samples: Sampling, orders: Mapping[str, int], build: Build, share: float) -> Lattice | Masked:
     """`orders` are those of the derivatives that the windows should take. `share` scales their number."""
     windows = _laid_out(samples, orders, build, share)
     if isinstance(windows, Masked) and len(windows) < FEWEST_INSIDE:
@@ -37,12 +50,12 @@ def windows_for(samples: Samples, orders: Mapping[str, int], build: Build, share
     return windows
 
 
-def has_room(samples: Samples) -> bool:
+def has_room(samples: Sampling) -> bool:
     orders = dict.fromkeys(samples.space, ORDER_IN_A_REGION) | {"t": 2}
     return len(_laid_out(samples, orders, Lattice.of_splines, BLOCK_SHARE)) >= 2 * FEWEST_INSIDE
 
 
-def _laid_out(samples: Samples, orders: Mapping[str, int], build: Build, share: float) -> Lattice | Masked:
+def _laid_out(samples: Sampling, orders: Mapping[str, int], build: Build, share: float) -> Lattice | Masked:
     grid, inside, counts = samples.grid, samples.inside, _window_counts(samples, share)
     if inside is None or inside.all():
         return build(grid, counts, orders)
@@ -64,11 +77,11 @@ def _laid_out(samples: Samples, orders: Mapping[str, int], build: Build, share: 
     return max(found, key=len)
 
 
-def _most(samples: Samples) -> float:
+def _most(samples: Sampling) -> float:
     return min(MOST_ROWS[samples.noisy] / (1 + samples.jets.is_complex), samples.most_windows)
 
 
-def _window_counts(samples: Samples, share: float) -> dict[str, int]:
+def _window_counts(samples: Sampling, share: float) -> dict[str, int]:
     """As many windows along each axis as there is structure above the noise."""
     wanted = {}
     for axis in samples.grid.axes:

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.fft import dctn
 
-from pdesmith.discovery.noise import Errors
-from pdesmith.discovery.samples import Samples
+from pdesmith.discovery.noise import MeasurementErrors
+from pdesmith.discovery.samples import SampledFields
 from pdesmith.discovery.terms import Candidate
 from pdesmith.discovery.weak import Linearisation, WeakSystem
 from pdesmith.weakform import Array
@@ -29,7 +29,9 @@ LARGEST = 0.05
 """Of the left side's sum of squares, the share that may be put down to errors."""
 
 
-def with_rough_errors(samples: Samples, candidate: Candidate, coefficients: Array) -> Samples | None:
+def with_rough_errors(
+    samples: SampledFields, candidate: Candidate, coefficients: Array
+) -> SampledFields | None:
     """The samples with the noise that the candidate's residual shows, if that residual is like noise."""
     own = WeakSystem(samples, candidate.target, differences=False).frame(candidate, coefficients)
     if not candidate.terms or own.is_explained(own.plain_fit(candidate)):  # then something else has failed
@@ -40,7 +42,7 @@ def with_rough_errors(samples: Samples, candidate: Candidate, coefficients: Arra
     }
     # Noisy data gets windows as fine as its signal. Taken as clean, it gets finer ones.
     as_clean = samples.with_errors(
-        {name: Errors(size, 0.0) for name, size in sizes.items()}, samples.most_windows
+        {name: MeasurementErrors(size, 0.0) for name, size in sizes.items()}, samples.most_windows
     )
     for share in SHARES:
         system = WeakSystem(as_clean, candidate.target, differences=False, share=share)
@@ -86,8 +88,8 @@ def _level(linearisation: Linearisation, known: float) -> float | None:
     expected = sum(probes, np.zeros(found.shape)) / PROBES
 
     def band(chosen: Array) -> _Band:
-        freedom = expected[chosen].sum()
-        return _Band(found[chosen].sum() / freedom, np.sqrt(2 / freedom))
+        noise_dof = expected[chosen].sum()
+        return _Band(found[chosen].sum() / noise_dof, np.sqrt(2 / noise_dof))
 
     fine = band(finest >= 0.5)
     coarse = [band(chosen) for chosen in _coarse_bands(numbers, finest) if expected[chosen].sum() > 2]
@@ -112,14 +114,18 @@ def _power(arrays: Array | list[Array]) -> Array:
     return np.asarray(sum(np.abs(dctn(values, norm="ortho")) ** 2 for values in arrays))
 
 
-def _widened(samples: Samples, sizes: Mapping[str, Array], windows: int) -> Samples:
-    known = {name: samples.errors.get(name, Errors(0.0, 0.0)) for name in sizes}
-    smooth = samples.with_errors({name: Errors(size, 1.0) for name, size in sizes.items()}, windows).smooth
+def _widened(samples: SampledFields, sizes: Mapping[str, Array], windows: int) -> SampledFields:
+    known = {name: samples.errors.get(name, MeasurementErrors(0.0, 0.0)) for name in sizes}
+    smooth = samples.with_errors(
+        {name: MeasurementErrors(size, 1.0) for name, size in sizes.items()}, windows
+    ).smooth
     errors = {}
     for name, size in sizes.items():
         left = np.abs(samples.values[name] - smooth[name])[... if samples.inside is None else samples.inside]
         typical = max(float(np.sqrt(np.mean(left**2))), known[name].typical)
-        errors[name] = Errors(size, typical, typical if known[name].scatter is None else known[name].scatter)
+        errors[name] = MeasurementErrors(
+            size, typical, typical if known[name].scatter is None else known[name].scatter
+        )
     rough = samples.with_errors(errors, windows)
     rough.notes.append(
         "The errors are not white. Their size was taken from the residual on scales finer than the signal; "

@@ -6,10 +6,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from pdesmith.discovery.frame import SMOOTH_FREEDOM, Fit, Frame
-from pdesmith.discovery.terms import PLAIN_COST, Candidate, Term, cost
+from pdesmith.discovery.frame import SMOOTH_DOF, CandidateFit, RegressionFrame
+from pdesmith.discovery.terms import PLAIN_COST, Candidate, LibraryTerm, cost
 from pdesmith.language import Jets
-from pdesmith.weakform import Array, least_squares
+from pdesmith.numerics.least_squares import least_squares
+from pdesmith.weakform import Array
 
 OVERLAP = 2.5
 """So many neighbouring windows hold about one independent error."""
@@ -26,7 +27,7 @@ NEARLY = 1.25
 JACKKNIFE_BLOCKS = 12
 
 
-class MeasuredFrame(Frame):
+class MeasuredFrame(RegressionFrame):
     """Rows of equal weight. If the record has white noise, they are in units of it."""
 
     def __init__(
@@ -35,8 +36,8 @@ class MeasuredFrame(Frame):
         coefficients: Array,
         jets: Jets,
         target: Array,
-        column: Callable[[Term], Array],
-        noise: Callable[[Term], Array] | None,
+        column: Callable[[LibraryTerm], Array],
+        noise: Callable[[LibraryTerm], Array] | None,
     ) -> None:
         """`noise` gives a sample of the white noise in a term's column, if the record has any."""
         self._noise_in, is_noisy = noise, noise is not None
@@ -46,21 +47,21 @@ class MeasuredFrame(Frame):
 
     def loss(self, squares: Array) -> Array:
         """The better of two accounts of the residual: the white noise that was seen, or a misfit."""
-        if self.freedom:
+        if self.noise_dof:
             white = min(self.independent, MOST_WHITE) * np.log(np.maximum(squares / self.noise, 1e-3))
         else:
-            white = SMOOTH_FREEDOM * np.log1p(squares / (CLEANEST**2 * self.energy))
+            white = SMOOTH_DOF * np.log1p(squares / (CLEANEST**2 * self.energy))
         floor = self.noise + SMALLEST**2 * self.energy * MOST_MEASURED / (PLAIN_COST + 3)
         misfit = min(self.independent, MOST_MEASURED) * np.log1p(np.maximum(squares - self.noise, 0) / floor)
         return np.asarray(np.minimum(white, MISFIT_COST + misfit))
 
-    def is_noise(self, fit: Fit) -> bool:
-        return bool(self.freedom and fit.squares <= self.noise)
+    def is_noise(self, fit: CandidateFit) -> bool:
+        return bool(self.noise_dof and fit.squares <= self.noise)
 
-    def is_explained(self, fit: Fit) -> bool:
+    def is_explained(self, fit: CandidateFit) -> bool:
         return self.misfit(fit) <= LARGEST_MISFIT
 
-    def is_close(self, rival: Fit, best: Fit, margin: float) -> bool:
+    def is_close(self, rival: CandidateFit, best: CandidateFit, margin: float) -> bool:
         """The loss forgives small misfits alike, so a costlier rival must also fit nearly as well."""
         if self.misfit(best):
             price = sum(cost(t, self.jets) for t in rival.candidate.terms) - sum(
@@ -72,21 +73,21 @@ class MeasuredFrame(Frame):
                 return False
         return super().is_close(rival, best, margin)
 
-    def misfit(self, fit: Fit) -> float:
+    def misfit(self, fit: CandidateFit) -> float:
         if fit.squares <= self.noise + CLEANEST**2 * self.energy:
             return 0.0
-        return float(np.sqrt((fit.squares - self.freedom) / self.energy))
+        return float(np.sqrt((fit.squares - self.noise_dof) / self.energy))
 
-    def admits(self, fit: Fit) -> bool:
+    def admits(self, fit: CandidateFit) -> bool:
         own = self.plain_fit(fit.candidate).squares
         return self._gain(self.squares(fit), own) < MATERIAL + MISFIT_COST
 
-    def is_improved(self, fit: Fit, extra: Sequence[Term]) -> bool:
+    def is_improved(self, fit: CandidateFit, extra: Sequence[LibraryTerm]) -> bool:
         design = np.hstack([self._tangents(fit.candidate.terms, fit.coefficients), self.columns(extra)])
         left = np.sum((self.target - design @ least_squares(design, self.target)[0]) ** 2)
         return self._gain(fit.squares, left) > MATERIAL and 4 * len(extra) < len(self.target)
 
-    def covariance(self, fit: Fit) -> Array:
+    def covariance(self, fit: CandidateFit) -> Array:
         """By leaving out each of several stretches in turn, which holds whatever the errors are like."""
         design, count = self._tangents(fit.candidate.terms, fit.coefficients), len(fit.coefficients)
         cuts = np.linspace(0, len(design), JACKKNIFE_BLOCKS + 1).astype(int)
@@ -96,7 +97,7 @@ class MeasuredFrame(Frame):
         doubt = self._bias(fit.candidate) / 2
         return np.asarray(estimates.T @ estimates * (1 - 1 / JACKKNIFE_BLOCKS) + np.outer(doubt, doubt))
 
-    def sharpened(self, fit: Fit) -> Fit:
+    def sharpened(self, fit: CandidateFit) -> CandidateFit:
         return replace(fit, coefficients=fit.coefficients - self._bias(fit.candidate))
 
     def _bias(self, candidate: Candidate) -> Array:
@@ -106,7 +107,7 @@ class MeasuredFrame(Frame):
         coefficients, inverse = least_squares(self.columns(candidate.terms), self.target)
         noise = np.column_stack([self._noise_in(term) for term in candidate.terms])
         return np.asarray(
-            inverse @ (noise.T @ (self._noise_in(Term(candidate.target)) - noise @ coefficients))
+            inverse @ (noise.T @ (self._noise_in(LibraryTerm(candidate.target)) - noise @ coefficients))
         )
 
     def _gain(self, before: float, after: float) -> float:
@@ -117,5 +118,5 @@ class MeasuredFrame(Frame):
 
     def _settle(self) -> None:
         """There is no grid whose truncation error could be allowed for."""
-        self.noise = self.freedom * (1.05 + 4 * np.sqrt(2 / self.independent))
+        self.noise = self.noise_dof * (1.05 + 4 * np.sqrt(2 / self.independent))
         self._filters, self.truncation = [(self.second, np.zeros(0))] * 2, 0.0

@@ -7,9 +7,9 @@ from scipy.interpolate import make_smoothing_spline
 from scipy.ndimage import maximum_filter1d, median_filter
 
 from pdesmith.discovery.noise import MEDIAN_TO_DEVIATION, MOST_SPLINES
-from pdesmith.discovery.samples import Samples
+from pdesmith.discovery.samples import SampledFields
 from pdesmith.errors import InputError
-from pdesmith.weakform import Array, Axis, Grid, Noise
+from pdesmith.weakform import Array, Grid, GridAxis, Noise
 
 FEWEST_SAMPLES, MOST_SAMPLES = 60, 2_000_000
 MOST_PLAIN = 5000
@@ -21,11 +21,11 @@ LONGEST_GAP = 0.8
 """In radians at the edge of the band. Longer gaps are left out, not bridged."""
 
 
-class Series(Samples):
+class Series(SampledFields):
     """Spikes are dropped and short gaps bridged. `inside` is False in the longer gaps."""
 
     @classmethod
-    def of(cls, samples: Samples) -> "Series":
+    def of(cls, samples: SampledFields) -> "Series":
         times = samples.grid["t"].nodes
         kept = {name: np.isfinite(values) for name, values in samples.values.items()}
         _check(samples, kept)
@@ -36,7 +36,7 @@ class Series(Samples):
             notes += [f"{spikes.sum():,} spikes in {name} were left out."] * bool(spikes.any())
         clock = _even_clock(times)
         values = {n: _resampled(times[kept[n]], v[kept[n]], clock) for n, v in samples.values.items()}
-        series = cls(values, Grid(Axis("t", clock)), samples.inputs)
+        series = cls(values, Grid(GridAxis("t", clock)), samples.inputs)
         series.name, series.units, series.notes = samples.name, samples.units, notes
         series.is_complete = clock is times and all(mask.all() for mask in kept.values())
         for name, sizes in samples.uncertainties.items():
@@ -49,11 +49,11 @@ class Series(Samples):
             series.inside = np.all([_gaps(times[mask], clock) <= longest for mask in kept.values()], 0)
         return series
 
-    def plain(self) -> Samples | None:
+    def plain(self) -> SampledFields | None:
         """As an ordinary grid, if it is short and smooth enough for its noise to be carried exactly."""
         if not (self.is_complete and self.noisy) or self.uncertainties or len(self.grid["t"]) > MOST_PLAIN:
             return None
-        samples = Samples(self.values, self.grid, self.inputs)
+        samples = SampledFields(self.values, self.grid, self.inputs)
         samples.name, samples.units, samples.notes = self.name, self.units, self.notes
         return samples if samples.smoother.counts["t"] < MOST_SPLINES else None
 
@@ -86,7 +86,7 @@ class Series(Samples):
         return [Noise(name, level) for (name, _), level in zip(self.parts, self.levels, strict=True)]
 
 
-def _check(samples: Samples, kept: dict[str, Array]) -> None:
+def _check(samples: SampledFields, kept: dict[str, Array]) -> None:
     for name, mask in kept.items():
         if not FEWEST_SAMPLES <= mask.sum() <= MOST_SAMPLES:
             limits = f"{FEWEST_SAMPLES} to {MOST_SAMPLES:,}"

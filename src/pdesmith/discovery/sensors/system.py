@@ -9,10 +9,10 @@ import sympy as sp
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.polynomial import Polynomial
 
-from pdesmith.discovery.frame import Fit, Frame, finite
+from pdesmith.discovery.frame import CandidateFit, RegressionFrame, finite
 from pdesmith.discovery.sensors.evidence import CLEANEST, MeasuredFrame
 from pdesmith.discovery.sensors.series import Series
-from pdesmith.discovery.terms import Candidate, Term, order_of
+from pdesmith.discovery.terms import Candidate, LibraryTerm, order_of
 from pdesmith.errors import InputError
 from pdesmith.weakform import Array, WeakForm
 
@@ -58,28 +58,30 @@ class SeriesSystem:
             self.sliders = [self._slider(series, width) for series in records]
             self.forms = [self._form(s, w, s.values) for s, w in zip(records, self.sliders, strict=True)]
             self.shaken = self._shaken()
-            plain, shaken = (self._integrals(forms, Term(target)) for forms in (self.forms, self.shaken))
+            plain, shaken = (
+                self._integrals(forms, LibraryTerm(target)) for forms in (self.forms, self.shaken)
+            )
             if np.linalg.norm(shaken - plain) < NOISY_SHARE * np.linalg.norm(plain):
                 break
         self.cuts = np.cumsum([0, *map(len, self.sliders)])
-        self._columns: dict[Term, Array] = {}
+        self._columns: dict[LibraryTerm, Array] = {}
 
-    def column(self, term: Term) -> Array:
+    def column(self, term: LibraryTerm) -> Array:
         if term not in self._columns:
             self._columns[term] = self.weights * finite(self._integrals(self.forms, term))
         return self._columns[term]
 
-    def frame(self, anchor: Candidate, coefficients: Array) -> Frame:
+    def frame(self, anchor: Candidate, coefficients: Array) -> RegressionFrame:
         noise = self._noise(anchor, coefficients)
         frame = self._frame(anchor, coefficients, noise, slice(None))
         if len(self.records) > 1:
             frame.parts = [self._frame(anchor, coefficients, noise, slice(*e)) for e in pairwise(self.cuts)]
         return frame
 
-    def neutral_frame(self, nothing: Candidate) -> Frame:
+    def neutral_frame(self, nothing: Candidate) -> RegressionFrame:
         return self._frame(nothing, np.zeros(0), np.zeros(self.cuts[-1]), slice(None))
 
-    def blocks(self, leader: Fit) -> list[Frame]:
+    def blocks(self, leader: CandidateFit) -> list[RegressionFrame]:
         """Whole records if there are enough; else stretches with a window's length left out between them."""
         noise, stretches = self._noise(leader.candidate, leader.coefficients), []
         for slider, (first, last) in zip(self.sliders, pairwise(self.cuts), strict=True):
@@ -141,21 +143,21 @@ class SeriesSystem:
         return forms
 
     @staticmethod
-    def _integrals(forms: Sequence[WeakForm], term: Term) -> Array:
+    def _integrals(forms: Sequence[WeakForm], term: LibraryTerm) -> Array:
         return np.concatenate([form.column(term.expression, term.constants) for form in forms])
 
-    def _noise_in(self, term: Term) -> Array:
+    def _noise_in(self, term: LibraryTerm) -> Array:
         """What that second helping adds to a column."""
         return finite(self.weights * self._integrals(self.shaken, term) - self.column(term))
 
     def _noise(self, anchor: Candidate, coefficients: Array) -> Array:
-        weighted = [(1.0, Term(anchor.target)), *zip(-coefficients, anchor.terms, strict=True)]
+        weighted = [(1.0, LibraryTerm(anchor.target)), *zip(-coefficients, anchor.terms, strict=True)]
         return np.asarray(np.sum([weight * self._noise_in(term) for weight, term in weighted], 0))
 
     def _frame(
         self, anchor: Candidate, coefficients: Array, noise: Array, rows: slice, is_own_scale: bool = True
-    ) -> Frame:
-        target, scaled = self.column(Term(anchor.target)), rows if is_own_scale else slice(None)
+    ) -> RegressionFrame:
+        target, scaled = self.column(LibraryTerm(anchor.target)), rows if is_own_scale else slice(None)
         level, size = (float(np.sqrt(np.mean(values[scaled] ** 2))) for values in (noise, target))
         is_noisy = level > CLEANEST * size
         unit = level if is_noisy else size or 1.0

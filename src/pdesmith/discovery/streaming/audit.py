@@ -7,10 +7,10 @@ from math import prod
 
 import numpy as np
 
-from pdesmith.discovery.frame import Fit
+from pdesmith.discovery.frame import CandidateFit
 from pdesmith.discovery.laws import Law, compact
 from pdesmith.discovery.ruling import Ruling
-from pdesmith.discovery.samples import Samples
+from pdesmith.discovery.samples import SampledFields
 from pdesmith.discovery.streaming.blocks import BLOCK, shape_of
 from pdesmith.discovery.streaming.judging import Claim, judge
 from pdesmith.discovery.streaming.pooling import FEWEST_TILES, Pool
@@ -31,10 +31,10 @@ class Objection:
     message: str
 
 
-class Audit:
+class TileAudit:
     """Streams the terms of the rulings' winners and rivals over every tile."""
 
-    def __init__(self, tiling: Tiling, rulings: Sequence[Ruling], samples: Samples) -> None:
+    def __init__(self, tiling: Tiling, rulings: Sequence[Ruling], samples: SampledFields) -> None:
         self.tiling, self.rulings, self.jets = tiling, rulings, samples.jets
         candidates = [fit.candidate for ruling in rulings for fit in (ruling.best, *ruling.rivals)]
         first = tiling.tile(tiling.liveliest)
@@ -81,7 +81,7 @@ class Audit:
             return None
         return Law.of(replace(best, coefficients=pool.coefficients), self.jets, pool.covariance)
 
-    def _pool(self, fit: Fit) -> Pool:
+    def _pool(self, fit: CandidateFit) -> Pool:
         return Pool(*self.screen.own(self.sums, fit.candidate).swapaxes(0, 1))
 
     def _in_one_tile(self) -> Objection | None:

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import xarray as xr
 
+from pdesmith.discovery.dispatch import investigate, prepared
 from pdesmith.discovery.findings import Findings
-from pdesmith.discovery.inquiry import investigate, prepared
 from pdesmith.discovery.loop import score, search
-from pdesmith.discovery.samples import Samples
+from pdesmith.discovery.samples import SampledFields
 from pdesmith.discovery.settings import Settings
-from pdesmith.discovery.streaming.audit import Audit
+from pdesmith.discovery.streaming.audit import TileAudit
 from pdesmith.discovery.streaming.judging import misfit
 from pdesmith.discovery.streaming.tiling import Tiling
 from pdesmith.llm import Session, provenance
@@ -81,7 +81,7 @@ def _pursued(findings: Findings, tiling: Tiling, settings: Settings, session: Se
     return replace(findings, laws=laws, notes=[*findings.notes, *sources])
 
 
-def _confirmed(findings: Findings, tiling: Tiling, samples: Samples) -> Findings:
+def _confirmed(findings: Findings, tiling: Tiling, samples: SampledFields) -> Findings:
     """One of several data sets must agree with itself; the search has compared it with the others."""
     alone = score([samples], Settings([str(law) for law in findings.laws], simulation_seconds=0))
     audit = _audit(alone, tiling)
@@ -92,12 +92,12 @@ def _confirmed(findings: Findings, tiling: Tiling, samples: Samples) -> Findings
     return findings
 
 
-def _audit(findings: Findings, tiling: Tiling) -> Audit:
+def _audit(findings: Findings, tiling: Tiling) -> TileAudit:
     rulings = [findings.memory.rulings[field] for field in findings.samples.fields]
-    return Audit(tiling, rulings, findings.samples)
+    return TileAudit(tiling, rulings, findings.samples)
 
 
-def _checks(audit: Audit) -> str:
+def _checks(audit: TileAudit) -> str:
     checks = f"screened in {len(audit.tiling):,} tiles"
     if audit.objection:
         return checks

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pdesmith.discovery.frame import TOLERATED, Fit, Frame
+from pdesmith.discovery.frame import TOLERATED, CandidateFit, RegressionFrame
 from pdesmith.discovery.laws import compact
-from pdesmith.discovery.samples import Samples
+from pdesmith.discovery.samples import SampledFields
 from pdesmith.discovery.streaming.pooling import FAINT
 from pdesmith.discovery.streaming.tiling import Tile
 from pdesmith.discovery.weak import WeakSystem
@@ -20,7 +20,7 @@ STANDARD_ERRORS = 6.0
 
 @dataclass(frozen=True)
 class Claim:
-    fit: Fit
+    fit: CandidateFit
     covariance: Array
     solver_error: float
     """The share of the size of its terms that the equation may leave, beyond noise."""
@@ -31,7 +31,7 @@ def judge(tile: Tile, claims: Sequence[Claim]) -> str | None:
     with muted():
         data = tile.read()
         try:
-            samples = Samples.from_dataset(data)
+            samples = SampledFields.from_dataset(data)
             systems = [WeakSystem(samples, claim.fit.candidate.target, differences=False) for claim in claims]
         except InputError:
             if not any(np.isnan(variable.values).any() for variable in data.values()):
@@ -40,7 +40,7 @@ def judge(tile: Tile, claims: Sequence[Claim]) -> str | None:
         return next(filter(None, map(_fault, claims, systems)), "")
 
 
-def misfit(frame: Frame, fit: Fit, solver_error: float = FAINT) -> str:
+def misfit(frame: RegressionFrame, fit: CandidateFit, solver_error: float = FAINT) -> str:
     """What the fit leaves, if that is too much.
 
     The Arbiter tolerates whatever a scheme on the grid could have got wrong, and a short change of law can
@@ -49,12 +49,12 @@ def misfit(frame: Frame, fit: Fit, solver_error: float = FAINT) -> str:
     if fit.squares <= 1.1 * frame.noise + frame.truncation + _tolerated(frame, solver_error):
         return ""
     share = np.sqrt(
-        (fit.squares - frame.freedom) / max(frame.target @ frame.target - frame.freedom, fit.squares)
+        (fit.squares - frame.noise_dof) / max(frame.target @ frame.target - frame.noise_dof, fit.squares)
     )
     return f"its terms leave {100 * share:.2g}% of {fit.candidate.target} unexplained"
 
 
-def _tolerated(frame: Frame, solver_error: float) -> float:
+def _tolerated(frame: RegressionFrame, solver_error: float) -> float:
     size = np.sum((frame.columns(frame.anchor.terms) * frame.coefficients) ** 2)
     return float(TOLERATED**2 * frame.target @ frame.target + solver_error**2 * size)
 

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import stdtrit
 
-from pdesmith.discovery.frame import SMOOTH_FREEDOM, TOLERATED
+from pdesmith.discovery.frame import SMOOTH_DOF, TOLERATED
 from pdesmith.discovery.streaming.blocks import Box
 from pdesmith.weakform import Array
 
@@ -96,7 +96,7 @@ class Pool:
         total, noise = self.total[self.telling].sum(0), self.noise[self.telling].sum(0)
         weights, doubt = _residual(self.coefficients), NOISE_DOUBT * (self.coefficients - _solution(total))
         excess = max(weights @ (total - (1 + NOISE_DOUBT) * noise) @ weights, 0)
-        return np.asarray(np.outer(doubt, doubt) + excess / SMOOTH_FREEDOM * self._inverse)
+        return np.asarray(np.outer(doubt, doubt) + excess / SMOOTH_DOF * self._inverse)
 
     def _sizes(self, weights: Array) -> Array:
         return np.asarray(self.total.diagonal(axis1=1, axis2=2) @ weights**2)

@@ -12,14 +12,14 @@ from math import comb
 import numpy as np
 import xarray as xr
 
-from pdesmith.discovery.samples import Samples
+from pdesmith.discovery.samples import SampledFields
 from pdesmith.discovery.sampling.region import continued
 from pdesmith.discovery.streaming.blocks import dimensions
 from pdesmith.discovery.streaming.tiling import Tile
-from pdesmith.discovery.terms import Candidate, Term, order_of
+from pdesmith.discovery.terms import Candidate, LibraryTerm, order_of
 from pdesmith.language import Jets
 from pdesmith.runs import muted
-from pdesmith.weakform import Array, Axis, Grid, Lattice, Masked, Noise, WeakForm
+from pdesmith.weakform import Array, Grid, GridAxis, Lattice, Masked, Noise, WeakForm
 from pdesmith.weakform.parts import by_parts
 from pdesmith.weakform.windows import Splines
 
@@ -33,15 +33,15 @@ NUDGE = 1e-2
 
 @dataclass(frozen=True)
 class Screen:
-    terms: tuple[Term, ...]
+    terms: tuple[LibraryTerm, ...]
     jets: Jets
     is_noisy: bool
     nodes_a_window: int = NODES_A_WINDOW[0]
 
     @classmethod
-    def suited(cls, candidates: Sequence[Candidate], samples: Samples, tile: xr.Dataset) -> "Screen":
+    def suited(cls, candidates: Sequence[Candidate], samples: SampledFields, tile: xr.Dataset) -> "Screen":
         """For every term of `candidates`, with the narrowest windows that the noise in `tile` allows."""
-        terms = dict.fromkeys(term for c in candidates for term in (Term(c.target), *c.terms))
+        terms = dict.fromkeys(term for c in candidates for term in (LibraryTerm(c.target), *c.terms))
         screen = cls(tuple(terms), samples.jets, samples.noisy)
         shares = {screen: np.inf}
         for width in NODES_A_WINDOW:
@@ -53,7 +53,7 @@ class Screen:
 
     def own(self, sums: Array, candidate: Candidate) -> Array:
         """The rows and columns of a candidate's target and terms."""
-        chosen = [self.terms.index(term) for term in (Term(candidate.target), *candidate.terms)]
+        chosen = [self.terms.index(term) for term in (LibraryTerm(candidate.target), *candidate.terms)]
         return np.asarray(sums[..., chosen, :][..., chosen])
 
     def stream(self, tiles: Sequence[Tile]) -> Array:
@@ -65,7 +65,7 @@ class Screen:
 
         Zero for a tile that holds no data. NaN if it cannot be screened, as when gaps leave few windows.
         """
-        grid = Grid(*[Axis(name, np.asarray(tile[name], float)) for name in dimensions(tile)])
+        grid = Grid(*[GridAxis(name, np.asarray(tile[name], float)) for name in dimensions(tile)])
         fields = {str(name): variable.values for name, variable in tile.items()}
         inside = np.logical_and.reduce([np.isfinite(values) for values in fields.values()])
         sums = np.zeros((2, len(self.terms), len(self.terms)))
@@ -78,7 +78,7 @@ class Screen:
         sizes = _noise_sizes(fields) if self.is_noisy else []
         if not inside.all():
             fields = {name: continued(values, inside, grid) for name, values in fields.items()}
-        smooth = Samples(fields, grid).smooth if sizes and self._holds_derivatives else None
+        smooth = SampledFields(fields, grid).smooth if sizes and self._holds_derivatives else None
         columns = self._columns(WeakForm(fields, grid, windows, sizes, smooth))
         sums[0] = (columns.conj() @ columns.T).real
         if sizes:
@@ -91,7 +91,7 @@ class Screen:
     def _columns(self, form: WeakForm) -> Array:
         return np.array([term.unit * form.column(term.expression, term.constants) for term in self.terms])
 
-    def _splines(self, axis: Axis) -> Splines:
+    def _splines(self, axis: GridAxis) -> Splines:
         order = max(order_of(term.expression, axis.name, self.jets) for term in self.terms)
         count = max(len(axis) // self.nodes_a_window, 3)
         if np.ptp(np.diff(axis.nodes)) > 1e-6 * axis.step:
@@ -107,7 +107,7 @@ class Screen:
 
 @lru_cache(maxsize=16)
 def _even_splines(name: str, nodes: int, step: float, count: int, order: int) -> Splines:
-    return Splines(Axis(name, step * np.arange(nodes)), count, order)
+    return Splines(GridAxis(name, step * np.arange(nodes)), count, order)
 
 
 def _noise_sizes(fields: Mapping[str, Array]) -> list[Noise]:

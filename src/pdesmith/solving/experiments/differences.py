@@ -9,7 +9,7 @@ from numpy.polynomial import polynomial
 from scipy import sparse
 
 from pdesmith.language import Problem
-from pdesmith.solving.request import Array
+from pdesmith.numerics import Array
 
 
 def lagrange_weights(nodes: Array, derivative: int = 0) -> Array:

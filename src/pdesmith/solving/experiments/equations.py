@@ -12,15 +12,17 @@ import sympy as sp
 from scipy import sparse
 
 from pdesmith.errors import InputError
+from pdesmith.numerics import Array
 from pdesmith.solving.experiments.differences import EvenGrid
-from pdesmith.solving.request import Array
 from pdesmith.solving.system import TIME, Jet, System
 
 
 class Rows:
     """One expression, evaluated at some nodes, as the equations numbered `rows`."""
 
-    def __init__(self, equations: "Equations", expression: sp.Expr, nodes: Array, rows: Array) -> None:
+    def __init__(
+        self, equations: "DifferenceEquations", expression: sp.Expr, nodes: Array, rows: Array
+    ) -> None:
         system, self.rows = equations.system, rows
         jets, points = system.jets(expression), [along[nodes] for along in equations.grid.points]
         self._operators = [equations.operator(jet)[nodes] for jet in jets.values()]
@@ -53,7 +55,7 @@ class Rows:
         return [operator @ (rate if on_rate else state) for operator, on_rate in pairs]
 
 
-class Equations:
+class DifferenceEquations:
     def __init__(self, system: System, grid: EvenGrid) -> None:
         self.system, self.grid = system, grid
         self._depths = [max(1, rate) for rate in system.rates]

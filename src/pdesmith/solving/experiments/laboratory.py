@@ -11,13 +11,16 @@ import numpy as np
 
 from pdesmith.errors import InputError
 from pdesmith.language import Problem
+from pdesmith.numerics import Array
+from pdesmith.numerics.runge_kutta import TABLEAUX
+from pdesmith.numerics.stepping import Stuck
 from pdesmith.runs import emit
 from pdesmith.solving.experiments.differences import EvenGrid
-from pdesmith.solving.experiments.equations import Equations
-from pdesmith.solving.experiments.schemes import SCHEMES
-from pdesmith.solving.experiments.stepping import Breakdown, Stepper
+from pdesmith.solving.experiments.equations import DifferenceEquations
+from pdesmith.solving.experiments.stepping import StageSolver
 from pdesmith.solving.experiments.truth import Truth, truth_of, unseen
-from pdesmith.solving.request import Array, Budget, OutOfBudget, Request
+from pdesmith.solving.request import Budget, Request
+from pdesmith.solving.stops import Stop
 from pdesmith.solving.system import System
 
 BUILT_IN_PROBLEMS = {name: Path(__file__).with_name(f"{name}.toml") for name in ("sine", "manufactured_sine")}
@@ -96,9 +99,9 @@ class Laboratory:
                     if not error < BLOWN_UP:
                         return BLOWN_UP
                     largest = max(largest, float(error))
-        except Breakdown:
+        except Stuck:
             return BLOWN_UP
-        except (OutOfBudget, MemoryError):
+        except (Stop, MemoryError):
             limits = f"{LIMITS.max_seconds:g} s and {LIMITS.max_memory:g} GB"
             raise InputError(
                 f"this passed the limits of {limits} for one experiment: lower nx or nt"
@@ -106,9 +109,9 @@ class Laboratory:
         return largest
 
     def _fields(self, grid: EvenGrid, times: Array | None, setting: Setting) -> Iterator[Array]:
-        equations, told = Equations(self._system, grid), 0.0
-        stepper = Stepper(equations, SCHEMES[setting.method], Budget(LIMITS))
-        for step, state in enumerate(stepper.states(times)):
+        equations, told = DifferenceEquations(self._system, grid), 0.0
+        solver = StageSolver(equations, TABLEAUX[setting.method], Budget(LIMITS))
+        for step, state in enumerate(solver.states(times)):
             if time.monotonic() > told + 0.1:
                 told = time.monotonic()
                 emit("progress", f"nx = {setting.nx}, nt = {setting.nt}", done=step, total=setting.nt)

@@ -1,129 +1,108 @@
 """Equal time steps. Each stage of any scheme is one sparse system for the stage's new state."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import splu
 
-from pdesmith.solving.experiments.equations import Equations, Rows
-from pdesmith.solving.experiments.schemes import Scheme
-from pdesmith.solving.request import Array, Budget
+from pdesmith.numerics import Array
+from pdesmith.numerics.linear import LinearMap, sparse_lu
+from pdesmith.numerics.newton import Correction, Newton
+from pdesmith.numerics.runge_kutta import Stage, Tableau, runge_kutta
+from pdesmith.numerics.stepping import EqualSteps, Step, Stuck, march
+from pdesmith.solving.experiments.equations import DifferenceEquations
+from pdesmith.solving.request import Budget
 
-NEWTON_ITERATIONS = 40
-NEWTON_TOLERANCE = 1e-11
-ROUNDING_FLOOR = 1e-7
+_NEWTON = Newton(keeps_jacobian_below=0.1, least_damping=1 / 64)
+_TOLERANCE = 1e-11
+_ROUNDING = 1e-7
 """Newton steps that stop shrinking below this relative size are the rounding of an ill-conditioned system."""
 
 
-class Breakdown(Exception):
-    """The equations of a stage have no solution that Newton's method can find."""
+class StageSolver:
+    """An explicit stage evaluates its differential equations at the state before, and the rest at its own."""
 
-
-@dataclass(frozen=True)
-class Stage:
-    """Find the state y at `time` whose rate is ``(y - base)/step``.
-
-    An explicit stage evaluates its differential equations at the known time and state in `before`.
-    """
-
-    time: float
-    base: Array
-    step: float
-    before: tuple[float, Array] | None = None
-
-    def point(self, state: Array, is_algebraic: bool) -> tuple[float, Array]:
-        return (self.time, state) if is_algebraic or self.before is None else self.before
-
-    def weights(self, is_algebraic: bool) -> tuple[float, float]:
-        return float(is_algebraic or self.before is None), 1 / self.step
-
-
-class Stepper:
-    def __init__(self, equations: Equations, scheme: Scheme, budget: Budget) -> None:
-        self._equations, self._scheme, self._budget = equations, scheme, budget
-        self._factors: dict[float, Any] = {}
-        self._is_linear = all(map(self._has_fixed_jacobian, equations.parts))
+    def __init__(self, equations: DifferenceEquations, tableau: Tableau, budget: Budget) -> None:
+        self._equations, self._tableau, self._budget = equations, tableau, budget
+        self._inverses: dict[float, LinearMap] = {}
+        self._is_linear = all(
+            part.has_fixed_jacobian(state_is_known=not self._is_implicit(part.is_algebraic))
+            for part in equations.parts
+        )
 
     def states(self, times: Array | None) -> Iterator[Array]:
-        """The state at each of the even `times`, or the one steady state."""
+        """The state at each of the even `times`, or the one steady state. Raises `Stuck` if there is none."""
         state = self._equations.initial_state()
-        if times is None:
-            yield self._solved(Stage(0.0, state, 1.0), state)
-            return
-        yield state
-        for time in times[:-1]:
-            yield (state := self._advanced(time, state, times[1] - times[0]))
+        if times is not None:
+            yield state
+            stepper, start = runge_kutta(self._tableau, self._solved), Step(float(times[0]), state)
+            yield from (step.state for step in march(stepper, EqualSteps(len(times) - 1), start, times[-1:]))
+        elif (steady := self._solved(Stage(0.0, state, 1.0, (0.0, state)))) is not None:
+            yield steady
+        else:
+            raise Stuck(0.0)
 
-    def _advanced(self, time: float, start: Array, step: float) -> Array:
-        slopes: list[Array] = []
-        latest = time, start
-        for row in self._scheme.rows:
-            base = (
-                start + step * sum(w * slope for w, slope in zip(row, slopes, strict=False))
-                if slopes
-                else start
-            )
-            stage = Stage(
-                time + sum(row) * step, base, row[-1] * step, latest if self._scheme.is_explicit else None
-            )
-            latest = stage.time, self._solved(stage, latest[1])
-            slopes.append((latest[1] - base) / stage.step)
-        return latest[1]
+    def _solved(self, stage: Stage) -> Array | None:
+        """A factorisation is kept from stage to stage while Newton's method converges fast with it."""
 
-    def _solved(self, stage: Stage, state: Array) -> Array:
-        """Newton's method, which keeps its factorisation from stage to stage while that converges fast."""
-        previous = np.inf
-        for _ in range(NEWTON_ITERATIONS):
+        def correction(state: Array) -> Array:
             self._budget.check()
-            if is_fresh := stage.step not in self._factors:
-                self._factors[stage.step] = self._factorised(stage, state)
-            change: Array = self._factors[stage.step].solve(self._residual(stage, state))
-            state = state - change
-            if self._is_linear:
-                return state
-            size = np.abs(change).max() / (np.abs(state).max() or 1.0)
-            is_slow = not size < 0.1 * previous
-            if size <= NEWTON_TOLERANCE or (is_slow and is_fresh and size <= ROUNDING_FLOOR):
-                return state
-            if is_slow:
-                del self._factors[stage.step]
-            previous = size
-        raise Breakdown
+            return self._inverses[stage.size](self._residual(stage, state))
+
+        def linearise(state: Array) -> Correction:
+            self._inverses[stage.size] = sparse_lu(self._jacobian(stage, state))
+            return correction
+
+        guess = stage.before[1]
+        if is_new := stage.size not in self._inverses:
+            linearise(guess)
+        if self._is_linear:
+            return np.asarray(guess - correction(guess))
+        return _NEWTON.solve(
+            guess,
+            size=lambda y: abs(y).max(keepdims=True),
+            tolerance=lambda y: _TOLERANCE * abs(y).max(keepdims=True) + 1e-300,
+            rounding=lambda y: _ROUNDING * abs(y).max(keepdims=True),
+            correction=correction,
+            linearise=linearise,
+            is_exact=is_new,
+        )
+
+    def _is_implicit(self, is_algebraic: bool) -> bool:
+        return is_algebraic or not self._tableau.is_explicit or self._equations.system.problem.steady
+
+    def _point(self, stage: Stage, state: Array, is_algebraic: bool) -> tuple[float, Array]:
+        return (stage.time, state) if self._is_implicit(is_algebraic) else stage.before
+
+    def _weights(self, stage: Stage, is_algebraic: bool) -> tuple[float, float]:
+        """How the state and the rate in an equation change with the stage's state."""
+        return float(self._is_implicit(is_algebraic)), 1 / stage.size
 
     def _residual(self, stage: Stage, state: Array) -> Array:
-        rate = (state - stage.base) / stage.step
+        rate = (state - stage.base) / stage.size
         residual, chained = np.empty_like(state), self._equations.chained
         for part in self._equations.parts:
-            residual[part.rows] = part.values(*stage.point(state, part.is_algebraic), rate)
+            residual[part.rows] = part.values(*self._point(stage, state, part.is_algebraic), rate)
         if len(chained):
             residual[chained] = (
-                rate[chained] - stage.point(state, False)[1][chained + self._equations.grid.size]
+                rate[chained] - self._point(stage, state, False)[1][chained + self._equations.grid.size]
             )
         return residual
 
-    def _factorised(self, stage: Stage, state: Array) -> Any:
-        equations, rate = self._equations, (state - stage.base) / stage.step
+    def _jacobian(self, stage: Stage, state: Array) -> sparse.csr_array:
+        equations, rate = self._equations, (state - stage.base) / stage.size
         blocks = [
-            part.jacobian(*stage.point(state, part.is_algebraic), rate, stage.weights(part.is_algebraic))
+            part.jacobian(
+                *self._point(stage, state, part.is_algebraic), rate, self._weights(stage, part.is_algebraic)
+            )
             for part in equations.parts
         ]
-        on_state, on_rate = stage.weights(False)
+        on_state, on_rate = self._weights(stage, False)
         chain = on_rate * sparse.eye_array(equations.size) - on_state * sparse.eye_array(
             equations.size, k=equations.grid.size
         )
         blocks.append(sparse.csr_array(chain)[equations.chained])
         order = np.argsort(np.concatenate([*(part.rows for part in equations.parts), equations.chained]))
-        matrix = sparse.vstack(blocks, format="csr", dtype=state.dtype)[order].tocsc()
+        matrix = sparse.vstack(blocks, format="csr", dtype=state.dtype)[order]
         matrix.eliminate_zeros()
-        if not np.isfinite(matrix.data).all():
-            raise Breakdown
-        try:
-            return splu(matrix)
-        except RuntimeError:  # singular
-            raise Breakdown from None
-
-    def _has_fixed_jacobian(self, part: Rows) -> bool:
-        return part.has_fixed_jacobian(state_is_known=self._scheme.is_explicit and not part.is_algebraic)
+        return matrix

@@ -9,10 +9,10 @@ from scipy.interpolate import make_interp_spline
 
 from pdesmith.data.formulas import formula
 from pdesmith.errors import InputError
+from pdesmith.numerics import Array
 from pdesmith.runs import emit, muted
 from pdesmith.solving import Request, solve
 from pdesmith.solving.experiments.differences import EvenGrid, lagrange_weights
-from pdesmith.solving.request import Array
 from pdesmith.solving.system import TIME, System
 
 PROBES = {0: 1, 1: 4001, 2: 201, 3: 31}

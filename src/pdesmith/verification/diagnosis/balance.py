@@ -7,12 +7,12 @@ equation conserves. The weak form of a conservation law holds across shocks too,
 import numpy as np
 
 from pdesmith.language import Problem
+from pdesmith.numerics.extrapolation import rms
 from pdesmith.verification.child import Array
-from pdesmith.verification.extrapolation import rms
 from pdesmith.verification.outputs import Output
 from pdesmith.verification.terms import terms_of
 from pdesmith.verification.verdict import Finding
-from pdesmith.weakform import Axis, Grid, Lattice, WeakForm
+from pdesmith.weakform import Grid, GridAxis, Lattice, WeakForm
 from pdesmith.weakform.parts import by_parts
 
 FRAMES = 33
@@ -52,7 +52,7 @@ def imbalances(problem: Problem, outputs: list[Output]) -> list[Finding]:
 def _residual(problem: Problem, field: str, output: Output, stride: int) -> Array:
     assert output.times is not None
     times, frames = np.unique(output.times[::stride], return_index=True)
-    grid = Grid(*map(Axis, problem.coordinates, (times, *output.nodes)))
+    grid = Grid(*map(GridAxis, problem.coordinates, (times, *output.nodes)))
     windows = Lattice.of_splines(grid, dict.fromkeys(grid.names, 3), dict.fromkeys(grid.names, 2))
     form = WeakForm({name: values[::stride][frames] for name, values in output.fields.items()}, grid, windows)
     equation = problem.equations[problem.fields.index(field)]

@@ -9,15 +9,15 @@ import sympy as sp
 
 from pdesmith.data.formulas import sampled_function
 from pdesmith.language import Problem, to_text
+from pdesmith.numerics.extrapolation import Limit, rms
 from pdesmith.verification.child import Array
-from pdesmith.verification.extrapolation import Limit, rms
 from pdesmith.verification.manufacturing import LEAST_SHARE
 from pdesmith.verification.study import Study
-from pdesmith.verification.terms import Term, as_number, terms_of
+from pdesmith.verification.terms import EquationTerm, as_number, terms_of
 from pdesmith.verification.verdict import Finding
-from pdesmith.weakform import Axis, Grid, Lattice, WeakForm
+from pdesmith.weakform import Grid, GridAxis, Lattice, WeakForm
 
-SOURCE = Term(1, sp.Symbol("source"), -1, "source")
+SOURCE = EquationTerm(1, sp.Symbol("source"), -1, "source")
 LEAST_CHANGE = 0.002
 _WINDOWS = (1, 12, 6, 4)
 _MAX_CHANGES = 3
@@ -25,7 +25,7 @@ _MAX_CHANGES = 3
 
 @dataclass(frozen=True)
 class Fit:
-    changes: dict[Term, complex]
+    changes: dict[EquationTerm, complex]
     """What to add to each coefficient, the weightiest first."""
     misfit: float
     """The part of the residual that the changes leave unexplained."""
@@ -106,7 +106,7 @@ def _residual(study: Study, windows: "_Windows", field: str) -> Residual | None:
     return Residual(size, [Finding("equation", message, nearest)], False, False)
 
 
-def _columns(form: WeakForm, terms: list[Term]) -> Array:
+def _columns(form: WeakForm, terms: list[EquationTerm]) -> Array:
     return np.array([term.side * form.column(term.body) for term in terms])
 
 
@@ -120,7 +120,7 @@ class _Windows:
             for axis in study.grid.axes
         )
         self.grid = Grid(
-            *[Axis(a.name, a.nodes[part]) for a, part in zip(study.grid.axes, self.inner, strict=True)]
+            *[GridAxis(a.name, a.nodes[part]) for a, part in zip(study.grid.axes, self.inner, strict=True)]
         )
         counts = {
             name: len(self.grid["t"]) // 2
@@ -142,7 +142,7 @@ class _Windows:
         )
 
 
-def _strangers(problem: Problem, own: list[Term]) -> Iterator[Term]:
+def _strangers(problem: Problem, own: list[EquationTerm]) -> Iterator[EquationTerm]:
     """Terms that the equation lacks and that a slip could bring in."""
     jets, fields = problem.jets, [sp.Symbol(field) for field in problem.fields]
     present = {name for term in own for name, _ in problem.unknowns.found_in(term.body).values()}
@@ -154,10 +154,12 @@ def _strangers(problem: Problem, own: list[Term]) -> Iterator[Term]:
         bodies += [symbol**3, *slopes, *[symbol * slope for slope in slopes], *[slope**2 for slope in slopes]]
         bodies += [jets.symbol(field, a + b) for a, b in combinations_with_replacement(problem.axes, 2)]
         bodies += [] if problem.steady else [jets.symbol(field, "t"), jets.symbol(field, "tt")]
-    return (Term(0, body, -1, to_text(body)) for body in bodies if all(body != term.body for term in own))
+    return (
+        EquationTerm(0, body, -1, to_text(body)) for body in bodies if all(body != term.body for term in own)
+    )
 
 
-def _pivot(problem: Problem, field: str, own: list[Term]) -> Term:
+def _pivot(problem: Problem, field: str, own: list[EquationTerm]) -> EquationTerm:
     """The term whose coefficient is held, since an equation may be multiplied by any number."""
     if order := problem.time_order(field):
         for term in own:
@@ -166,7 +168,7 @@ def _pivot(problem: Problem, field: str, own: list[Term]) -> Term:
     return SOURCE if SOURCE in own else own[0]
 
 
-def _best_fit(candidates: dict[Term, Array], pivot: Term, residual: Limit) -> Fit:
+def _best_fit(candidates: dict[EquationTerm, Array], pivot: EquationTerm, residual: Limit) -> Fit:
     """The fewest changes that explain the residual, those to the equation's own terms by preference."""
     terms = [term for term, column in candidates.items() if np.isfinite(column).all() and column.any()]
     matrix = np.array([candidates[term] for term in terms])
@@ -201,7 +203,7 @@ def _best_fit(candidates: dict[Term, Array], pivot: Term, residual: Limit) -> Fi
     return min((best_of(group) for group in groups if group and group[0]), key=lambda pair: pair[0])[1]
 
 
-def _findings(own: list[Term], fit: Fit, size: float, whose: str) -> list[Finding]:
+def _findings(own: list[EquationTerm], fit: Fit, size: float, whose: str) -> list[Finding]:
     findings = []
     for term, change in fit.changes.items():
         if abs(change) > LEAST_CHANGE * abs(term.coefficient) and (
@@ -225,7 +227,7 @@ def _findings(own: list[Term], fit: Fit, size: float, whose: str) -> list[Findin
     return findings
 
 
-def _solved(own: list[Term], fit: Fit) -> str:
+def _solved(own: list[EquationTerm], fit: Fit) -> str:
     sides: dict[int, list[sp.Expr]] = {1: [], -1: []}
     for term in dict.fromkeys([*own, *fit.changes]):
         change = fit.changes.get(term, 0)

@@ -8,7 +8,7 @@ import numpy as np
 from pdesmith.language import Problem
 from pdesmith.verification.child import Array
 from pdesmith.verification.outputs import Output
-from pdesmith.verification.trials import Trial
+from pdesmith.verification.trials import StudyCase
 from pdesmith.verification.waves import Waves, evaluator
 
 LEAST_DRIFT = 2e-3
@@ -33,7 +33,7 @@ class Invariant:
         return float(abs(self.drift(problem, output.fields[self.field], output.nodes)).max())
 
 
-def invariants_of(trial: Trial, waves: Waves) -> Iterator[Invariant]:
+def invariants_of(trial: StudyCase, waves: Waves) -> Iterator[Invariant]:
     """Those that the true solution keeps; where that is unknown, those that periodic fluxes imply."""
     problem, count = trial.problem, _CELLS[len(trial.problem.axes)]
     nodes = [np.interp(np.arange(count) + 0.5, (0, count), problem.domain[axis]) for axis in problem.axes]

@@ -7,8 +7,8 @@ import sympy as sp
 
 from pdesmith.data.formulas import sampled_function
 from pdesmith.language import Condition, to_function, to_text
+from pdesmith.numerics.extrapolation import rms
 from pdesmith.verification.child import Array
-from pdesmith.verification.extrapolation import rms
 from pdesmith.verification.study import Study
 from pdesmith.verification.verdict import Finding
 

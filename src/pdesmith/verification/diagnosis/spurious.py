@@ -5,8 +5,8 @@ from itertools import permutations
 
 import numpy as np
 
+from pdesmith.numerics.extrapolation import rms
 from pdesmith.verification.child import Array
-from pdesmith.verification.extrapolation import rms
 from pdesmith.verification.study import Study
 from pdesmith.verification.verdict import Finding
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from pdesmith.numerics.extrapolation import rms
 from pdesmith.verification.child import Array
-from pdesmith.verification.extrapolation import rms
 from pdesmith.verification.study import Study
 from pdesmith.verification.verdict import Finding
-from pdesmith.weakform.grid import Axis, along
+from pdesmith.weakform.grid import GridAxis, along
 
 PUNCTUAL = 0.005
 """How far a frame may be from its time in the limit, as a part of the span."""
@@ -69,7 +69,7 @@ def wrong_clock(study: Study) -> list[Finding]:
     dense = study.times[0] + span * np.linspace(first, last, 2001)
     picks = np.random.default_rng(0).integers(found[0].size, size=200)
     history = study.truth(field, coarse, study.nodes).reshape(len(coarse), -1)[:, picks]
-    history = along(Axis("t", coarse).interpolation(dense, 6), history, 0)
+    history = along(GridAxis("t", coarse).interpolation(dense, 6), history, 0)
     gaps = np.array([(abs(history - frame.flat[picks]) ** 2).mean(axis=1) for frame in found])
     if np.sqrt(gaps.min(axis=1).mean()) > 0.1 * limit.size * study.scales[field]:
         return []

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 Numbers = NDArray[Any]
 
 
-class Request(TypedDict):
+class ReadRequest(TypedDict):
     path: str
     reader: str
     """The name of VTK's class."""
@@ -71,7 +71,7 @@ def _numpy(array: Any) -> Numbers:
     return np.asarray(_vtk("util.numpy_support").vtk_to_numpy(array))
 
 
-def _read(request: Request) -> Frame:
+def _read(request: ReadRequest) -> Frame:
     window = _vtk("CommonCore").vtkStringOutputWindow()
     window.SetInstance(window)
     caveats: list[str] = []
@@ -83,7 +83,7 @@ def _read(request: Request) -> Frame:
         reader.UpdateExtent(request["extent"])
     else:
         reader.Update()
-    # The readers go on after an error, and report some errors as warnings.
+    # The readers go on after an error, and report some errors as warnings. Only their text tells which.
     said = window.GetOutput()
     said = said.decode(errors="replace") if isinstance(said, bytes) else said
     for message in re.split(r"(?m)^(?:ERROR|(?:Generic )?Warning): In .*\n", said):

@@ -21,7 +21,7 @@ import numpy as np
 from pdesmith.data.contents import MAX_VALUES, check_size
 from pdesmith.data.files import MAX_FILES, permitted
 from pdesmith.data.formats.vtk import child
-from pdesmith.data.formats.vtk.child import Frame, Request
+from pdesmith.data.formats.vtk.child import Frame, ReadRequest
 from pdesmith.errors import InputError, PdesmithError
 
 MAX_BYTES = 8 * MAX_VALUES
@@ -89,7 +89,7 @@ def _check_bytes(paths: Sequence[Path], count: int = 1) -> None:
         raise InputError(f"it has {size // 10**6:,} MB, more than the limit of {MAX_BYTES // 10**6:,} MB")
 
 
-def _request(path: Path, count: int) -> Request:
+def _request(path: Path, count: int) -> ReadRequest:
     """For one of `count` files."""
     with path.open("rb") as file:
         start = file.read(1 << 16)
@@ -102,7 +102,7 @@ def _request(path: Path, count: int) -> Request:
             raise InputError(f"{path.name} is a VTK {kind[1].decode():.40}; save one mesh with its data")
         for sizes in re.findall(rb"(?im)^\s*(?:DIMENSIONS|POINTS|POINT_DATA)((?:\s+\d+\b){1,3})", start):
             check_size([sizes.split()])
-        return Request(path=str(path), reader=reader, extent=None)
+        return ReadRequest(path=str(path), reader=reader, extent=None)
     mesh = _mesh(path)
     parts = mesh.findall("Piece")
     own = [named_file(path, part.attrib["Source"]) for part in mesh.iter() if "Source" in part.attrib]
@@ -113,7 +113,7 @@ def _request(path: Path, count: int) -> Request:
         _check_covered(path, mesh)
     is_one_box = len(parts) == 1 and "Extent" in parts[0].attrib
     extent = _extent(parts[0], "Extent").ravel().tolist() if is_one_box else None
-    return Request(path=str(path), reader=f"vtkXML{mesh.tag}Reader", extent=extent)
+    return ReadRequest(path=str(path), reader=f"vtkXML{mesh.tag}Reader", extent=extent)
 
 
 def _mesh(path: Path) -> Element:

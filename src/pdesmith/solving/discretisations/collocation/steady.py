@@ -1,0 +1,115 @@
+"""Steady problems: damped Newton, and where that fails, continuation from a plain diffusion problem."""
+
+import copy
+from dataclasses import replace
+
+import numpy as np
+import sympy as sp
+
+from pdesmith.numerics import Array
+from pdesmith.numerics.newton import Newton, continuation, steady_state
+from pdesmith.solving.discretisations.collocation.dae import CollocationDae
+from pdesmith.solving.discretisations.collocation.equations import Equations
+from pdesmith.solving.discretisations.collocation.layout import Layout
+from pdesmith.solving.discretisations.collocation.linear import Stalled
+from pdesmith.solving.discretisations.grids.runs import GridRun
+from pdesmith.solving.stops import Breakdown, Reason
+from pdesmith.solving.system import TIME
+from pdesmith.solving.task import Task
+
+_DAMPED = Newton(least_damping=2**-11)
+_CORRECTOR = replace(_DAMPED, jacobians=12)
+
+
+def solve_steady(dae: CollocationDae, previous: GridRun | None) -> GridRun:
+    task, equations, grid, guess = dae.task, dae.equations, dae.equations.grid, dae.equations.initial
+    guesses = [guess]
+    if previous is not None and not dae.is_linear:
+        guesses.insert(0, equations.fit(previous.on([points.ravel() for points in equations.mesh])))
+    roots = (steady_state(dae, start, _DAMPED) for start in guesses)
+    unknowns = next((root for root in roots if root is not None), None)
+    if unknowns is None and not dae.is_linear and (near := _continued(task, equations, guess)) is not None:
+        unknowns = steady_state(dae, near, _DAMPED)
+    if unknowns is None:
+        equations.require_finite(0.0)
+        magnitudes, failure = equations.magnitudes(guess), Breakdown(Reason.NO_ROOT)
+        response = _response(dae, 0 * magnitudes) if dae.is_linear else 1.0
+        return GridRun(grid=grid, frames=guess[:0], magnitudes=magnitudes, failure=failure, response=response)
+    magnitudes = equations.magnitudes(unknowns)
+    return GridRun(
+        grid=grid,
+        frames=unknowns,
+        magnitudes=magnitudes,
+        tails=equations.tails(unknowns[0]),
+        response=_response(dae, magnitudes),
+        violations=equations.violations(0.0, [unknowns], magnitudes),
+    )
+
+
+def _response(dae: CollocationDae, magnitudes: Array) -> float:
+    """The answer to a smooth, lopsided forcing, over what the size of the terms would suggest."""
+    equations, system, jacobian = dae.equations, dae.task.system, dae.jacobian
+    assert jacobian is not None
+    scales = np.maximum(magnitudes, system.driven(magnitudes))
+    scales = np.where(scales > 0, scales, 1.0)
+    forcing = np.zeros(equations.size, system.dtype)
+    for index, (block, terms) in enumerate(zip(equations.blocks, jacobian.terms, strict=True)):
+        if block.rule.axis is None:
+            ranges = zip(block.sites[0].mesh, system.ranges, strict=True)
+            shares = [(x - low) / (high - low) for x, (low, high) in ranges]
+            profile = np.exp(np.sin(sum((2.3 + 0.7 * (k + index)) * share for k, share in enumerate(shares))))
+            size = sum(
+                abs(t.coefficient) * scales[t.jet.field] / (system.lengths**t.jet.orders).prod()
+                for t in terms
+            )
+            forcing[block.rows] = np.ravel(profile * size)
+    try:
+        answer = jacobian.solve(0.0, forcing, 1e-3)
+    except Stalled:
+        if jacobian.apply(0.0, equations.fit(np.ones(equations.shape))).any():
+            raise
+        return np.inf
+    return float(np.nan_to_num((equations.magnitudes(answer) / scales).max(), nan=np.inf, posinf=np.inf))
+
+
+def _continued(task: Task, equations: Equations, guess: Array) -> Array | None:
+    """Blend each equation in, from a linear one of the same order under the same conditions."""
+    dae = CollocationDae(task, Equations(_blended(equations.layout), equations.grid))
+
+    def solve(share: float, start: Array) -> Array | None:
+        return steady_state(dae, start, _CORRECTOR, time=share)
+
+    start = solve(0.0, guess)
+    return None if start is None else continuation(solve, start, stride=0.5, least_stride=1e-7)
+
+
+def _blended(layout: Layout) -> Layout:
+    """With ``t*equation + (1 - t)*diffusion`` for each equation; a steady problem has t to spare."""
+    system, blended = layout.system, copy.copy(layout)
+    blended.rules = list(layout.rules)
+    for index, residual in enumerate(system.residuals):
+        slopes = system.frozen_slopes(residual)
+        size = (
+            sum(abs(slope).mean() / (system.lengths**jet.orders).prod() for jet, slope in slopes.items())
+            or 1.0
+        )
+        plain, sign = sp.S.Zero, 1.0
+        for axis, name in enumerate(system.axes):
+            order, field = int(layout.orders[axis, index]), layout.partners[axis][index]
+            symbol = system.problem.jets.symbol(system.fields[field], name * order)
+            leading = system.problem.jets.slope(residual, symbol)
+            sign = _typical_sign(layout, leading)
+            plain += sign * system.lengths[axis] ** order * symbol
+            if order and order % 2 == 0:  # keeps it regular under Neumann conditions
+                plain += sign * (-1) ** (order // 2) * 1e-3 * sp.Symbol(system.fields[field])
+        blended.rules[index] = replace(
+            layout.rules[index], expression=TIME * residual + (1 - TIME) * float(size) * plain
+        )
+    return blended
+
+
+def _typical_sign(layout: Layout, coefficient: sp.Expr) -> float:
+    system = layout.system
+    symbols = list(system.jets(coefficient))
+    values = system.compile([coefficient], symbols, system.scattered)(0.0, *[np.array(0.5)] * len(symbols))[0]
+    return -1.0 if np.nanmedian(np.real(values)) < 0 else 1.0

@@ -1,0 +1,158 @@
+"""Collocation equations in time, by five-stage Radau IIA with local error control."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from pdesmith.numerics import Array
+from pdesmith.numerics.newton import Correction, Newton
+from pdesmith.numerics.radau import Radau
+from pdesmith.numerics.stepping import DyadicSteps, Step, Stuck, march
+from pdesmith.solving.discretisations.collocation.dae import CollocationDae
+from pdesmith.solving.discretisations.collocation.guards import Guards
+from pdesmith.solving.discretisations.grids.runs import GridRun
+from pdesmith.solving.stops import Breakdown, Reason
+
+STAGES = 5
+_CONSISTENT = Newton(jacobians=30, least_damping=1 / 64)
+
+
+class Integration:
+    """One run. More `substeps` tighten the local tolerance as much as they shorten the longest step."""
+
+    def __init__(self, dae: CollocationDae, substeps: int) -> None:
+        task, equations = dae.task, dae.equations
+        assert task.times is not None
+        self.task, self.equations, self.substeps, self.times = task, equations, substeps, task.times
+        self.frame_step = float(self.times[1] - self.times[0])
+        self.dae = dae
+        self.radau = Radau(self.dae, STAGES, precision=1e-3 / substeps**2)
+        self.guards = Guards(task, equations, substeps)
+        start = equations.initial[:, None]
+        state = [*start, *np.zeros((equations.highest_rate + 1 - len(start), *start.shape[1:]))]
+        self.start, self.restarted = Step(task.system.start, state), task.system.start
+        self.magnitudes = equations.magnitudes(state[0])
+        self.tails = [np.zeros((equations.shape[0], getattr(axis, "pieces", 1))) for axis in equations.grid]
+        self.history: list[tuple[float, float, bool]] = []
+        """After each step: the time, how fast the solution changes, and whether the grid resolves it."""
+
+    def run(self) -> GridRun:
+        equations, frames, violations = self.equations, [], dict[str, float]()
+        failure = blow_up = None
+        try:
+            start = self._consistent(self.start)
+            frames.append(start.state[0][0])
+            for step, is_frame in self.task.framed(self._steps(start)):
+                self._watch(step)
+                if is_frame:
+                    frames.append(step.state[0][0])
+                    for label, misfit in equations.violations(step.time, step.state, self.magnitudes).items():
+                        violations[label] = max(misfit, violations.get(label, 0.0))
+        except Stuck as stuck:
+            equations.require_finite(stuck.time + (self.times[-1] - stuck.time) * 1e-6)
+            failure = Breakdown(Reason.STUCK, time=stuck.time)
+            blow_up = stuck.time if self._has_blown_up(stuck.time) else None
+        unknowns = np.array(frames).reshape(-1, *equations.shape)
+        return GridRun(
+            grid=equations.grid,
+            frames=unknowns,
+            magnitudes=equations.magnitudes(unknowns) if frames else self.magnitudes,
+            steps=len(self.history),
+            tails=self.tails,
+            failure=failure,
+            blow_up=blow_up,
+            violations=violations,
+        )
+
+    def _steps(self, last: Step) -> Iterator[Step]:
+        """It starts afresh after each jump of the data."""
+        times, ends = self.times, {float(self.times[-1])}
+        for jump in self.task.features["t"].breaks:
+            nearest = times[abs(times - jump).argmin()]
+            ends.add(float(nearest if abs(nearest - jump) < 1e-12 * (times[-1] - times[0]) else jump))
+        # Rough data has no smooth first moment to resolve; skipping it is safe if it dies out.
+        forgiven = 18 + 2 * np.log2(self.substeps) if self.task.dispersion.is_dissipative else np.inf
+        control = DyadicSteps(STAGES, self.frame_step / self.substeps, forgiven)
+        for end in sorted(ends):
+            start = self._consistent(last) if last.size else last
+            for last in march(self._step, control, start, [*times[times < end].tolist(), end]):
+                yield last
+
+    def _consistent(self, last: Step) -> Step:
+        """Make the algebraic rows hold, moving the rest as little as an instant of time would."""
+        system, dae, algebraic = self.task.system, self.dae, self.equations.algebraic
+        # In equations of first order some unknowns act as multipliers, which a shorter instant would inflate.
+        shift = (
+            1e3 * self.substeps if system.is_first_order and min(system.rates) else 1e14
+        ) / self.frame_step
+        time, (unknowns, *rates) = last.time + self._margin(last.time), last.state
+
+        def linearise(about: Array) -> Correction:
+            jacobian = dae.linearised(time, [about, *rates])
+            return lambda y: jacobian.solve(
+                shift, np.where(algebraic, dae.residual(np.array([time]), [y, *rates])[0], 0), 1e-8
+            )[None]
+
+        def aim(y: Array) -> Array:
+            return dae.aim(np.maximum(self.magnitudes, dae.magnitudes(y)))
+
+        correction = linearise(unknowns)
+        if dae.is_linear and dae.jacobian and dae.jacobian.is_factorised:
+            found = unknowns - correction(unknowns)
+        else:
+            found = _CONSISTENT.solve(
+                unknowns,
+                size=dae.magnitudes,
+                tolerance=lambda y: 1e-3 * aim(y),
+                rounding=aim,
+                correction=correction,
+                linearise=linearise,
+                is_exact=True,
+            )
+        if found is None or not np.isfinite(found).all():
+            raise Stuck(last.time)
+        self.restarted, self.magnitudes = last.time, np.maximum(self.magnitudes, dae.magnitudes(found))
+        return Step(last.time, [found, *rates])
+
+    def _step(self, last: Step, size: float) -> Step | None:
+        self.task.budget.check()
+        self.radau.margin = self._margin(last.time + size)
+        if self.guards.has_jumps:
+            self.radau.noise = self.guards.strides(self.magnitudes)
+        if self.guards.forbid(last.time, size) or (step := self.radau(last, size)) is None:
+            return None
+        magnitudes = np.maximum(self.magnitudes, self.equations.magnitudes(step.state[0]))
+        aim = self.task.aim(magnitudes)
+        relative = float((aim / np.maximum(magnitudes, 1e-300)).min())
+        if self.guards.object_to(last.time, size, last.state[0], step.stages, relative, magnitudes):
+            return None
+        self.magnitudes = magnitudes
+        # The estimate is of order five only, so it may be well above the error that is allowed.
+        room = 0.5 * min(relative, 1) ** -0.25 / self.substeps**6
+        if self.substeps > 1 and not self.task.dispersion.is_dissipative:
+            # A fast wave that is damped away errs by its full size.
+            room = min(room, 0.1 / (self.substeps / 2) ** 6)
+        error = (self.equations.inner_magnitudes(self.radau.error(last, step)) / aim).max()
+        step.error = float(error / max(room, 3e-13 / relative))
+        return step
+
+    def _watch(self, step: Step) -> None:
+        # Detail that rough data has only at its first moments matters that much less.
+        weight = min(1.0, (step.time - self.restarted) / self.frame_step)
+        tails = self.equations.tails(step.state[0][0])
+        self.tails = [np.maximum(old, weight * new) for old, new in zip(self.tails, tails, strict=True)]
+        size, speed = (self.equations.magnitudes(derivative).max() for derivative in step.state[:2])
+        self.history.append((step.time, speed, all(tail.max() <= 1e-2 * size for tail in tails)))
+        if not size < 1e150:
+            raise Stuck(step.time)
+
+    def _has_blown_up(self, time: float) -> bool:
+        """The rate of change soared at the very end, and not because the grid had become too coarse."""
+        times, speeds, resolved = np.array(self.history).reshape(-1, 3).T
+        share = (times - self.restarted) / (time - self.restarted)
+        before = (share > 0.5) & (share < 0.98)
+        return bool(before.any() and resolved[before].all() and speeds[-1] > 1e3 * speeds[before].max())
+
+    def _margin(self, time: float) -> float:
+        """How far to stay from a moment at which the data may jump or be infinite."""
+        return 1e-13 * max(abs(time), self.frame_step) if self.task.features["t"].singular else 0.0

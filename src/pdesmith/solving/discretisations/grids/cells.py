@@ -1,0 +1,52 @@
+"""Equal cells with values at their centres, for solutions that may jump."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pdesmith.numerics import Array
+
+
+@dataclass(frozen=True)
+class CellAxis:
+    low: float
+    length: float
+    size: int
+    periodic: bool
+
+    @property
+    def step(self) -> float:
+        return self.length / self.size
+
+    @property
+    def centres(self) -> Array:
+        return self.low + self.step * (np.arange(self.size) + 0.5)
+
+    @property
+    def check_points(self) -> Array:
+        return self.low + np.linspace(0, self.length, 2 * self.size + 1)
+
+    def interpolate(self, unknowns: Array, points: Array, dimension: int) -> Array:
+        """Of degree five where the values are smooth, and without overshoot where they jump."""
+        position = (points - self.low) / self.step - 0.5
+        values, left = np.moveaxis(unknowns, dimension, -1), np.floor(position).astype(int)
+        if not self.periodic:
+            left = left.clip(0, self.size - 2)
+
+        def stencil(count: int) -> tuple[Array, list[Array]]:
+            first = left + 1 - count // 2
+            first = first if self.periodic else first.clip(0, self.size - count)
+            return position - first, [values[..., (first + k) % self.size] for k in range(count)]
+
+        (offset, six), (share, (a, b)), (_, (p, q, r, s)) = stencil(6), stencil(2), stencil(4)
+        weights = [np.prod([(offset - j) / (k - j) for j in range(6) if j != k], axis=0) for k in range(6)]
+        smooth = sum(weight * value for weight, value in zip(weights, six, strict=True))
+        slack = abs(minmod(p - 2 * q + r, q - 2 * r + s))
+        reach = a + share * (b - a)  # beyond the last centre, the straight line goes on
+        low, high = np.minimum(np.minimum(a, b), reach), np.maximum(np.maximum(a, b), reach)
+        limited: Array = np.clip(smooth, low - slack, high + slack)
+        return np.moveaxis(limited, -1, dimension)
+
+
+def minmod(a: Array, b: Array) -> Array:
+    return np.where(a * b > 0, np.where(abs(a) < abs(b), a, b), 0.0)

@@ -1,1 +1,0 @@
-"""Adaptive finite elements on NGSolve. Import `solving.elements.solving` only when they are needed."""

@@ -1,0 +1,108 @@
+"""The ways in which a solve ends without converging. Code reads the reason, and people the message."""
+
+from collections.abc import Callable
+from enum import Enum
+from typing import Any
+
+import numpy as np
+
+
+class Reason(Enum):
+    """Each value is the template of a message."""
+
+    OUT_OF_TIME = "the {limit:g} s of --max-seconds ran out"
+    TOO_SLOW = "going on needs more than the {limit:g} s of --max-seconds"
+    TOO_LARGE = "going on needs more than the {limit} of --max-memory"
+    OUT_OF_MEMORY = "the memory ran out"
+    INTERRUPTED = "interrupted"
+
+    ILL_POSED = (
+        "the problem is ill-posed{where}: ever shorter waves grow ever faster, as in backward diffusion; "
+        "check the sign of the highest derivative, and for a condition at the final time, let t run "
+        "backwards from it"
+    )
+    UNRESOLVABLE = (
+        "something changes at {name} = {place:.6g} within 1e-10 of the range, which no grid can resolve; "
+        "write it as a jump with where(...), or shorten the range"
+    )
+    BLOW_UP = "the solution blows up at t = {time:.4g}"
+    SINGULAR = (
+        "the problem is singular, or within rounding of it: it has no solution or many. "
+        "Give the field's value on some side in place of a flux, or move a coefficient off its resonance"
+    )
+    NOT_FINITE = "the equations or the conditions are not finite and real everywhere in the domain"
+    NET_FLOW = (
+        "the boundary values carry a net flow of {flow:.3g} that the equation for {name} forbids; "
+        "balance inflow and outflow, or open a side with a condition on the traction"
+    )
+
+    UNSUITABLE = "{why}"
+    CONFLICT = "{complaint}"
+    NO_ROOT = "Newton's method found no solution; there may be none, or [initial] can give a first guess"
+    NO_DERIVATIVE = "the equations have no finite derivative at the values reached"
+    UNSTABLE = "the steps became unstable near t = {time:.4g}"
+    STUCK = "no time step gets past t = {time:.6g}"
+    MAY_BLOW_UP = "no step succeeds beyond t = {time:.4g}; the solution may blow up there"
+    STEPPED_OVER = "a term changes within a range of {name} that the time steps pass over"
+    ROUNDING = "rounding errors are larger than the tolerance"
+    STEPS_DO_NOT_HELP = "shorter time steps no longer help"
+    GRIDS_DO_NOT_HELP = "finer grids do not lower the largest error"
+    ELEMENTS_DO_NOT_HELP = (
+        "smaller elements do not lower the error at {place}. If the solution jumps or is unbounded there, "
+        "bound the mean with --norm l2 or --norm l1"
+    )
+    PLATE_CORNER = (
+        "at the re-entrant corner {place} the solution has infinite bending energy. It solves the two "
+        "equations for the field and its Laplacian, but is not the plate's deflection"
+    )
+
+
+TIME_LIMIT = frozenset({Reason.OUT_OF_TIME, Reason.TOO_SLOW})
+MEMORY_LIMIT = frozenset({Reason.TOO_LARGE, Reason.OUT_OF_MEMORY})
+BUDGET = TIME_LIMIT | MEMORY_LIMIT | {Reason.INTERRUPTED}
+NO_SOLUTION = frozenset(
+    {
+        Reason.ILL_POSED,
+        Reason.UNRESOLVABLE,
+        Reason.BLOW_UP,
+        Reason.SINGULAR,
+        Reason.NOT_FINITE,
+        Reason.NET_FLOW,
+    }
+)
+"""The problem is at fault. After any reason that is neither here nor in `BUDGET`, another method may try."""
+
+
+class Stop(Exception):
+    def __init__(self, reason: Reason, **details: Any) -> None:
+        super().__init__(reason)
+        self.reason, self.details = reason, details
+
+    def __str__(self) -> str:
+        return self.reason.value.format(**self.details)
+
+
+class Unsuitable(Stop):
+    """A discretisation cannot take this problem, or cannot go further with it."""
+
+    def __init__(self, why: str) -> None:
+        super().__init__(Reason.UNSUITABLE, why=why)
+
+
+class Breakdown(Stop):
+    """One run cannot go on. Another grid or shorter steps may do better."""
+
+
+def attempt(work: Callable[[], object]) -> Stop | None:
+    """Why `work` stopped short, if it did."""
+    with np.errstate(all="ignore"):
+        try:
+            work()
+        except Stop as stop:
+            stop.__traceback__ = stop.__context__ = None  # they would keep the grids in memory
+            return stop
+        except MemoryError:
+            return Stop(Reason.OUT_OF_MEMORY)
+        except KeyboardInterrupt:
+            return Stop(Reason.INTERRUPTED)
+    return None

@@ -1,0 +1,73 @@
+"""Everything that a discretisation is given."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+import numpy as np
+
+from pdesmith.language import Problem
+from pdesmith.numerics import Array
+from pdesmith.numerics.stepping import Step
+from pdesmith.runs import emit
+from pdesmith.solving.features import Features, find_features
+from pdesmith.solving.request import DEFAULT_RTOL, Budget, Request
+from pdesmith.solving.stability import Dispersion, dispersion
+from pdesmith.solving.stops import Reason, Stop
+from pdesmith.solving.system import System
+
+
+class Task:
+    negligible = 1e-12
+    """The share of what drives a field under which it counts as zero."""
+
+    def __init__(self, problem: Problem, request: Request, budget: Budget | None = None) -> None:
+        self.problem, self.request, self.budget = problem, request, budget or Budget(request)
+        self.times = None if problem.steady else np.linspace(*problem.domain["t"], request.frames)
+
+    @cached_property
+    def system(self) -> System:
+        return System(self.problem)
+
+    @cached_property
+    def dispersion(self) -> Dispersion:
+        return dispersion(self.system)
+
+    @cached_property
+    def features(self) -> dict[str, Features]:
+        features = find_features(self.problem, self.request.rtol or DEFAULT_RTOL)
+        for name, wavenumber in zip(self.system.axes, self.dispersion.unstable_up_to, strict=False):
+            if wavenumber:  # a growing wave must fit on the grid, however small it starts
+                features[name].add(np.linspace(*self.problem.domain[name], 65), np.full(65, 1 / wavenumber))
+        return features
+
+    def require_well_posed(self) -> None:
+        if self.dispersion.ill_posed is not None:
+            raise Stop(Reason.ILL_POSED, where=self.dispersion.ill_posed)
+
+    def driven(self, magnitudes: Array) -> Array:
+        """How large the other fields, at these magnitudes, could make each field."""
+        return self.system.driven(magnitudes)
+
+    def allowed(self, magnitudes: Array) -> Array:
+        """The error allowed in each field. One that is zero to rounding is held to those that drive it."""
+        driven = self.driven(magnitudes)
+        return self.request.allowed(np.where(magnitudes < self.negligible * driven, driven, magnitudes))
+
+    def excess(self, errors: Array, magnitudes: Array) -> float:
+        """The largest ratio of an error to that allowed."""
+        return float((errors / self.allowed(magnitudes)).max())
+
+    def aim(self, magnitudes: Array) -> Array:
+        """What inner iterations measure against: never coarser than the field, nor finer than rounding."""
+        capped = np.minimum(self.request.allowed(magnitudes), 1e-3 * magnitudes)
+        return np.asarray(capped + 1e-14 * (magnitudes + self.driven(magnitudes)) + 1e-300)
+
+    def framed(self, steps: Iterable[Step]) -> Iterator[tuple[Step, bool]]:
+        """Each step, and whether it ends on a frame. This keeps to the budget and reports progress."""
+        assert self.times is not None
+        times, done = self.times.tolist(), 1
+        for step in steps:
+            self.budget.check()
+            if is_frame := step.time >= times[done]:
+                emit("progress", "Stepping in time", done=(done := done + 1), total=len(times))
+            yield step, is_frame
