@@ -20,7 +20,8 @@ def command(
     points: Annotated[int | None, Option(metavar="N", help="Output points along each axis.")] = None,
     frames: Annotated[int, Option(metavar="N", help="Output times.")] = 51,
     method: Annotated[
-        str | None, Option(metavar="NAME", help="Use only fourier, chebyshev, adaptive, volumes or elements.")
+        str | None,
+        Option(metavar="NAME", help="Only fourier, chebyshev, adaptive, volumes, monotone or elements."),
     ] = None,
     settings: Annotated[
         list[str] | None, Option("--set", metavar="NAME=VALUE", help="Override a parameter; repeatable.")

@@ -24,7 +24,7 @@ _OPERATIONS: dict[Any, Callable[..., Any]] = {
     sp.Or: lambda *tests: reduce(np.logical_or, tests),
     sp.Not: np.logical_not,
     sp.ITE: np.where,
-    sp.Piecewise: lambda *parts: np.select(parts[1::2], parts[::2], np.nan),
+    sp.Piecewise: lambda *parts: _first_that_holds(parts[1::2], parts[::2]),
     sp.DiracDelta: lambda z, *_: np.zeros_like(z),  # its value almost everywhere
 }
 
@@ -199,6 +199,14 @@ def _operation(node: sp.Basic) -> tuple[Callable[..., Any], Sequence[sp.Basic]]:
     if node.is_Piecewise:
         return _OPERATIONS[sp.Piecewise], [part for pair in node.args for part in pair.args]
     return _OPERATIONS[node.func], node.args
+
+
+def _first_that_holds(tests: Sequence[Any], values: Sequence[Any]) -> Any:
+    """As `np.select`, which takes several times as long."""
+    chosen: Any = np.nan
+    for test, value in zip(tests[::-1], values[::-1], strict=True):
+        chosen = value if test is True else np.where(test, value, chosen)
+    return chosen
 
 
 def _whole_power(exponent: int) -> Callable[[Any], Any]:

@@ -99,12 +99,15 @@ def steady_state(
         return lambda y: jacobian.solve(0.0, dae.residual(times, [y])[0] - offset, 1e-5)[None]
 
     guess = dae.constrained(times, guess)
+    correction = linearise(guess)
+    if dae.is_linear:  # in a field that is zero, the second correction would be as large as the first
+        guess = guess - correction(guess)
     return newton.solve(
         guess,
         size=dae.magnitudes,
         tolerance=lambda y: 1e-3 * dae.aim(dae.magnitudes(y)),
         rounding=lambda y: dae.rounding(dae.magnitudes(y)),
-        correction=linearise(guess),
+        correction=correction,
         linearise=None if dae.is_linear else linearise,
         is_exact=True,
     )

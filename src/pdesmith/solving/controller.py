@@ -58,7 +58,8 @@ class Controller:
         self.discretisation, self.task, self.best = discretisation, discretisation.task, best
         best.discretisation = best.discretisation if best.run else discretisation
         self.resolution, self.substeps = discretisation.first_resolution(), 1
-        self.in_time = np.zeros(len(self.task.problem.fields)) if self.task.times is None else None
+        self._needs_timing = self.task.times is not None and not discretisation.steps_follow_grid
+        self.in_time = None if self._needs_timing else np.zeros(len(self.task.problem.fields))
         """The error in time of a run with the present `substeps`, as last measured."""
         self._runs: dict[tuple[Hashable, int], Approximation] = {}
         self._latest: Approximation | None = None
@@ -79,7 +80,7 @@ class Controller:
             is_lost = not is_first and self._is_gross(estimate.gap, run)
             # So that a solve that is cut short has an estimate, time is checked once in a long one.
             is_overdue = self.in_time is None and (is_lost or self._work > self.task.request.max_seconds / 20)
-            is_timed = self.task.times is not None and (may_end or estimate.is_resolved or is_overdue)
+            is_timed = self._needs_timing and (may_end or estimate.is_resolved or is_overdue)
             if is_timed:
                 if self.in_time is None:  # in case the budget ends first
                     self._offer(run, estimate, estimate.errors, None)

@@ -92,6 +92,8 @@ class Discretisation(ABC, Generic[Resolution, Run, Estimate]):
     """Roughly, the seconds for one unknown and one step."""
     carries_estimates: ClassVar[bool] = False
     """Whether steps are equal, and a run shows by itself if shorter ones changed its error in space."""
+    steps_follow_grid: ClassVar[bool] = False
+    """Whether a finer grid has shorter steps too, so that the estimate in space covers the error in time."""
     task: Task
     reason: str
     """Why it suits this problem."""

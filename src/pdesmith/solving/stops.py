@@ -39,11 +39,22 @@ class Reason(Enum):
     UNSUITABLE = "{why}"
     CONFLICT = "{complaint}"
     NO_ROOT = "Newton's method found no solution; there may be none, or [initial] can give a first guess"
+    ILL_CONDITIONED = "the linear equations are too ill-conditioned to be solved to the tolerance"
     NO_DERIVATIVE = "the equations have no finite derivative at the values reached"
     UNSTABLE = "the steps became unstable near t = {time:.4g}"
     STUCK = "no time step gets past t = {time:.6g}"
     MAY_BLOW_UP = "no step succeeds beyond t = {time:.4g}; the solution may blow up there"
     STEPPED_OVER = "a term changes within a range of {name} that the time steps pass over"
+    WEAK_RESIDUAL = (
+        "the grids agree, but the weak residual does not: between the nodes the equations are out of balance "
+        "by about {size:.1e} in the solution, as at a front that should move and does not"
+    )
+    POLE_CROSSED = (
+        "the grids agree on a solution that passes through the pole at {term} = 0, so it is none; "
+        "[initial] can give a first guess nearer to the true one"
+    )
+    OUT_OF_RANGE = "{term} becomes negative, where the equations take its root or logarithm"
+    BACKWARD_DIFFUSION = "a diffusivity changes its sign within the solution, so the problem is ill-posed"
     ROUNDING = "rounding errors are larger than the tolerance"
     STEPS_DO_NOT_HELP = "shorter time steps no longer help"
     GRIDS_DO_NOT_HELP = "finer grids do not lower the largest error"
@@ -71,6 +82,10 @@ NO_SOLUTION = frozenset(
     }
 )
 """The problem is at fault. After any reason that is neither here nor in `BUDGET`, another method may try."""
+DISPROVED = frozenset(
+    {Reason.WEAK_RESIDUAL, Reason.POLE_CROSSED, Reason.OUT_OF_RANGE, Reason.BACKWARD_DIFFUSION}
+)
+"""A second witness contradicts the grids, whose estimates then mean nothing."""
 
 
 class Stop(Exception):

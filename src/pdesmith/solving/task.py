@@ -57,6 +57,11 @@ class Task:
         """The largest ratio of an error to that allowed."""
         return float((errors / self.allowed(magnitudes)).max())
 
+    def margins(self, magnitudes: Array) -> Array:
+        """How far a converged field may be off at a point. A mean norm allows more in small places."""
+        allowed = self.allowed(magnitudes)
+        return allowed if self.request.norm == "max" else np.maximum(allowed, magnitudes / 50)
+
     def aim(self, magnitudes: Array) -> Array:
         """What inner iterations measure against: never coarser than the field, nor finer than rounding."""
         capped = np.minimum(self.request.allowed(magnitudes), 1e-3 * magnitudes)

@@ -12,6 +12,7 @@ DISCRETISATIONS = {
     "chebyshev": f"{__name__}.chebyshev:Chebyshev",
     "adaptive": f"{__name__}.piecewise:PiecewiseChebyshev",
     "volumes": f"{__name__}.volumes:Volumes",
+    "monotone": f"{__name__}.monotone.method:Monotone",
     "elements": f"{__name__}.elements.adaptivity:Elements",
 }
 

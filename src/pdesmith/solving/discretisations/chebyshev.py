@@ -5,6 +5,7 @@ Converges faster than any power for smooth solutions, so it is the first choice 
 
 import numpy as np
 
+from pdesmith.numerics import Array
 from pdesmith.solving.discretisations.collocation.runs import Collocation
 from pdesmith.solving.discretisations.collocation.stepping import STAGES
 from pdesmith.solving.discretisations.grids.runs import Grid, GridRun
@@ -26,6 +27,9 @@ class Chebyshev(SpectralGrids):
 
     def solved_on(self, grid: Grid, substeps: int, previous: GridRun | None) -> GridRun:
         return self.collocation.run(grid, substeps, previous)
+
+    def defect(self, run: GridRun) -> Array:
+        return self.collocation.defect(run)
 
 
 def _convective_axes(system: System) -> list[bool]:

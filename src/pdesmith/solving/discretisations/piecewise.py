@@ -41,6 +41,9 @@ class PiecewiseChebyshev(GridDiscretisation):
     def solved_on(self, grid: Grid, substeps: int, previous: GridRun | None) -> GridRun:
         return self.collocation.run(grid, substeps, previous)
 
+    def defect(self, run: GridRun) -> Array:
+        return self.collocation.defect(run)
+
     def first_grid(self) -> Grid:
         return tuple(map(self._first_axis, range(len(self.task.system.axes))))
 

@@ -31,4 +31,6 @@ class CollocationDae:
         return values
 
     def rounding(self, magnitudes: Array) -> Array:
-        return np.asarray(np.maximum(0.3 * self.aim(magnitudes), 1e-9 * magnitudes))
+        """A field that is nearly zero takes on the rounding of those that drive it."""
+        noise = 1e-9 * magnitudes + self.task.negligible * self.task.driven(magnitudes)
+        return np.asarray(np.maximum(0.3 * self.aim(magnitudes), noise))

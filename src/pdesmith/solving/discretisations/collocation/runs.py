@@ -1,13 +1,19 @@
 """One run by collocation, steady or in time."""
 
+from dataclasses import replace
 from typing import cast
 
+import numpy as np
+
+from pdesmith.numerics import Array
 from pdesmith.solving.discretisations.collocation.dae import CollocationDae
+from pdesmith.solving.discretisations.collocation.defect import defect
 from pdesmith.solving.discretisations.collocation.equations import Equations
 from pdesmith.solving.discretisations.collocation.layout import Layout
 from pdesmith.solving.discretisations.collocation.steady import solve_steady
 from pdesmith.solving.discretisations.collocation.stepping import Integration
 from pdesmith.solving.discretisations.grids.axis import CollocationAxis
+from pdesmith.solving.discretisations.grids.comparison import difference
 from pdesmith.solving.discretisations.grids.runs import Grid, GridRun
 from pdesmith.solving.task import Task
 
@@ -28,6 +34,21 @@ class Collocation:
         if dae.equations.size <= _KEPT_UNKNOWNS:
             self._kept[grid] = dae
         return Integration(dae, substeps).run()
+
+    def defect(self, run: GridRun) -> Array:
+        """Of a linear problem with smooth data, the nodes miss nothing that the tails do not show."""
+        task, worst = self.task, np.zeros_like(run.magnitudes)
+        if not run.grid or (self.layout.is_linear and not any(f.singular for f in task.features.values())):
+            return worst
+        dae = CollocationDae(task, Equations(self.layout, cast(tuple[CollocationAxis, ...], run.grid)))
+        shift = 0.0 if task.times is None else max(10 / task.system.duration, 2 * task.dispersion.growth)
+        for step in run.witnessed:
+            change = defect(dae, step.time, step.state, shift)
+            frames = np.array([0 * change, change])
+            worst = np.maximum(
+                worst, difference(task, replace(run, frames=frames), replace(run, frames=0 * frames))
+            )
+        return worst
 
     def __str__(self) -> str:
         if self.task.times is not None:

@@ -8,6 +8,7 @@ import sympy as sp
 
 from pdesmith.numerics import Array
 from pdesmith.numerics.newton import Newton, continuation, steady_state
+from pdesmith.numerics.stepping import Step
 from pdesmith.solving.discretisations.collocation.dae import CollocationDae
 from pdesmith.solving.discretisations.collocation.equations import Equations
 from pdesmith.solving.discretisations.collocation.layout import Layout
@@ -32,7 +33,8 @@ def solve_steady(dae: CollocationDae, previous: GridRun | None) -> GridRun:
         unknowns = steady_state(dae, near, _DAMPED)
     if unknowns is None:
         equations.require_finite(0.0)
-        magnitudes, failure = equations.magnitudes(guess), Breakdown(Reason.NO_ROOT)
+        magnitudes = equations.magnitudes(guess)
+        failure = Breakdown(Reason.ILL_CONDITIONED if dae.is_linear else Reason.NO_ROOT)
         response = _response(dae, 0 * magnitudes) if dae.is_linear else 1.0
         return GridRun(grid=grid, frames=guess[:0], magnitudes=magnitudes, failure=failure, response=response)
     magnitudes = equations.magnitudes(unknowns)
@@ -42,6 +44,7 @@ def solve_steady(dae: CollocationDae, previous: GridRun | None) -> GridRun:
         magnitudes=magnitudes,
         tails=equations.tails(unknowns[0]),
         response=_response(dae, magnitudes),
+        witnessed=[Step(0.0, [unknowns])],
         violations=equations.violations(0.0, [unknowns], magnitudes),
     )
 

@@ -39,12 +39,15 @@ class Integration:
     def run(self) -> GridRun:
         equations, frames, violations = self.equations, [], dict[str, float]()
         failure = blow_up = None
+        witnessed, chosen = [], {1, len(self.times) // 2, len(self.times) - 1}
         try:
             start = self._consistent(self.start)
             frames.append(start.state[0][0])
             for step, is_frame in self.task.framed(self._steps(start)):
                 self._watch(step)
                 if is_frame:
+                    if len(frames) in chosen:
+                        witnessed.append(Step(step.time, [part.copy() for part in step.state]))
                     frames.append(step.state[0][0])
                     for label, misfit in equations.violations(step.time, step.state, self.magnitudes).items():
                         violations[label] = max(misfit, violations.get(label, 0.0))
@@ -61,6 +64,7 @@ class Integration:
             tails=self.tails,
             failure=failure,
             blow_up=blow_up,
+            witnessed=witnessed,
             violations=violations,
         )
 

@@ -6,6 +6,7 @@ The gap between the two is multiplied by a factor that is small only when fast c
 from abc import abstractmethod
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 
@@ -34,6 +35,9 @@ class GridLevel:
 
 
 class GridDiscretisation(Discretisation[GridLevel, GridRun, SpaceEstimate[GridRun]]):
+    safety: ClassVar[float] = 3
+    """The least factor on the gap between two grids, for a method without series."""
+
     @abstractmethod
     def first_grid(self) -> Grid:
         """The coarsest grid that sees every feature."""
@@ -45,6 +49,10 @@ class GridDiscretisation(Discretisation[GridLevel, GridRun, SpaceEstimate[GridRu
     @abstractmethod
     def solved_on(self, grid: Grid, substeps: int, previous: GridRun | None) -> GridRun:
         """`run`, once the memory for its frames is known to be there."""
+
+    def defect(self, run: GridRun) -> Array:
+        """The error in each field that the weak residual shows. A conservative method has none to show."""
+        return np.zeros_like(run.magnitudes)
 
     def first_resolution(self) -> GridLevel:
         return GridLevel(self.first_grid())
@@ -64,11 +72,16 @@ class GridDiscretisation(Discretisation[GridLevel, GridRun, SpaceEstimate[GridRu
         gap = self.difference(fine, coarse)
         # A response that keeps growing is a resonance that finer grids are homing in on.
         change = fine.response / coarse.response
+        errors = self._errors(fine, coarse, gap, resolution.gaps)
+        if is_finer_everywhere and self.task.excess(errors, fine.magnitudes) <= 1:
+            errors = np.maximum(errors, defect := self.defect(fine))
+            if self.task.excess(defect, fine.magnitudes) > 100:
+                raise Stop(Reason.WEAK_RESIDUAL, size=defect.max())
         return SpaceEstimate(
             fine,
             coarse,
             gap,
-            self._errors(fine, coarse, gap, resolution.gaps),
+            errors,
             is_proof=is_finer_everywhere and (abs(change - 1) < 0.01 if fine.response > 1e8 else change < 2),
             is_resolved=bool(coarse.tails) and all(e.max() < 0.1 for e in coarse.tail_excess(self.task)),
         )
@@ -123,11 +136,12 @@ class GridDiscretisation(Discretisation[GridLevel, GridRun, SpaceEstimate[GridRu
         of_tails = np.where(tail > gap / 1000, tail / (tail_before + _TINY), 0)
         ratio = np.minimum(np.maximum(of_gaps, of_tails), 0.95)
         is_spectral = bool(fine.tails) and is_smooth and (ratio < 0.15)
-        errors = gap * np.maximum(np.where(is_spectral, 1.2, 5 if fine.tails else 3), 2 * remainder(ratio))
+        least = 5 if fine.tails else self.safety
+        errors = gap * np.maximum(np.where(is_spectral, 1.2, least), 2 * remainder(ratio))
         if earlier and (is_erratic or not fine.tails):
             # A jump that no grid line follows converges in fits and starts, so one small gap may be luck.
             trend = np.minimum(earlier[-1] / (earlier[-2] + _TINY), 0.5) if earlier[1:] else 0.5
-            errors = np.maximum(errors, 3 * trend * earlier[-1])
+            errors = np.maximum(errors, self.safety * trend * earlier[-1])
         if self.task.request.norm == "max":
             errors = np.maximum(errors, 2 * tail)
         return np.asarray(errors + rounding(fine))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from pdesmith.numerics import Array
+from pdesmith.numerics.stepping import Step
 from pdesmith.solving.discretisations.grids.axis import Axis
 from pdesmith.solving.protocol import Approximation
 from pdesmith.solving.task import Task
@@ -23,6 +24,8 @@ class GridRun(Approximation):
     """For each axis, the size of the finest detail, with shape ``(field, piece)``."""
     blow_up: float | None = None
     """The time of a failure that looked like one."""
+    witnessed: Sequence[Step] = ()
+    """A few states with their time derivatives, in which to test the equations afterwards."""
 
     def __post_init__(self) -> None:
         self.counts = [axis.size for axis in self.grid]
