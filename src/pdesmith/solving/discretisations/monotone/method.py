@@ -12,7 +12,7 @@ from pdesmith.solving.discretisations.grids.runs import Grid, GridRun
 from pdesmith.solving.discretisations.monotone.form import divergence_forms
 from pdesmith.solving.discretisations.monotone.formulas import Formulas
 from pdesmith.solving.discretisations.monotone.runs import Landmarks, MonotoneRun
-from pdesmith.solving.discretisations.monotone.scheme import Scheme
+from pdesmith.solving.discretisations.monotone.scheme import VolumeScheme
 from pdesmith.solving.singularities import is_root
 from pdesmith.solving.stops import Reason, Stop, Unsuitable
 from pdesmith.solving.task import Task
@@ -87,14 +87,14 @@ class Monotone(GridDiscretisation):
         axis, system = cast(NodeAxis, grid[0]), self.task.system
         self.task.budget.reserve(2000 * axis.size * len(system.fields) ** 2)
         run = MonotoneRun(
-            self.task, Scheme(system, self.formulas, axis, self.knots), self.landmarks, self.is_linear
+            self.task, VolumeScheme(system, self.formulas, axis, self.knots), self.landmarks, self.is_linear
         )
         return run.steady(previous) if self.task.times is None else run.in_time(substeps * 2**axis.level)
 
     def defect(self, run: GridRun) -> Array:
         """The scheme takes the size of each diffusivity, which is right only if none changes its sign."""
         axis = cast(NodeAxis, run.grid[0])
-        scheme = Scheme(self.task.system, self.formulas, axis, self.knots)
+        scheme = VolumeScheme(self.task.system, self.formulas, axis, self.knots)
         margins = self.task.margins(run.magnitudes)[:, None]
         for time, frame in zip(
             [0.0] if self.task.times is None else self.task.times, run.frames, strict=True

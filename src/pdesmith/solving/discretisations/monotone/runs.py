@@ -10,7 +10,7 @@ from pdesmith.numerics.least_squares import gauss_newton
 from pdesmith.numerics.stepping import AdaptiveSteps, Step, Stuck, march
 from pdesmith.solving.discretisations.grids.axis import per_field
 from pdesmith.solving.discretisations.grids.runs import GridRun
-from pdesmith.solving.discretisations.monotone.scheme import Past, Scheme
+from pdesmith.solving.discretisations.monotone.scheme import Past, VolumeScheme
 from pdesmith.solving.stability import growing, wave_rates
 from pdesmith.solving.stops import Breakdown, Reason, Unsuitable
 from pdesmith.solving.system import Jet
@@ -30,7 +30,9 @@ class Landmarks:
 
 
 class MonotoneRun:
-    def __init__(self, task: Task, scheme: Scheme, landmarks: Sequence[Landmarks], is_linear: bool) -> None:
+    def __init__(
+        self, task: Task, scheme: VolumeScheme, landmarks: Sequence[Landmarks], is_linear: bool
+    ) -> None:
         self.task, self.scheme, self.landmarks, self.is_linear = task, scheme, landmarks, is_linear
         self.initial = task.system.initial_state([scheme.axis.nodes])[0]
         if scheme.is_periodic:

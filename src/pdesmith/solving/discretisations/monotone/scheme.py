@@ -31,7 +31,7 @@ class Past:
     rest: Array | float = 0.0
 
 
-class Scheme:
+class VolumeScheme:
     """Arrays run ``(field, ..., cell)``. Those that belong to both ends of a cell have the end second."""
 
     def __init__(self, system: System, formulas: Formulas, axis: NodeAxis, knots: Sequence[Array]) -> None:
