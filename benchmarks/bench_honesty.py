@@ -1,6 +1,6 @@
 """Whether `converged` is true, on seeded random problems with known solutions.
 
-Each problem is solved at three tolerances and in three norms, or with --one at one of those nine in turn.
+Each problem is solved at one of three tolerances and in one of three norms, or with --all at all nine.
 The answers are closed forms, or integrals and series of them; SymPy makes the sources.
 """
 
@@ -180,12 +180,12 @@ def trial(seed, rtol, norm, seconds):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, nargs=2, default=(0, 300), metavar=("FIRST", "END"))
-    parser.add_argument("--seconds", type=float, default=5, help="the budget of each solve")
-    parser.add_argument("--one", action="store_true")
+    parser.add_argument("--seeds", type=int, nargs=2, default=(0, 324), metavar=("FIRST", "END"))
+    parser.add_argument("--seconds", type=float, default=4, help="the budget of each solve")
+    parser.add_argument("--all", action="store_true")
     options, results = parser.parse_args(), defaultdict(list)
     for seed in range(*options.seeds):
-        for rtol, norm in [SETTINGS[seed // len(FAMILIES) % len(SETTINGS)]] if options.one else SETTINGS:
+        for rtol, norm in SETTINGS if options.all else [SETTINGS[seed // len(FAMILIES) % len(SETTINGS)]]:
             family, solution, ratios = trial(seed, rtol, norm, options.seconds)
             results[family].append(ratios)
             if ratios and not ratios[0] <= 1:

@@ -122,6 +122,13 @@ def test_a_root_beyond_a_pole_is_refused_and_the_true_one_found():
     assert found.ok and found.evaluate("u", x=[0.5, 0.8, 1]) == pytest.approx(expected, abs=1e-4)
 
 
+def test_a_pole_is_not_crossed_even_within_a_loose_tolerance(manufactured, meets):
+    exact = {"u": "cosh(4*x)/cosh(4)"}
+    uptake = manufactured(["u_xx - 45.5*u/(0.001545 + u)"], exact, LINE, {"all": ["u"]})
+    solution = meets(uptake.replaced(initial={"u": 1}), exact, rtol=1e-2, norm="l1")
+    assert solution.evaluate("u", x=np.linspace(0, 1, 101)).min() > 0
+
+
 def test_a_removable_pole_may_be_crossed(manufactured, meets):
     exact = {"u": "sin(3*x) - 0.37"}
     meets(

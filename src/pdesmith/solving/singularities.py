@@ -27,7 +27,7 @@ def is_root(system: System, part: sp.Expr) -> bool:
 
 
 def require_regular(task: Task, run: Approximation) -> None:
-    """Stop if the solution, by more than its error, crosses a pole or leaves the range of a root or log."""
+    """Stop if the solution crosses a pole, or leaves the range of a root or log by more than its error."""
     problem, system = task.problem, task.system
     names = [*problem.coordinates, *problem.fields]
     variables = list(map(sp.Symbol, names))
@@ -41,8 +41,10 @@ def require_regular(task: Task, run: Approximation) -> None:
     if not suspects or system.dtype is complex:
         return
     samples = _samples(task, run)
-    margins = task.margins(run.magnitudes)
     for residual, part in suspects:
+        # Just beyond a pole a term is quite another, so there only rounding is excused.
+        is_divisor = part.is_Pow and part.exp.is_negative
+        margins = 1e-9 * run.magnitudes if is_divisor else task.margins(run.magnitudes)
         base, equation = (_of_state(task, e, variables) for e in (part.args[0], residual))
         doubts = [
             (-m, m) if field in part.free_symbols else (0,)
