@@ -162,3 +162,13 @@ def test_a_field_without_a_time_derivative_is_right_from_the_first_frame(manufac
     exact = {"u": "1 + exp(-t)*cos(x)", "v": "2 + sin(x + t)"}
     problem = manufactured(["u_t - u_xx + u_x*v", "v_xx - v + u"], exact, SPAN, {"all": ["u", "v_x"]})
     meets(problem, exact, rtol=1e-2, method="monotone")
+
+
+def test_a_step_times_a_field_must_be_written_as_what_it_conserves(meets):
+    def stepped(equation):
+        tables = {"boundary": FLAT, "initial": {"u": 1}, "definitions": {"load": "where(t < 0.3, 0, 1)"}}
+        return Problem(equation, domain=SPAN, **tables)
+
+    with pytest.raises(pdesmith.InputError, match="changes in a jump"):
+        pdesmith.solve(stepped("u_t = u_xx + u*dt(load)"))
+    meets(stepped("dt(log(u)) = u_xx + dt(load)"), {"u": lambda t, x: np.exp(1.0 * (t > 0.3))}, rtol=1e-3)

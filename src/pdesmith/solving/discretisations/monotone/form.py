@@ -27,6 +27,16 @@ def divergence_forms(system: System) -> list[DivergenceForm]:
     forms = [_divergence_form(system, index) for index in range(len(system.fields))]
     if any(form.flux.has(sp.DiracDelta) for form in forms):
         _require_clear_jumps(system, forms)
+    storage = [pair for form in forms for pair in form.storage]
+
+    def jumps(part: sp.Expr) -> bool:
+        return bool(system.problem.jets.differentiate(part, "t").has(sp.DiracDelta))
+
+    # The step across a jump never shrinks, so no refinement would mend the mean of a capacity over it.
+    if any(jumps(quantity) for _, quantity in storage) and any(
+        system.jets(capacity) or jumps(capacity) for capacity, _ in storage
+    ):
+        raise Unsuitable("a factor of a time derivative changes in a jump; put it under dt(...) too")
     return forms
 
 
