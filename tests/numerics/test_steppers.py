@@ -9,7 +9,7 @@ from scipy.optimize import brentq
 
 from pdesmith.numerics.exponential import etdrk4
 from pdesmith.numerics.radau import Radau
-from pdesmith.numerics.runge_kutta import DORMAND_PRINCE, TABLEAUX, explicit, runge_kutta
+from pdesmith.numerics.runge_kutta import TABLEAUX, runge_kutta, strong_stability_preserving
 from pdesmith.numerics.stepping import AdaptiveSteps, DyadicSteps, EqualSteps, Step, Stuck, march
 
 
@@ -52,12 +52,32 @@ class Scalar:
         return 1e-11 * magnitudes
 
 
-@pytest.mark.parametrize(
-    ("tableau", "order"), [(TABLEAUX["forward_euler"], 1), (TABLEAUX["rk4"], 4), (DORMAND_PRINCE, 5)]
-)
-def test_explicit_methods_have_their_order(tableau, order):
-    stepper = explicit(tableau, rate, abs)
-    assert order_of(stepper, np.array([2.0]), 48) == pytest.approx(order, abs=0.3)
+def explicit(name, rate):
+    return runge_kutta(TABLEAUX[name], lambda stage: stage.base + stage.size * rate(*stage.before))
+
+
+def with_error(stepper, allowed):
+    """By step doubling."""
+
+    def step(last, size):
+        whole, halves = stepper(last, size), stepper(stepper(last, size / 2), size / 2)
+        return Step(
+            whole.time, halves.state, size, abs((whole.state - halves.state) / allowed(last.state)).max()
+        )
+
+    return step
+
+
+@pytest.mark.parametrize(("name", "order"), [("forward_euler", 1), ("rk4", 4)])
+def test_explicit_methods_have_their_order(name, order):
+    assert order_of(explicit(name, rate), np.array([2.0]), 48) == pytest.approx(order, abs=0.3)
+
+
+def test_the_strong_stability_preserving_method_has_order_four_and_keeps_a_sign():
+    stepper = strong_stability_preserving(lambda t, y, size: y + size * rate(t, y))
+    assert order_of(stepper, np.array([2.0]), 48) == pytest.approx(4, abs=0.3)
+    upwind = strong_stability_preserving(lambda t, y, size: y + size * (np.roll(y, 1) - y))
+    assert upwind(Step(0.0, np.eye(20)[0]), 6.0).state.min() >= 0
 
 
 @pytest.mark.parametrize(("name", "order"), [("backward_euler", 1), ("sdirk2", 2), ("sdirk3", 3)])
@@ -102,7 +122,7 @@ CONTROLS = {
 @pytest.mark.parametrize("seed", range(3))
 def test_a_step_ends_exactly_on_each_stop(control, seed):
     stops = np.cumsum(10 ** np.random.default_rng(seed).uniform(-6, 0, 8)).tolist()
-    stepper = explicit(DORMAND_PRINCE, rate, lambda y: 1e-9)
+    stepper = with_error(explicit("rk4", rate), lambda y: 1e-9)
     steps = list(march(stepper, CONTROLS[control](), Step(0.0, np.array([2.0])), stops))
     assert set(stops) <= {step.time for step in steps} and steps[-1].time == stops[-1]
     assert max(abs(step.state[0] - exact(step.time)) for step in steps) < 1e-7
@@ -110,7 +130,7 @@ def test_a_step_ends_exactly_on_each_stop(control, seed):
 
 @pytest.mark.parametrize("control", ["adaptive", "dyadic"])
 def test_a_blow_up_stops_the_march_at_its_time(control):
-    stepper = explicit(DORMAND_PRINCE, lambda t, y: y**2, lambda y: 1e-9 * abs(y))
+    stepper = with_error(explicit("rk4", lambda t, y: y**2), lambda y: 1e-9 * abs(y))
     with pytest.raises(Stuck) as stuck, np.errstate(all="ignore"):
         list(march(stepper, CONTROLS[control](), Step(0.0, np.ones(1)), [3.0]))
     assert stuck.value.time == pytest.approx(1, abs=1e-6)

@@ -34,18 +34,149 @@ def test_a_flux_that_is_not_convex_gives_the_entropy_solution(meets):
     meets(problem, {"u": lambda t, x: np.interp(x / t, speed, u, right=0)}, **OPTIONS | {"rtol": 2e-2})
 
 
-def test_a_dam_break_conserves_momentum_and_not_velocity():
-    equations = ["h_t + dx(h*u) = 0", "dt(h*u) + dx(h*u^2 + h^2/2) = 0"]
-    initial = {"h": "where(x < 0, 2, 0.2)", "u": 0}
-    solution = pdesmith.solve(
-        Problem(equations, domain=DOMAIN, boundary={"all": "u = 0"}, initial=initial),
-        tol=0.03,
-        norm="l1",
-        frames=2,
+def riemann(gamma, left, right, speeds, entropy=None):
+    """Density, velocity and pressure at each x/t, from those on either side (Toro, chapter 4).
+
+    With `entropy`, p = entropy*rho^gamma across shocks too, as in shallow water.
+    """
+
+    def behind(p, rho, ahead):
+        """The density behind a wave, and the velocity that it adds."""
+        sound, ratio, mu = (gamma * ahead / rho) ** 0.5, p / ahead, (gamma - 1) / (gamma + 1)
+        if p <= ahead:
+            return rho * ratio ** (1 / gamma), 2 * sound / (gamma - 1) * (ratio ** (0.5 - 0.5 / gamma) - 1)
+        dense = rho * (ratio ** (1 / gamma) if entropy else (ratio + mu) / (mu * ratio + 1))
+        return dense, ((p - ahead) * (1 / rho - 1 / dense)) ** 0.5
+
+    def mismatch(p):
+        return behind(p, *left[::2])[1] + behind(p, *right[::2])[1] + right[1] - left[1]
+
+    p = brentq(mismatch, 1e-12, 1e5)
+    u = left[1] - behind(p, *left[::2])[1]
+
+    def half(rho, v, ahead, u, s):
+        dense, sound = behind(p, rho, ahead)[0], (gamma * ahead / rho) ** 0.5
+        if p > ahead:
+            return np.where(
+                s < (dense * u - rho * v) / (dense - rho), [[rho], [v], [ahead]], [[dense], [u], [p]]
+            )
+        fan = np.clip(
+            (2 + (gamma - 1) * (v - s) / sound) / (gamma + 1), (dense / rho) ** (gamma / 2 - 0.5), 1
+        )
+        thinned = fan ** (2 / (gamma - 1))
+        return np.array([rho * thinned, v + 2 * sound * (1 - fan) / (gamma - 1), ahead * thinned**gamma])
+
+    mirrored = half(right[0], -right[1], right[2], -u, -speeds) * [[1], [-1], [1]]
+    return np.where(speeds < u, half(*left, u, speeds), mirrored)
+
+
+def gas(rho, u, p):
+    energy = f"{p}/0.4 + {rho}*{u}^2/2"
+    return [
+        f"dt({rho}) + dx({rho}*{u}) = 0",
+        f"dt({rho}*{u}) + dx({rho}*{u}^2 + {p}) = 0",
+        f"dt({energy}) + dx({u}*({energy} + {p})) = 0",
+    ]
+
+
+GAS_VARIABLES = {
+    "rho u p": (gas("rho", "u", "p"), lambda rho, u, p: (rho, u, p)),
+    "p u T": (gas("p/T", "u", "p"), lambda rho, u, p: (p, u, p / rho)),
+    "rho m e": (
+        ["rho_t + m_x = 0", "m_t + dx(0.8*m^2/rho + 0.4*e) = 0", "e_t + dx(m/rho*(1.4*e - 0.2*m^2/rho)) = 0"],
+        lambda rho, u, p: (rho, rho * u, p / 0.4 + rho * u**2 / 2),
+    ),
+}
+
+
+def shock_tube(variables, left, right, end, boundary):
+    (equations, converted), names = GAS_VARIABLES[variables], variables.split()
+    start = zip(names, converted(*left), converted(*right), strict=True)
+    initial = {name: f"where(x < 0, {a}, {b})" for name, a, b in start}
+    problem = Problem(equations, domain={"x": [-1, 1], "t": [0, end]}, boundary=boundary, initial=initial)
+
+    def exact(index):
+        return lambda t, x: converted(*riemann(1.4, left, right, (x / t).ravel()))[index].reshape(x.shape)
+
+    return problem, {name: exact(index) for index, name in enumerate(names)}
+
+
+@pytest.mark.parametrize("variables", GAS_VARIABLES)
+def test_a_shock_tube_between_walls_in_any_variables(variables, meets):
+    wall = {"all": f"{variables.split()[1]} = 0"}
+    meets(*shock_tube(variables, (1, 0, 1), (0.125, 0, 0.1), 0.4, wall), **OPTIONS | {"rtol": 2e-2})
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "end"),
+    [((1, -2, 0.4), (1, 2, 0.4), 0.3), ((1, 0, 1000), (1, 0, 0.01), 0.024)],
+    ids=["near vacuum", "blast"],
+)
+def test_density_and_pressure_stay_positive(left, right, end, meets):
+    open_ends = {"all": ["rho_x = 0", "u_x = 0", "p_x = 0"]}
+    solution = meets(*shock_tube("rho u p", left, right, end, open_ends), **OPTIONS | {"rtol": 4e-2})
+    assert solution.to_xarray()[["rho", "p"]].min().to_array().min() > 0
+
+
+def test_a_shock_reflects_from_a_wall(meets):
+    """Gas that runs into a wall is one half of two streams that meet."""
+    boundary = {"left": ["rho = 1", "u = 2", "p = 1"], "right": "u = 0"}
+    tables = {"domain": {"x": [-1, 0], "t": [0, 0.5]}, "initial": {"rho": 1, "u": 2, "p": 1}}
+
+    def exact(index):
+        return lambda t, x: riemann(1.4, (1, 2, 1), (1, -2, 1), (x / t).ravel())[index].reshape(x.shape)
+
+    problem = Problem(gas("rho", "u", "p"), boundary=boundary, **tables)
+    meets(problem, {"rho": exact(0), "u": exact(1), "p": exact(2)}, **OPTIONS)
+
+
+def test_a_side_that_waves_enter_still_needs_its_conditions():
+    with pytest.raises(pdesmith.InputError, match="x\\+, where waves enter, needs 1 condition and has 0"):
+        shock_tube("rho u p", (1, 0, 1), (0.125, 0, 0.1), 0.4, {"left": "u = 0"})
+
+
+WATER = ["h_t + dx(h*u) = 0", "dt(h*u) + dx(h*u^2 + h^2/2) = 0"]
+
+
+@pytest.mark.parametrize("wall", ["u = 0", "h*u = 0"])
+def test_a_dam_break_conserves_momentum_and_not_velocity(wall, meets):
+    problem = Problem(
+        WATER, domain=DOMAIN, boundary={"all": wall}, initial={"h": "where(x < 0, 2, 0.2)", "u": 0}
     )
-    # Stoker's solution: the depth at which the fan's velocity equals that behind the shock.
-    depth = brentq(lambda h: 2 * (2**0.5 - h**0.5) - (h - 0.2) * ((1 / h + 5) / 2) ** 0.5, 0.2, 2)
-    assert solution.ok and solution.evaluate("h", t=0.5, x=0.4) == pytest.approx(depth, abs=0.01)
+
+    def stoker(index):
+        return lambda t, x: riemann(2, (2, 0, 2), (0.2, 0, 0.02), (x / t).ravel(), 0.5)[index].reshape(
+            x.shape
+        )
+
+    assert not meets(problem, {"h": stoker(0), "u": stoker(1)}, **OPTIONS | {"rtol": 2e-2}).to_dict()[
+        "warnings"
+    ]
+
+
+def test_a_dam_break_on_a_dry_bed(meets):
+    """Ritter's solution. The velocity of no water is left out, and the result says so."""
+
+    def depth(t, x):
+        return np.clip((2 - x / t) / 3, 0, 1) ** 2
+
+    tables = {"domain": {"x": [-1, 1], "t": [0, 0.4]}, "initial": {"h": "where(x < 0, 1, 0)", "u": 0}}
+    solution = meets(
+        Problem(WATER, boundary={"all": "u = 0"}, **tables), {"h": depth}, **OPTIONS | {"rtol": 3e-2}
+    )
+    assert "h runs out" in str(solution) and solution.to_xarray().h.min() >= 0
+    assert solution.evaluate("u", t=0.4, x=0.4) == pytest.approx(4 / 3, rel=0.03)
+    equations = ["h_t + q_x = 0", "q_t + dx(q^2/h + h^2/2) = 0"]
+    tables["initial"]["q"] = tables["initial"].pop("u")
+    exact = {"h": depth, "q": lambda t, x: depth(t, x) * np.maximum(2 + 2 * x / t, 0) / 3}
+    assert not meets(Problem(equations, boundary={"all": "q = 0"}, **tables), exact, **OPTIONS).to_dict()[
+        "warnings"
+    ]
+
+
+def test_rain_runs_off_a_dry_slope(meets):
+    problem = Problem("h_t + dx(h^(5/3)) = 1", domain=DOMAIN, boundary={"left": "h = 0"}, initial={"h": 0})
+    meets(problem, {"h": lambda t, x: np.minimum(t, (x + 1) ** 0.6)}, **OPTIONS)
 
 
 def test_the_largest_error_at_a_shock_is_not_claimed():

@@ -116,7 +116,38 @@ def _check_system(problem: Statement, axis: str, boundary: dict[str, tuple[Condi
                         f'boundary: {field} has no condition on {side}; add one, as "{field} = 0"'
                     )
             _require(problem, side, boundary, int((chosen.clip(0) // 2).sum()))
+    sides = (f"{axis}-", f"{axis}+")
+    if _count(boundary, *sides) < total:  # a wave that stands still, as entropy does at a wall, needs none
+        entering = [_waves_entering(problem, side, boundary.get(side, ())) for side in sides]
+        if None not in entering:
+            for side, count in zip(sides, entering, strict=True):
+                _require(problem, side, boundary, count or 0, inflow=True)
+            return
     _require_total(problem, axis, boundary, total)
+
+
+def _waves_entering(problem: Statement, side: str, conditions: tuple[Condition, ...]) -> int | None:
+    """At the start, for a system of first order; None if that cannot be told."""
+    jets, count = problem.jets, len(problem.fields)
+    if problem.steady or any(len(sub) > 1 for _, sub in jets.found_in(*problem.residuals).values()):
+        return None
+    held = {c.operator: c.value for c in conditions if c.operator.is_Symbol}
+    start = {sp.Symbol("t"): sp.Float(problem.domain["t"][0])}
+    slopes = [
+        _samples(
+            problem,
+            _at_start(problem, jets.slope(r, jets.symbol(f, along)).xreplace(held)).xreplace(start),
+            side,
+        )
+        for along in ("t", side[0])
+        for r in problem.residuals
+        for f in problem.fields
+    ]
+    if any(slope is None for slope in slopes):
+        return None
+    inertia, transport = np.moveaxis(np.nan_to_num(np.array(slopes)).reshape(2, count, count, -1), -1, 1)
+    speeds = np.linalg.eigvals(np.linalg.pinv(inertia) @ transport).real * (1 if side[1] == "-" else -1)
+    return int((speeds > 1e-6 * abs(speeds).max()).sum(axis=1).max())
 
 
 def pair_by_order(orders: NDArray[Any]) -> NDArray[Any]:

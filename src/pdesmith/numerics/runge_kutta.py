@@ -20,8 +20,6 @@ class Tableau:
 
     rows: tuple[tuple[float, ...], ...]
     is_explicit: bool
-    error: tuple[float, ...] = ()
-    """The weights of an embedded estimate. The last is for the slope at the step's end."""
 
 
 _G2 = 1 - 0.5**0.5
@@ -41,18 +39,6 @@ TABLEAUX = {
         is_explicit=False,
     ),
 }
-DORMAND_PRINCE = Tableau(
-    (
-        (1 / 5,),
-        (3 / 40, 9 / 40),
-        (44 / 45, -56 / 15, 32 / 9),
-        (19372 / 6561, -25360 / 2187, 64448 / 6561, -212 / 729),
-        (9017 / 3168, -355 / 33, 46732 / 5247, 49 / 176, -5103 / 18656),
-        (35 / 384, 0, 500 / 1113, 125 / 192, -2187 / 6784, 11 / 84),
-    ),
-    is_explicit=True,
-    error=(71 / 57600, 0, -71 / 16695, 71 / 1920, -17253 / 339200, 22 / 525, -1 / 40),
-)
 
 
 class Stage(NamedTuple):
@@ -82,24 +68,25 @@ def runge_kutta(tableau: Tableau, solve: Callable[[Stage], Array | None]) -> Ste
     return step
 
 
-def explicit(
-    tableau: Tableau, rate: Callable[[float, Array], Array], allowed: Callable[[Array], Array]
-) -> Stepper:
-    """For ``y' = rate(t, y)``. The embedded error is a root mean square, relative to ``allowed(y)``."""
+def strong_stability_preserving(euler: Callable[[float, Array, float], Array | None]) -> Stepper:
+    """Ketcheson's method of order four (2008), from ``euler(time, state, size)``.
+
+    It is a mean of ten Euler steps of a sixth of its size, so it keeps any convex bound that they keep.
+    """
+
+    def advanced(time: float, state: Array, size: float) -> Array | None:
+        for stage in range(5):
+            if (moved := euler(time + stage * size / 6, state, size / 6)) is None:
+                return None
+            state = moved
+        return state
 
     def step(last: Step, size: float) -> Step | None:
-        def solve(stage: Stage) -> Array:
-            is_known = last.size and tableau.error and stage.before[1] is last.state
-            return np.asarray(
-                stage.base + stage.size * (last.stages[-1] if is_known else rate(*stage.before))
-            )
-
-        taken = runge_kutta(tableau, solve)(last, size)
-        if taken is not None and tableau.error:
-            taken.stages.append(rate(taken.time, taken.state))
-            error = _combined(size, tableau.error, taken.stages) / allowed(taken.state)
-            taken.error = float(np.sqrt(np.mean(abs(error) ** 2)))
-        return taken
+        if (first := advanced(last.time, last.state, size)) is None:
+            return None
+        if (second := advanced(last.time + size / 3, 0.6 * last.state + 0.4 * first, size)) is None:
+            return None
+        return Step(last.time + size, 0.04 * last.state + 0.36 * first + 0.6 * second, size)
 
     return step
 

@@ -27,6 +27,8 @@ class Approximation(ABC):
     """Of unknowns: along each axis, or in all."""
     steps: int = 0
     note: str = ""
+    caveat: str = ""
+    """What the estimate leaves out."""
     failure: Stop | None = None
     """Why the run did not reach the end. After a `Breakdown` the controller tries to recover."""
     response: float = 1.0

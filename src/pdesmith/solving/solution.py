@@ -57,6 +57,10 @@ class Solution:
         self.error_estimate = max(errors) if errors else None
         self._request, self._seconds, self._run = task.request, task.budget.seconds, best.run
         self._mesh_view = best.estimate.view() if best.estimate else None
+        self._warnings = [
+            *self.problem.warnings,
+            *([best.run.caveat] if best.run and best.run.caveat else []),
+        ]
         self._stopped_by = stop.reason if stop else None
 
     @property
@@ -126,7 +130,7 @@ class Solution:
             "method": self.method,
             "reason": self._why,
             "equations": list(map(str, self.problem.equations)),
-            "warnings": list(self.problem.warnings),
+            "warnings": self._warnings,
             "seconds": self._seconds,
             "experiments": self.experiments,
         }
@@ -134,7 +138,7 @@ class Solution:
     def __str__(self) -> str:
         table = aligned([EXPERIMENT_COLUMNS, *map(experiment_row, self.experiments)])
         history = [*table, ""] if self.experiments else []
-        return "\n".join([*history, *self._summary, *echo(self.problem.equations, self.problem.warnings)])
+        return "\n".join([*history, *self._summary, *echo(self.problem.equations, self._warnings)])
 
     def __repr__(self) -> str:
         return (
@@ -162,7 +166,7 @@ class Solution:
             self.message or "the estimated error is within the tolerance",
             stated(self.problem),
             facts,
-            [*reason, *self.problem.warnings],
+            [*reason, *self._warnings],
         )
 
     @property

@@ -11,7 +11,7 @@ DISCRETISATIONS = {
     "fourier": f"{__name__}.fourier:Fourier",
     "chebyshev": f"{__name__}.chebyshev:Chebyshev",
     "adaptive": f"{__name__}.piecewise:PiecewiseChebyshev",
-    "volumes": f"{__name__}.volumes:Volumes",
+    "volumes": f"{__name__}.volumes.method:Volumes",
     "monotone": f"{__name__}.monotone.method:Monotone",
     "elements": f"{__name__}.elements.adaptivity:Elements",
 }

@@ -27,7 +27,7 @@ class CellAxis:
         return self.low + np.linspace(0, self.length, 2 * self.size + 1)
 
     def interpolate(self, unknowns: Array, points: Array, dimension: int) -> Array:
-        """Of degree five where the values are smooth, and without overshoot where they jump."""
+        """Of degree five where the values are smooth, without overshoot where they jump, and of their sign."""
         position = (points - self.low) / self.step - 0.5
         values, left = np.moveaxis(unknowns, dimension, -1), np.floor(position).astype(int)
         if not self.periodic:
@@ -44,7 +44,10 @@ class CellAxis:
         slack = abs(minmod(p - 2 * q + r, q - 2 * r + s))
         reach = a + share * (b - a)  # beyond the last centre, the straight line goes on
         low, high = np.minimum(np.minimum(a, b), reach), np.maximum(np.maximum(a, b), reach)
-        limited: Array = np.clip(smooth, low - slack, high + slack)
+        least = values.min(axis=-1, keepdims=True)
+        is_positive = least >= -1e-9 * values.max(axis=-1, keepdims=True)
+        floor = np.where(is_positive, least.clip(0) / 2, -np.inf)
+        limited: Array = np.maximum(np.clip(smooth, low - slack, high + slack), floor)
         return np.moveaxis(limited, -1, dimension)
 
 

@@ -82,6 +82,8 @@ def _gaps(task: Task, fine: GridRun, coarse: GridRun, points: list[Array]) -> It
             gap = abs(interpolated(fine.grid, fine.frames[some] - coarse.frames[some], points))
         else:
             gap = abs(fine.sampled(points, some) - coarse.sampled(points, some))
+        if fine.undefined is not None:
+            gap *= interpolated(fine.grid, fine.undefined[some], points) < 0.5
         if first == 0 and task.times is not None:
             gap[0, np.array(task.system.rates) > 0] = 0  # the first frame is given, and is reported as given
         yield first, gap

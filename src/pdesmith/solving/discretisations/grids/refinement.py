@@ -142,6 +142,12 @@ class GridDiscretisation(Discretisation[GridLevel, GridRun, SpaceEstimate[GridRu
             # A jump that no grid line follows converges in fits and starts, so one small gap may be luck.
             trend = np.minimum(earlier[-1] / (earlier[-2] + _TINY), 0.5) if earlier[1:] else 0.5
             errors = np.maximum(errors, self.safety * trend * earlier[-1])
+        if earlier[2:] and not fine.tails:
+            # Richardson's estimate with a small margin, once three rates in a row have agreed.
+            gaps = np.array([*earlier[-3:], gap]) + _TINY
+            slowest, fastest = (gaps[1:] / gaps[:-1]).max(axis=0), (gaps[1:] / gaps[:-1]).min(axis=0)
+            richardson = 1.5 * gap * remainder(slowest.clip(0.5, 0.95))
+            errors = np.where(slowest < 1.15 * fastest, np.minimum(errors, richardson), errors)
         if self.task.request.norm == "max":
             errors = np.maximum(errors, 2 * tail)
         return np.asarray(errors + rounding(fine))

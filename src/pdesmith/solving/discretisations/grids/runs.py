@@ -27,6 +27,9 @@ class GridRun(Approximation):
     witnessed: Sequence[Step] = ()
     """A few states with their time derivatives, in which to test the equations afterwards."""
 
+    undefined: Array | None = None
+    """Shaped like `frames`: 1 where a field has no meaning, and so no error."""
+
     def __post_init__(self) -> None:
         self.counts = [axis.size for axis in self.grid]
 

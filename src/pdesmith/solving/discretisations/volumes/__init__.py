@@ -1,0 +1,1 @@
+"""Explicit finite volumes for conservation laws, whose solutions may jump."""
