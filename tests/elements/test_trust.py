@@ -98,17 +98,16 @@ def test_long_steps_do_not_hide_growth(solved, holds):
 
 
 @pytest.mark.parametrize(
-    ("equation", "condition"),
+    ("equation", "condition", "message"),
     [
-        ("laplace(u) = 0", "u_n = 0"),
-        ("laplace(u) = x", "u_n = 0"),
-        ("laplace(u) = 1", "u_n = 0"),
-        (f"laplace(u) + {jn_zeros(0, 1)[0] ** 2}*u = 1", "u = 0"),
+        ("laplace(u) = 1", "u_n = 0", "incompatible"),
+        ("laplace(u) = 0", "u_n = x + 0.01", "incompatible"),
+        (f"laplace(u) + {jn_zeros(0, 1)[0] ** 2}*u = 1", "u = 0", "singular"),
     ],
 )
-def test_a_singular_problem_is_named(solved, equation, condition):
+def test_a_singular_problem_is_named(solved, equation, condition, message):
     solution = solved(equation, DISK, condition, rtol=1e-2)
-    assert not solution.ok and "singular" in solution.message and solution.error_estimate is None
+    assert not solution.ok and message in solution.message and solution.error_estimate is None
 
 
 def test_an_inflow_without_an_outflow_is_named(solved):

@@ -104,8 +104,10 @@ def test_the_weak_residual_exposes_a_front_that_never_moves():
     assert not solution.ok and "weak residual" in solution.message and solution.error_estimate is None
 
 
-def test_a_root_beyond_a_pole_is_refused_and_the_true_one_found():
-    crossed = pdesmith.solve(UPTAKE, method="adaptive")
+def test_a_root_beyond_a_pole_is_refused_and_the_true_one_found(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("pdesmith.solving.singularities.Fence.watch", lambda *_: None)
+        crossed = pdesmith.solve(UPTAKE, method="adaptive")
     assert not crossed.ok and "pole at u + 0.01 = 0" in crossed.message
 
     def shot(centre):

@@ -186,13 +186,10 @@ def stopped_at_substeps(monkeypatch, substeps, problem, **options):
 
 
 def test_a_budget_that_ends_in_the_check_of_time_keeps_the_finest_run(monkeypatch):
-    box = pdesmith.Problem(
-        "u_t + u*u_x = 0",
-        domain={"x": [-1, 4], "t": [0, 1]},
-        boundary={"all": "periodic"},
-        initial={"u": "where(0 < x < 1, 1, 0)"},
+    rod = pdesmith.Problem(
+        "u_t = u_xx", domain={"x": [0, 1], "t": [0, 1]}, boundary={"all": "u = 0"}, initial={"u": "sin(pi*x)"}
     )
-    solution = stopped_at_substeps(monkeypatch, 2, box, rtol=0.05, norm="l1")
+    solution = stopped_at_substeps(monkeypatch, 2, rod)
     assert not solution.ok and solution._run.counts == solution.experiments[-1]["unknowns"]
 
 

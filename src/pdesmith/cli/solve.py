@@ -17,11 +17,17 @@ def command(
         Option(metavar="R", help="The same, relative to each field's largest magnitude. [default: 1e-4]"),
     ] = None,
     norm: Annotated[str, Option(metavar="max|l2|l1", help="How the error is measured in space.")] = "max",
+    skip_corners: Annotated[
+        bool,
+        Option("--skip-corners", help="Leave a stated margin at singular corners out of the largest error."),
+    ] = False,
     points: Annotated[int | None, Option(metavar="N", help="Output points along each axis.")] = None,
     frames: Annotated[int, Option(metavar="N", help="Output times.")] = 51,
     method: Annotated[
         str | None,
-        Option(metavar="NAME", help="Only fourier, chebyshev, adaptive, volumes, monotone or elements."),
+        Option(
+            metavar="NAME", help="Only fourier, chebyshev, waves, adaptive, volumes, monotone or elements."
+        ),
     ] = None,
     settings: Annotated[
         list[str] | None, Option("--set", metavar="NAME=VALUE", help="Override a parameter; repeatable.")
@@ -45,6 +51,7 @@ def command(
         "tol": tol,
         "rtol": rtol,
         "norm": norm,
+        "skip_corners": skip_corners,
         "points": points,
         "frames": frames,
         "method": method,

@@ -60,6 +60,13 @@ def _contains(region: Region, point: list[sp.Symbol]) -> sp.Basic:
     numbers = region.numbers
     if region.kind in ("disk", "ball"):
         return sum((x - centre) ** 2 for x, centre in zip(point, numbers, strict=False)) <= numbers[-1] ** 2
+    if region.kind == "ellipse":
+        return sum(((x - numbers[a]) / numbers[a + 2]) ** 2 for a, x in enumerate(point)) <= 1
+    if region.kind == "cylinder":
+        start, end = sp.Matrix(numbers[:3]), sp.Matrix(numbers[3:6])
+        offset, length = sp.Matrix(point) - start, (end - start).norm()
+        along = offset.dot(end - start) / length
+        return sp.And(along >= 0, along <= length, offset.dot(offset) - along**2 <= numbers[-1] ** 2)
     if region.kind != "polygon":
         return sp.And(*[(x >= numbers[2 * a]) & (x <= numbers[2 * a + 1]) for a, x in enumerate(point)])
     (x, y), corners = point, list(zip(numbers[::2], numbers[1::2], strict=True))

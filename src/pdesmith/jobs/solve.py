@@ -22,6 +22,7 @@ def solve(
     parameters: Mapping[str, complex | str] | None = None,
     max_seconds: float = Request.max_seconds,
     max_memory: float | str = Request.max_memory,
+    skip_corners: bool = False,
     vtk: bool = False,
     out: StrPath | None = None,
     force: bool = False,
@@ -33,9 +34,11 @@ def solve(
     `tol`, and by `rtol` times each field's largest magnitude. With neither, `rtol` is 1e-4. `points` sets
     the output grid, not the accuracy. At `max_seconds`, at `max_memory` (as in ``"500MB"``; a number is in
     GB) or on Ctrl-C, the best solution so far is returned as ``not_converged``. Files are written only if
-    `out` names a run folder.
+    `out` names a run folder. `skip_corners` leaves a margin around corners out of the largest error.
     """
-    request = Request(tol, rtol, norm, points, frames, method, max_seconds, gigabytes(max_memory))
+    request = Request(
+        tol, rtol, norm, points, frames, method, max_seconds, gigabytes(max_memory), skip_corners
+    )
     given = problem if isinstance(problem, Problem) else load(problem)
     posed = given.with_parameters(parameters) if parameters else given
 

@@ -19,11 +19,9 @@ _DOUBTS = {
     r"(?<= [-−–+] )[^-−–+()]{1,20}\)[-−–][0-9]+": _FLATTENED,
     r"(?<![\w.^])[0-9]+·(?!10)[0-9]+(?![0-9.])": "is read as a product; write decimals with a point",
     r"\^-?1/[0-9]+": "is read as a power and then a division; for a root write ^(1/2)",
-    r"(?<![\w\\])(?:H|δ|Θ|\\?delta|\\?Theta)\s*(?:\\left)?\([xyzt]\s*[-−–]": (
-        "begins a product, as the name is declared; write a step as where(x < a, 0, 1), a product with *"
-    ),
 }
 """Text that reads as one thing, and is often another one copied from a page."""
+_STEP = re.compile(r"(?<![\w\\])\\?(H|δ|Θ|delta|Theta)\s*(?:\\left)?\([xyzt]\s*[-−–]")
 
 
 def cautions(sources: Iterable[Source], vocabulary: Vocabulary, constants: Set[str]) -> Iterator[str]:
@@ -39,6 +37,11 @@ def cautions(sources: Iterable[Source], vocabulary: Vocabulary, constants: Set[s
         doubts = ((re.search(pattern, source.text), doubt) for pattern, doubt in _DOUBTS.items())
         for doubt, text in {doubt: found[0] for found, doubt in doubts if found}.items():
             yield f"{source.key}: '{text}' {doubt}"
+        for step in [step for step in _STEP.finditer(source.text) if vocabulary.spelling(step[1])][:1]:
+            yield (
+                f"{source.key}: '{step[0]}' begins a product, as the name is declared; write a step as "
+                "where(x < a, 0, 1), a product with *"
+            )
         for term in _vanishing(source.sides(), vocabulary, constants):
             yield f"{source.key}: {plain_text(term)} is zero, being the derivative of a constant"
     for name, meaning in _CONSTANTS.items():

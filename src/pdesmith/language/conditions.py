@@ -57,7 +57,7 @@ def texts_by_side(
     periodic = {side for side, given in texts.items() if any(map(_says_periodic, given))}
     for side in sorted(periodic):
         if not is_box:
-            raise InputError(f"{texts[side][0].key}: only a box can be periodic")
+            raise InputError(f"{texts[side][0].key}: only a box whose sides are whole can be periodic")
         if len(texts[side]) > 1 or not {f"{side[0]}-", f"{side[0]}+"} <= periodic:
             message = f'a periodic axis has no other conditions; write {side[0]} = "periodic" alone'
             raise InputError(f"{texts[side][0].key}: {message}")

@@ -1,8 +1,8 @@
 """The ``[domain]`` table: a box of ranges, a region or a mesh, and the names of its sides."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from sympy.logic.boolalg import Boolean
 from pdesmith.errors import InputError, suggestion
 from pdesmith.language import document
 from pdesmith.language.meaning import Scope
-from pdesmith.language.regions import Region, read_region
+from pdesmith.language.regions import Region, Shape, read_region
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,14 @@ def read_domain(table: Mapping[str, Any], constants: Scope, is_solid: bool, fold
     return Domain(ranges, axes)
 
 
+def with_split_sides(domain: Domain, keys: Iterable[str]) -> Domain:
+    """A box is a region like any other once a test names a part of a side."""
+    if len(domain.axes) < 2 or domain.region or domain.mesh or not any(map(is_test, keys)):
+        return domain
+    ends = tuple(end for axis in domain.axes for end in domain.ranges[axis])
+    return replace(domain, region=Shape("rectangle" if len(domain.axes) == 2 else "box", ends))
+
+
 def sides_named(key: str, axes: tuple[str, ...]) -> list[str]:
     """The sides of a box that a key of ``[boundary]`` other than ``all`` stands for."""
     meanings = side_meanings(axes)
@@ -67,11 +75,17 @@ def is_test(key: str) -> bool:
     return bool(re.search(r"[<>≤≥⩽⩾]|\\[lg](t|e|eq|eqslant)(?![A-Za-z])", key))
 
 
+def parted_key(key: str) -> tuple[str | None, str]:
+    """The side that a key begins with, as in ``bottom and x < 0.5``, and its test."""
+    found = re.fullmatch(r"\s*(\w+[-+]?)\s+and\s+(.*)", key)
+    return (found[1], found[2]) if found else (None, key)
+
+
 def side_test(key: str, scope: Scope) -> sp.Basic | None:
     """The condition on the coordinates by which a key names a side, such as ``x < 0.5``; None for a name."""
     if not is_test(key):
         return None
-    source = document.source(f"boundary.{key}", key, scope.vocabulary)
+    source = document.source(f"boundary.{key}", parted_key(key)[1], scope.vocabulary)
     test = scope.value(source, source.expression())
     if not isinstance(test, Boolean) or test.is_Symbol:
         raise source.error("a side is named by a comparison, such as x < 0.5", 0)

@@ -14,6 +14,7 @@ from sympy.logic.boolalg import Boolean
 from pdesmith.errors import InputError, suggestion
 from pdesmith.language.calculus import MAX_ORDER, MAX_SIZE, Jets, Partial, size
 from pdesmith.language.functions import CONSTANTS, FUNCTIONS, OTHER_SPELLINGS
+from pdesmith.language.given import MAX_ROWS, impulse, interpolated
 from pdesmith.language.numeric import Program, with_whole_exponents
 from pdesmith.language.parser import MATERIAL
 from pdesmith.language.products import is_normal
@@ -41,6 +42,7 @@ class Scope:
     unknowns: Sequence[str] = ()
     """Constants that have no value yet, such as coefficients to be fitted."""
     on_boundary: bool = False
+    ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
 
     @property
     def declared(self) -> set[str]:
@@ -256,10 +258,16 @@ class _Builder:
         if name == "dot":
             self.check_count(node, range(2, 3))
             return sp.Add(*map(sp.Mul, *map(self.vector_or_normal, node.children)))
+        if name == "table":
+            return self.table(node)
+        if name in ("delta", "δ"):
+            return self.delta(node)
         if name not in FUNCTIONS:
-            hint = suggestion(name, [*FUNCTIONS, *VECTOR_OPERATORS, "dot"])
+            hint = suggestion(name, [*FUNCTIONS, *VECTOR_OPERATORS, "dot", "table", "delta"])
             if name.lower() in ("heaviside", "step", "h", "floor", "ceil", "piecewise", "if"):
                 hint = "; write steps as where(x < a, 0, 1)"
+            elif name.lower().startswith(("interp", "lookup", "dirac")):
+                hint = "; write a table as table(T, (300, 15), (400, 17)), and a point source as delta(x - a)"
             elif len(name) == len(node.children) == 1:
                 hint = f"; for a product write {name}*(...)"
             elif name.lower() in ("d", "diff", "derivative"):
@@ -275,6 +283,35 @@ class _Builder:
             return sp.sqrt(sp.Add(*[part**2 for part in value]))
         head = value if name == "abs" else self.test(first) if name == "where" else self.scalar(first)
         return FUNCTIONS[name].symbolic(head, *map(self.scalar, rest))
+
+    def table(self, node: Node) -> sp.Expr:
+        argument, *listed = node.children
+        if not 2 <= len(listed) <= MAX_ROWS or any(r.kind != "tuple" or len(r.children) != 2 for r in listed):
+            message = f"write table(T, (300, 15), (400, 17), ...), with 2 to {MAX_ROWS} rows"
+            raise self.source.error(message, node.start)
+        places = [self.scope.number(self.source, row.children[0]).real for row in listed]
+        for row, gap in zip(listed[1:], np.diff(places) * np.sign(places[-1] - places[0]), strict=True):
+            if gap <= 1e-9 * np.ptp(places):
+                message = "the rows of a table must be in order, none repeated; write a jump with where(...)"
+                raise self.source.error(message, row.start)
+        rows = [(self.scalar(row.children[0]), self.scalar(row.children[1])) for row in listed]
+        return interpolated(self.scalar(argument), rows if places[0] < places[-1] else rows[::-1])
+
+    def delta(self, node: Node) -> sp.Expr:
+        self.check_count(node, range(1, 2))
+        argument, scope = self.scalar(node.children[0]), self.scope
+        for axis in map(sp.Symbol, scope.jets.coordinates):
+            slope, offset = scope.jets.slope(argument, axis), argument.xreplace({axis: sp.S.Zero})
+            if scope.constant(slope) and (place := scope.constant(-offset / slope)) is not None:
+                low, high = scope.ranges.get(axis.name, (-math.inf, math.inf))
+                if not low < place.real < high or scope.on_boundary:
+                    message = (
+                        "a delta must lie inside the domain; give one on a side as a flux there, and one "
+                    )
+                    raise self.source.error(f"{message}at the start as an initial value", node.start)
+                return impulse(axis, -offset / slope) / sp.Abs(slope)
+        message = "write delta(x - a), with one coordinate and a fixed place, or delta(x - a)*delta(y - b)"
+        raise self.source.error(message, node.start)
 
     def check_count(self, node: Node, allowed: range) -> None:
         if len(node.children) not in allowed:

@@ -17,7 +17,7 @@ from pdesmith.language.calculus import Jets
 from pdesmith.language.cautions import cautions
 from pdesmith.language.conditions import read_conditions, texts_by_side
 from pdesmith.language.document import DataRef
-from pdesmith.language.domain import is_test, read_domain
+from pdesmith.language.domain import is_test, parted_key, read_domain, with_split_sides
 from pdesmith.language.equation import read_equation
 from pdesmith.language.files import NotToml, parse_problem_toml, read_text
 from pdesmith.language.meaning import Scope
@@ -76,6 +76,7 @@ class Problem:
         is_solid = naming.uses_z(trees, on_sides, self._vocabulary)
         constants = Scope(Jets((), ()), self.parameters)
         space = read_domain(self.document["domain"], constants, is_solid, self.folder)
+        space = with_split_sides(space, typed.get("boundary", {}))
         self.domain, self.axes, self.region, self.mesh = space.ranges, space.axes, space.region, space.mesh
         self.coordinates = self.axes if self.steady else ("t", *self.axes)
         """The arguments of every function of place and time: t first, then the axes."""
@@ -89,7 +90,7 @@ class Problem:
         defined, started, known = map(self._entries, ("definitions", "initial", "exact"))
         self.jets = Jets((*names, *self.data), self.coordinates, self._is_complex(names, sides))
         self.definitions: dict[str, Any] = {}
-        scope = Scope(self.jets, self.parameters, self.definitions)
+        scope = Scope(self.jets, self.parameters, self.definitions, ranges=self.domain)
         for name in naming.in_order_of_use(
             "definitions", {n: tree for n, (_, tree) in defined.items()}, scope.declared
         ):
@@ -109,7 +110,11 @@ class Problem:
             for side, given in sides.items()
         }
         self.boundary, surplus = posing.check_boundary(self)
-        tests = [Source(f"boundary.{key}", key, self._vocabulary) for key in self.boundary if is_test(key)]
+        tests = [
+            Source(f"boundary.{key}", parted_key(key)[1], self._vocabulary)
+            for key in self.boundary
+            if is_test(key)
+        ]
         symbols = set(map(sp.Symbol, self.parameters))
         fixed = {name for name, value in self.definitions.items() if value.free_symbols <= symbols}
         formulas = [*reading.formulas(typed, self._vocabulary), *tests]
@@ -295,7 +300,11 @@ class Problem:
                 raise InputError(f"{source.key}: {name!r} is not a field{hint}")
             states[name] = self.jets.expand(scope.scalar(source, tree))
             if states[name].has(sp.DiracDelta):
-                raise source.error("this differentiates a jump; write the derivative piece by piece", 0)
+                raise source.error(
+                    "this holds a delta or differentiates a jump; write the derivative piece by piece, "
+                    "or a point release as a narrow Gaussian",
+                    0,
+                )
             if held := self.unknowns.found_in(states[name]):
                 raise source.error(
                     f"this cannot depend on {next(iter(held))}; write it in the coordinates", 0

@@ -27,17 +27,19 @@ def add_solving(server: MCPServer[Any], root: Root) -> None:
         points: Annotated[int | None, Field(description="Output points along each axis.")] = None,
         frames: Annotated[int, Field(description="Output times.")] = 51,
         max_seconds: Seconds = 100,
+        skip_corners: Annotated[
+            bool, Field(description="Leave a margin at singular corners out of the largest error.")
+        ] = False,
     ) -> dict[str, Any]:
         """Solve a problem to a tolerance, with an error estimate. The run folder gets solution.nc."""
         options: dict[str, Any] = {"tol": tol, "rtol": rtol, "norm": norm, "points": points, "frames": frames}
+        options |= {"skip_corners": skip_corners, "max_seconds": max_seconds}
 
         def work() -> dict[str, Any]:
             from pdesmith.jobs import solve as job
 
             posed = root.problem(problem)
-            return root.recorded(
-                "solve", lambda out: job.solve(posed, **options, max_seconds=max_seconds, out=out)
-            )
+            return root.recorded("solve", lambda out: job.solve(posed, **options, out=out))
 
         return await computed(caller, work)
 

@@ -1,4 +1,4 @@
-"""Damped Newton iteration and continuation.
+"""Damped Newton iteration, continuation and pseudo-time.
 
 Progress is judged by the size of the next correction, not of the residual, so the equations need no
 scaling (Deuflhard's natural monotonicity test).
@@ -125,3 +125,23 @@ def continuation(
         elif (stride := (goal - reached) / 4) < least_stride:
             return None
     return start
+
+
+def pseudo_transient(correction: Callable[[Array, float], Array], y: Array, size: Measure) -> Array | None:
+    """A state near to a stable root, by implicit steps in a pseudo-time that move no field by much.
+
+    ``correction(y, damping)`` is Newton's, with an inertia of `damping` times the rate of diffusion.
+    """
+    damping = 1e4
+    y = y - correction(y, 1e8)  # the boundary values take hold at once
+    first = scale = np.maximum(size(y), np.nan_to_num(size(correction(y, damping)))) + 1e-300
+    for _ in range(200):
+        step = correction(y, damping)
+        if (change := float((size(step) / np.maximum(scale, 1e-3 * first.max())).max())) < 0.3:
+            y, damping = y - step, damping / (3 if change < 0.1 else 1.2)
+            scale = np.maximum(scale, size(y))
+        else:
+            damping *= 4
+        if not 1e-3 < damping < 1e12:
+            break
+    return y if damping < 1 else None

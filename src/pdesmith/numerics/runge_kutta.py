@@ -4,8 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-
 from pdesmith.numerics import Array
 from pdesmith.numerics.stepping import Step, Stepper
 

@@ -69,6 +69,7 @@ ARGUMENTS = {
     "--separator": Argument("separator", str),
     "--set": Argument("parameters", dict),
     "--simulation-seconds": Argument("simulation_seconds", float),
+    "--skip-corners": Argument("skip_corners", True),
     "--thousands": Argument("thousands", str),
     "--threshold": Argument("threshold", float),
     "--tol": Argument("tol", float),

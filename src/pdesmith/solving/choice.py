@@ -5,6 +5,7 @@ from importlib.util import find_spec
 import numpy as np
 import sympy as sp
 
+from pdesmith.language import Partial
 from pdesmith.language.numeric import atoms
 from pdesmith.solving.discretisations import DISCRETISATIONS, discretised
 from pdesmith.solving.singularities import is_root
@@ -20,8 +21,10 @@ def candidates(task: Task) -> list[str]:
     problem, request = task.problem, task.request
     is_plane = len(problem.axes) > 1
     is_saddle = is_plane and problem.constraints and not problem.periodic
-    if request.method == "elements" or not problem.is_box or (is_saddle and not request.method):
+    if request.method == "elements" or (request.skip_corners and is_plane) or not problem.is_box:
         return ["elements"]
+    if is_saddle and not request.method:  # in a solid, only series reach a tight tolerance
+        return ["chebyshev", "elements"] if len(problem.axes) == 3 and request.norm == "max" else ["elements"]
     task.require_well_posed()
     for name, found in task.features.items():
         if found.unresolvable is not None:
@@ -34,6 +37,9 @@ def candidates(task: Task) -> list[str]:
         has_narrow_range = any(len(task.features[field].places) for field in problem.fields)
         has_front = has_narrow_range or _starts_dry(task.system) or _starts_abruptly(task.system)
         names.insert(0 if has_front else names.index("adaptive"), names.pop(names.index("monotone")))
+    conservative = "elements" if is_plane else "monotone"
+    if _has_kinked_flux(task.system) and (is_loose or problem.steady) and conservative in names:
+        names.insert(0, names.pop(names.index(conservative)))
     if not _has_moving_jumps(task):
         return names
     # A mean norm is asked for when jumps are expected, and a series would only spend the budget on them.
@@ -50,6 +56,17 @@ def _may_have_fronts(system: System) -> bool:
         for residual in system.residuals
         for jet, slope in zip(system.jets(residual).values(), system.slopes(residual), strict=True)
     )
+
+
+def _has_kinked_flux(system: System) -> bool:
+    """As with a table of k(T). Its derivative jumps, and the equations at single points may have no root."""
+    fields = set(map(sp.Symbol, system.fields))
+    for equation in system.problem.equations:
+        for flux in (partial.args[0] for partial in atoms(equation.left - equation.right, Partial)):
+            kinks = atoms(flux, sp.Abs, sp.Max, sp.Min) - {power.base for power in atoms(flux, sp.Pow)}
+            if any(set() < system.jets(kink).keys() <= fields for kink in kinks):
+                return bool(system.orders.max() == 2) and system.dtype is float
+    return False
 
 
 def _starts_dry(system: System) -> bool:

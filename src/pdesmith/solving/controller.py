@@ -5,7 +5,7 @@ u(g, s) - u(g, 2s) measures the error in time. Only the budget acts on the clock
 """
 
 import math
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,6 +16,7 @@ from pdesmith.numerics.extrapolation import remainder
 from pdesmith.runs import emit
 from pdesmith.solving.protocol import STEP_OVERHEAD, Approximation, Discretisation, SpaceEstimate
 from pdesmith.solving.stops import Breakdown, Reason, Stop
+from pdesmith.solving.task import Task
 
 _SINGULAR = 1e10
 _MOST_SUBSTEPS = 2**14
@@ -54,7 +55,14 @@ class Best:
 
 
 class Controller:
-    def __init__(self, discretisation: Discretisation[Any, Any, Any], best: Best) -> None:
+    def __init__(
+        self,
+        discretisation: Discretisation[Any, Any, Any],
+        best: Best,
+        watch: Callable[[Task, Approximation], None] | None = None,
+    ) -> None:
+        """`watch` sees each run, and may raise `Stop`."""
+        self._watch = watch
         self.discretisation, self.task, self.best = discretisation, discretisation.task, best
         best.discretisation = best.discretisation if best.run else discretisation
         self.resolution, self.substeps = discretisation.first_resolution(), 1
@@ -210,6 +218,8 @@ class Controller:
             best.discretisation, best.run = discretisation, run
         if run.failure and not isinstance(run.failure, Breakdown):
             raise run.failure
+        if self._watch and not run.failure:
+            self._watch(self.task, run)
         if self._is_singular(run):
             raise Stop(Reason.SINGULAR)
         return run

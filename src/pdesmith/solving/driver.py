@@ -13,7 +13,7 @@ from pdesmith.solving.controller import Best, Controller
 from pdesmith.solving.discretisations import DISCRETISATIONS, discretised
 from pdesmith.solving.protocol import Discretisation
 from pdesmith.solving.request import Request
-from pdesmith.solving.singularities import require_regular
+from pdesmith.solving.singularities import Fence, require_regular
 from pdesmith.solving.solution import Solution, check_output_size
 from pdesmith.solving.stops import BUDGET, DISPROVED, NO_SOLUTION, Reason, Stop, Unsuitable, attempt
 from pdesmith.solving.task import Task
@@ -31,18 +31,26 @@ def solve(problem: Problem, request: Request) -> Solution:
     for warning in problem.warnings:
         emit("warning", warning)
     task, best = Task(problem, request), Best()
-    stop = attempt(lambda: _try_each(task, best))
+    fence = Fence(problem)
+    stop = attempt(lambda: _try_each(task, best, fence if fence.limits else None))
+    if stop and stop.reason is Reason.STRAYED:
+        best.withdraw()
+        stop = attempt(lambda: _try_each(Task(fence.raised(), request, task.budget), best, fence))
+    if stop and stop.reason is Reason.STRAYED:  # the solution really does come that near to a pole
+        best.withdraw()
+        stop = attempt(lambda: _try_each(task, best, None))
     if stop and stop.reason in NO_SOLUTION:
         best.withdraw()
     return Solution(best.discretisation.task if best.discretisation else task, best, stop)
 
 
-def _try_each(task: Task, best: Best) -> None:
+def _try_each(task: Task, best: Best, fence: Fence | None) -> None:
     """Returns only if one converges; `best` holds the best solution either way."""
     refusals: dict[str, Unsuitable] = {}
     gave_up: Stop | None = None
     for name in candidates(task):
-        if name == "elements" and gave_up:  # on a box they only take what no other method will
+        if name == "elements" and gave_up and not task.system.pressures:
+            # On a box they only take what no other method will.
             continue
         if name == "monotone" and gave_up and gave_up.reason is Reason.ROUNDING:
             continue
@@ -54,7 +62,7 @@ def _try_each(task: Task, best: Best) -> None:
         if gave_up:
             discretisation.reason += f" (after another method stopped: {gave_up})"
         emit("method", discretisation.reason, method=name)
-        earlier, gave_up = gave_up, attempt(partial(_converge, discretisation, best))
+        earlier, gave_up = gave_up, attempt(partial(_converge, discretisation, best, fence))
         if gave_up is None:
             return
         if gave_up.reason in DISPROVED:
@@ -64,15 +72,18 @@ def _try_each(task: Task, best: Best) -> None:
         elif gave_up.reason is Reason.CONFLICT and task.system.may_shock:  # a shock may yet reconcile the two
             best.run = None
             best.withdraw()
-        elif gave_up.reason in BUDGET | NO_SOLUTION | {Reason.CONFLICT}:
+        elif gave_up.reason in BUDGET | NO_SOLUTION | {Reason.CONFLICT, Reason.STRAYED}:
             break
     if gave_up is None:
         raise InputError(_refused(refusals))
     raise InputError(str(gave_up)) if gave_up.reason is Reason.CONFLICT else gave_up
 
 
-def _converge(discretisation: Discretisation[Any, Any, Any], best: Best) -> None:
-    task, run = discretisation.task, Controller(discretisation, best).converge()
+def _converge(discretisation: Discretisation[Any, Any, Any], best: Best, fence: Fence | None) -> None:
+    task, watch = discretisation.task, fence.watch if fence else None
+    run = Controller(discretisation, best, watch).converge()
+    if fence:
+        fence.require_unnoticed(task, run)
     require_regular(task, run)
     # Nor may the solution break a condition that could be checked but not imposed.
     for complaint, misfit in run.violations.items():

@@ -25,6 +25,7 @@ _JITTER = 0.1 + 0.8 * scatter(1024)  # so that no wave aliases
 _LINE = np.concatenate([[0], (np.arange(1024) + _JITTER) / 1024, [1]])
 _CLOUD = np.concatenate([[0], *[sign * np.geomspace(1e-13, 2e-3, 150) for sign in (-1, 1)]])
 _POINTLIKE = 1e-10
+_MOST_STOPS = 64
 _STEEP = (sp.exp, sp.tanh, sp.sech, sp.erf, sp.erfc, sp.atan)
 
 Call = tuple[sp.Expr, sp.Expr, bool]
@@ -193,6 +194,8 @@ def _examine(
     if len(used) > 1:
         anchors = [dict.fromkeys(used, np.array(share)) for share in (0.07, 0.38, 0.61, 0.96)]
         anchors += [] if is_wave else [_nearest_zero(inner, used)]
+    if len(used) > 1 and "t" in features and not (is_wave or is_switch):
+        anchors += _track(inner, value, used)
     for index in used:
         found, breaks = features[names[index]], []
         low, length = lows[index], highs[index] - lows[index]
@@ -230,6 +233,24 @@ def _examine(
 
 
 _examine_once = lru_cache(maxsize=256)(_examine)  # in a sweep, most calls are the same each time
+
+
+def _track(
+    inner: Callable[[dict[int, Array]], Array], value: Callable[[dict[int, Array]], Array], used: list[int]
+) -> list[dict[int, Array]]:
+    """Points on the path of a narrow feature that moves, each a few of its widths from the next."""
+    time, *space = used
+
+    def at(moment: float) -> dict[int, Array]:
+        now = {time: np.array(moment)}
+        return _nearest_zero(lambda point: inner(point | now), space) | now
+
+    path, count = [at(moment) for moment in (0.07, 0.38, 0.61, 0.96)], 0.0
+    for index in space:
+        line = _search_line(lambda s, i=index: inner({**path[1], i: s}))[0]  # type: ignore[misc]
+        width = _transitions(line, value({**path[1], index: line}))[1].min(initial=np.inf)
+        count = max(count, abs(np.diff([point[index] for point in path])).sum() / max(4 * width, _POINTLIKE))
+    return list(map(at, np.linspace(0, 1, min(int(count), _MOST_STOPS)))) if count > 4 else []
 
 
 def _nearest_zero(inner: Callable[[dict[int, Array]], Array], used: list[int]) -> dict[int, Array]:
@@ -292,6 +313,11 @@ def _examine_data(problem: Problem, name: str, accuracy: float, features: dict[s
         values = np.moveaxis(samples.values, index, 0).reshape(len(nodes), -1)
         low, high = problem.domain[axis]
         features[axis].singular = True
+        if samples.is_table:
+            slopes = np.diff(values[:, 0]) / np.diff(nodes)
+            kinks = nodes[1:-1][abs(np.diff(slopes)) > 1e-12 * abs(slopes).max()]
+            features[axis].breaks += list(kinks[(low < kinks) & (kinks < high - _POINTLIKE * (high - low))])
+            continue
         for stride in 2 ** np.arange(1, int(np.log2(max(len(nodes) / 4, 1))) + 1):
             kept = np.unique(np.append(np.arange(0, len(nodes), stride), len(nodes) - 1))
             lost = abs(CubicSpline(nodes[kept], values[kept])(nodes) - values).max(axis=1)

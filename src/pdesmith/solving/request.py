@@ -29,6 +29,7 @@ class Request:
     method: str | None = None
     max_seconds: float = 100.0
     max_memory: float = 4.0
+    skip_corners: bool = False
 
     def __post_init__(self) -> None:
         for name in ("tol", "rtol", "max_seconds", "max_memory"):
@@ -42,6 +43,10 @@ class Request:
                 raise InputError(f"--{name} must be a whole number from 2 to {most}, not {value!r}")
         if self.norm not in NORMS:
             raise InputError(f"--norm is one of {', '.join(NORMS)}, not {self.norm!r}")
+        if self.skip_corners and (self.norm != "max" or self.method not in (None, "elements")):
+            raise InputError(
+                "--skip-corners is for the largest error, by finite elements; drop --norm and --method"
+            )
 
     def allowed(self, magnitudes: Array) -> Array:
         """The error allowed in each field, given its largest magnitude."""

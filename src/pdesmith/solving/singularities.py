@@ -3,13 +3,15 @@
 Newton's method can step over the pole of c/(K + c) to a smooth, negative root, on which all grids agree.
 """
 
-from collections.abc import Callable
+import copy
+from collections.abc import Callable, Iterator
 from itertools import product
 
 import numpy as np
 import sympy as sp
 
-from pdesmith.language import Program, to_text
+from pdesmith.language import Problem, Program, to_text
+from pdesmith.language.equation import Equation
 from pdesmith.language.numeric import atoms
 from pdesmith.numerics import Array
 from pdesmith.solving.protocol import Approximation
@@ -24,6 +26,54 @@ def is_root(system: System, part: sp.Expr) -> bool:
     """A positive power of a field that is no whole number."""
     is_fraction = part.is_Pow and part.exp.is_Number and part.exp > 0 and part.exp % 1 != 0
     return bool(is_fraction and system.jets(part.base))
+
+
+class Fence:
+    """Keeps Newton's method from the poles of a steady problem, beyond which lie false roots.
+
+    Once it is raised, each divisor stops at half of its value for fields of zero. A solution that stays
+    short of that solves the equations as written.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.is_raised, fields = problem, False, set(map(sp.Symbol, problem.fields))
+        self.limits: dict[sp.Expr, sp.Expr] = {}
+        is_open = problem.steady and not problem.jets.is_complex
+        written = sp.Tuple(*[equation.left - equation.right for equation in problem.equations if is_open])
+        for power in written.atoms(sp.Pow):
+            if (
+                power.exp.is_negative
+                and set() < (base := problem.with_values(power.base)).free_symbols <= fields
+            ):
+                limit = base.xreplace(dict.fromkeys(fields, sp.S.Zero)) / 2
+                self.limits |= {power: limit} if limit.is_finite and limit.is_nonzero else {}
+
+    def raised(self) -> Problem:
+        problem, self.is_raised = copy.copy(self.problem), True
+        held = {
+            power: (sp.Max if limit > 0 else sp.Min)(power.base, limit) ** power.exp
+            for power, limit in self.limits.items()
+        }
+        sides = [(e.left.xreplace(held), e.right.xreplace(held), e.text) for e in problem.equations]
+        problem.equations = tuple(Equation(a, b, problem.jets.expand(a - b), text) for a, b, text in sides)
+        problem.residuals = tuple(problem.with_values(equation.residual) for equation in problem.equations)
+        return problem
+
+    def watch(self, task: Task, run: Approximation) -> None:
+        if not self.is_raised and any(r.min() < 0 < r.max() for r in self._ratios(task, run)):
+            raise Stop(Reason.STRAYED)
+
+    def require_unnoticed(self, task: Task, run: Approximation) -> None:
+        if self.is_raised and any(ratio.min() < 1 for ratio in self._ratios(task, run)):
+            raise Stop(Reason.STRAYED)
+
+    def _ratios(self, task: Task, run: Approximation) -> Iterator[Array]:
+        """Of each divisor to its limit."""
+        variables = list(map(sp.Symbol, [*task.problem.coordinates, *task.problem.fields]))
+        samples = _samples(task, run)
+        samples = samples[:, np.isfinite(samples).all(axis=0)]
+        for power, limit in self.limits.items():
+            yield _of_state(task, task.problem.with_values(power.base / limit), variables)(samples)
 
 
 def require_regular(task: Task, run: Approximation) -> None:

@@ -74,6 +74,12 @@ def _is_band(outgrowing: Array, fastest: Array, rates: Array) -> bool:
     return bool(_ROUNDING * abs(rates[last + 1]).max() < 0.3 * fastest[last].max())
 
 
+def local_rates(system: System, wave: Array) -> Array:
+    """Of one wave at the scattered points, about the initial state: shape ``(point, branch)``."""
+    slopes = [system.frozen_slopes(residual) for residual in system.residuals]
+    return np.asarray(wave_rates(system, slopes, wave[None])[0])
+
+
 def growing(rates: Array) -> Array:
     """The rates that grow by more than rounding; zero for the others."""
     return np.where(rates.real > _ROUNDING * abs(rates).max(axis=-1, keepdims=True), rates, 0)

@@ -28,12 +28,16 @@ class Reason(Enum):
     BLOW_UP = "the solution blows up at t = {time:.4g}"
     SINGULAR = (
         "the problem is singular, or within rounding of it: it has no solution or many. "
-        "Give the field's value on some side in place of a flux, or move a coefficient off its resonance"
+        "Hold the solution on some side against rigid motion, or move a coefficient off its resonance"
     )
     NOT_FINITE = "the equations or the conditions are not finite and real everywhere in the domain"
     NET_FLOW = (
-        "the boundary values carry a net flow of {flow:.3g} that the equation for {name} forbids; "
+        "the boundary values carry a net flow that the equation for {name} forbids; "
         "balance inflow and outflow, or open a side with a condition on the traction"
+    )
+    INCOMPATIBLE = (
+        "the data are incompatible: only fluxes of {name} are given, and they do not balance its sources, so "
+        "there is no steady state. Balance them, or give the value of {name} on some side"
     )
 
     UNSUITABLE = "{why}"
@@ -53,6 +57,7 @@ class Reason(Enum):
         "the grids agree on a solution that passes through the pole at {term} = 0, so it is none; "
         "[initial] can give a first guess nearer to the true one"
     )
+    STRAYED = "a run came near to a pole"
     OUT_OF_RANGE = "{term} becomes negative, where the equations take its root or logarithm"
     BACKWARD_DIFFUSION = "a diffusivity changes its sign within the solution, so the problem is ill-posed"
     ROUNDING = "rounding errors are larger than the tolerance"
@@ -60,7 +65,8 @@ class Reason(Enum):
     GRIDS_DO_NOT_HELP = "finer grids do not lower the largest error"
     ELEMENTS_DO_NOT_HELP = (
         "smaller elements do not lower the error at {place}. If the solution jumps or is unbounded there, "
-        "bound the mean with --norm l2 or --norm l1"
+        "bound the mean with --norm l2 or --norm l1, or if that is a corner or a point source, "
+        "leave it out with --skip-corners"
     )
     PLATE_CORNER = (
         "at the re-entrant corner {place} the solution has infinite bending energy. It solves the two "
@@ -79,6 +85,7 @@ NO_SOLUTION = frozenset(
         Reason.SINGULAR,
         Reason.NOT_FINITE,
         Reason.NET_FLOW,
+        Reason.INCOMPATIBLE,
     }
 )
 """The problem is at fault. After any reason that is neither here nor in `BUDGET`, another method may try."""

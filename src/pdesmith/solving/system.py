@@ -94,19 +94,37 @@ class System:
         ]
         return not all(map(self.is_linear, flat))
 
+    @cached_property
+    def floating(self) -> list[int]:
+        """The fields that the problem fixes only up to a constant."""
+        problem = self.problem
+        conditions = [c.operator for given in problem.boundary.values() for c in given if not c.surplus]
+        held = sp.Tuple(*problem.residuals, *map(problem.with_values, conditions)).free_symbols
+        return [i for i, name in enumerate(self.fields) if not self.rates[i] and sp.Symbol(name) not in held]
+
+    @cached_property
+    def pressures(self) -> list[int]:
+        """The fields that enforce a constraint between walls, as the pressure does continuity."""
+        is_saddle = len(self.axes) > 1 and not self.problem.periodic
+        return list(map(self.fields.index, self.problem.constraints)) if is_saddle else []
+
     def driven(self, magnitudes: Array) -> Array:
         """How large the other fields, at these magnitudes, could make each field through its equation."""
-        return np.asarray(self._coupling @ magnitudes)
+        direct = self._coupling @ magnitudes
+        # One velocity drives another only by way of the pressure.
+        return np.asarray(self._coupling @ np.maximum(magnitudes, direct) if self.pressures else direct)
 
     @cached_property
     def _coupling(self) -> Array:
         count = len(self.fields)
-        sizes = np.zeros((count, count))
+        sizes, in_space = np.zeros((2, count, count))
         for index, residual in enumerate(self.residuals if count > 1 else ()):
             for jet, slope in self.frozen_slopes(residual).items():
-                sizes[index, jet.field] += (
-                    abs(slope).mean() / (self.lengths**jet.orders).prod() / self.duration**jet.rate
-                )
+                size = abs(slope).mean() / (self.lengths**jet.orders).prod()
+                sizes[index, jet.field] += size / self.duration**jet.rate
+                in_space[index, jet.field] += 0 if jet.rate else size
+        for index in self.pressures:  # it balances the other terms of the momentum
+            sizes[index] = in_space[(self.orders[:, :, index] > 0).any(axis=0)].sum(axis=0)
         own = sizes.diagonal()[:, None]
         return np.asarray((1 - np.eye(count)) * sizes / np.where(own > 0, own, np.inf))
 

@@ -17,12 +17,14 @@ from pdesmith.solving.system import System
 
 
 class Task:
-    negligible = 1e-12
-    """The share of what drives a field under which it counts as zero."""
-
     def __init__(self, problem: Problem, request: Request, budget: Budget | None = None) -> None:
         self.problem, self.request, self.budget = problem, request, budget or Budget(request)
         self.times = None if problem.steady else np.linspace(*problem.domain["t"], request.frames)
+
+    @property
+    def negligible(self) -> float:
+        """The share of what drives a field under which it counts as zero."""
+        return 1e-9 if self.system.pressures else 1e-12
 
     @cached_property
     def system(self) -> System:
@@ -65,7 +67,7 @@ class Task:
     def aim(self, magnitudes: Array) -> Array:
         """What inner iterations measure against: never coarser than the field, nor finer than rounding."""
         capped = np.minimum(self.request.allowed(magnitudes), 1e-3 * magnitudes)
-        return np.asarray(capped + 1e-14 * (magnitudes + self.driven(magnitudes)) + 1e-300)
+        return np.asarray(capped + self.negligible / 100 * (magnitudes + self.driven(magnitudes)) + 1e-300)
 
     def framed(self, steps: Iterable[Step]) -> Iterator[tuple[Step, bool]]:
         """Each step, and whether it ends on a frame. This keeps to the budget and reports progress."""

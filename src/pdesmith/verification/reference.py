@@ -10,6 +10,7 @@ from pdesmith.language import Problem
 from pdesmith.runs import emit, listening, muted
 from pdesmith.solving import Request, Solution, solve
 from pdesmith.solving.stops import MEMORY_LIMIT, TIME_LIMIT
+from pdesmith.solving.system import System
 from pdesmith.verification.child import Array
 from pdesmith.verification.work import WorkLimit
 from pdesmith.weakform.grid import GridAxis, along
@@ -56,6 +57,11 @@ def reference_for(
         return NoReference(str(error))
     if solution._interrupted:
         raise KeyboardInterrupt
+    system = System(problem)
+    if solution.method != "fourier" and (floating := sorted({*system.floating} - {*system.pressures})):
+        return NoReference(f"it fixes {problem.fields[floating[0]]} only up to a constant")
+    if solution._run and solution._run.caveat:
+        return NoReference(solution._run.caveat)
     if solution.ok:
         return ReferenceSolution(problem, solution, rtol)
     if solution._stopped_by in TIME_LIMIT and not limit.is_reached:  # how far it got depends on the machine

@@ -77,11 +77,11 @@ def read_file(name: str | PathLike[str], dialect: Dialect = UNSTATED) -> Content
     return _read(_format_of(path), [path], dialect)
 
 
-def read_netcdf(path: Path) -> Contents:
-    """For a problem's data. Unlike some other formats, NetCDF never leads to another file."""
+def read_given(path: Path) -> Contents:
+    """For a problem's data. Unlike some other formats, these never lead to another file."""
     kind = _format_of(path)
-    if kind.module not in ("netcdf", "hdf5"):
-        raise InputError(f"{path} is not a readable NetCDF file")
+    if kind.module not in ("netcdf", "hdf5") and not (kind is TEXT and path.suffix.lower() in TEXT.suffixes):
+        raise InputError(f"{path} is not a readable NetCDF file, nor a text table such as a .csv")
     return _read(kind, [path])
 
 

@@ -10,6 +10,7 @@ from pdesmith.solving.task import Task
 DISCRETISATIONS = {
     "fourier": f"{__name__}.fourier:Fourier",
     "chebyshev": f"{__name__}.chebyshev:Chebyshev",
+    "waves": f"{__name__}.waves:TravellingKinks",
     "adaptive": f"{__name__}.piecewise:PiecewiseChebyshev",
     "volumes": f"{__name__}.volumes.method:Volumes",
     "monotone": f"{__name__}.monotone.method:Monotone",

@@ -88,6 +88,8 @@ class PiecewiseChebyshev(GridDiscretisation):
             np.ceil((30 * excess) ** (1.2 / axis.terms)), 2, 4 if len(self.task.system.axes) == 1 else 2
         )
         marked = (excess > threshold) & (lengths > 4 * shortest)
+        if excess.max() < 0.1 and marked.sum() > max(8, axis.pieces / 3):
+            return axis  # so little detail, so widely spread, is no singular point; a higher order checks it
         edges = axis.split(np.where(marked, wanted, 1).astype(int)).edges
         # A layer or a singular point at an end is reached much sooner by cutting towards it.
         for end, inward in ((0, 1), (-1, -1)):

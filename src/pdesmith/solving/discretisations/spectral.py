@@ -20,6 +20,8 @@ class SpectralGrids(GridDiscretisation):
             self.largest *= 4
         elif task.system.may_shock:
             self.largest = min(largest, 512 if len(task.system.axes) == 1 else 128)
+        elif task.system.pressures:
+            self.largest = 48
         self.convective = [False] * len(task.system.axes)
         for name in task.system.axes:
             if (task.features[name].breaks or task.features[name].rough) and task.request.method is None:
@@ -29,6 +31,10 @@ class SpectralGrids(GridDiscretisation):
         """It sees every feature, and roughly resolves the initial state: a coarser one tells nothing."""
         system = self.task.system
         grid = tuple(self._first_axis(index) for index in range(len(system.axes)))
+        if len(grid) > 1 and any(isinstance(a, PiecewiseAxis) and a.size > self.largest / 2 for a in grid):
+            raise Unsuitable(
+                "the data have a feature so narrow that one series would leave no room to refine"
+            )
         for _ in range(0 if system.problem.steady else 3):
             start = system.initial_state(open_mesh([axis.nodes(0) for axis in grid]))
             size = abs(start).max(axis=tuple(range(2, start.ndim)), keepdims=True)

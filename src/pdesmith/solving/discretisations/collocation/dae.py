@@ -23,7 +23,7 @@ class CollocationDae:
 
     def linearised(self, time: float, state: Sequence[Array]) -> CollocationJacobian:
         if self.jacobian is None or not self.has_fixed_jacobian:
-            direct = self.jacobian is not None and self.jacobian.is_factorised
+            direct = self.jacobian is not None and self.jacobian.is_direct
             self.jacobian = CollocationJacobian(self.equations, time, state, self.task.budget, direct)
         return self.jacobian
 

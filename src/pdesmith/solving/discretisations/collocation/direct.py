@@ -28,20 +28,22 @@ def factoriser(
     """From a shift to the inverse at that shift."""
     if len(equations.grid) <= 1 and (equations.size < 200 or not is_sparse(equations)):
         budget.reserve(200 * equations.size**2)
-        return _dense(equations, terms)
+        by_rate = dense_matrices(equations, terms)
+        return lambda shift: dense_lu(_at(shift, by_rate))
     budget.reserve(entries(equations) * (200 if len(equations.grid) == 1 else 600))
     return _sparse(equations, terms)
 
 
-def _dense(equations: Equations, terms: Sequence[Sequence[Term]]) -> Callable[[complex], LinearMap]:
+def dense_matrices(equations: Equations, terms: Sequence[Sequence[Term]]) -> Array:
+    """One for each time derivative, from the zeroth up."""
     size, width = equations.size, equations.size // equations.shape[0]
     by_rate = np.zeros((equations.highest_rate + 1, size, size), equations.system.dtype)
     for block, part in zip(equations.blocks, terms, strict=True):
         for term in part:
             columns = slice(term.jet.field * width, (term.jet.field + 1) * width)
-            basis = dense(term.bases[0]) if term.bases else 1
+            basis = reduce(np.kron, map(dense, term.bases)) if term.bases else 1
             by_rate[term.jet.rate, block.rows, columns] += term.coefficient.reshape(-1, 1) * basis
-    return lambda shift: dense_lu(_at(shift, by_rate))
+    return by_rate
 
 
 def _sparse(equations: Equations, terms: Sequence[Sequence[Term]]) -> Callable[[complex], LinearMap]:

@@ -120,7 +120,31 @@ class Equations:
         """Which rows hold no time derivative."""
         for block in self.blocks:
             self.algebraic[block.rows] = not any(jet.rate for jet in block.sites[0].bases)
+        self.anchors = {field: self._anchor(field) for field in self.system.floating}
+        """A term in one unknown of each floating field fixes its constant, and takes up any imbalance."""
         self._surplus = {r.label: Site(layout, grid, r, r.at) for r in layout.surplus if r.at in ("-", "+")}
+
+    def _anchor(self, field: int) -> Term:
+        system, shape = self.system, self.blocks[field].shape
+        slopes = system.frozen_slopes(system.residuals[field]).items()
+        sizes = {jet: slope.mean() / (system.lengths**jet.orders).prod() for jet, slope in slopes}
+        # With the sign of a decay, it comes near to no other eigenvalue.
+        decay = sum(size * 1j ** sum(jet.orders) for jet, size in sizes.items() if jet.field == field).real
+        if field in system.pressures:
+            decay = 1 / system.lengths.sum() / system.driven(np.ones(self.shape[0]))[field]
+        bases = Bases(
+            np.eye(1, axis.size).repeat(rows, 0) for axis, rows in zip(self.grid, shape, strict=True)
+        )
+        return Term(Jet(field, 0, (0,) * len(shape)), np.full(shape, decay or 1.0), bases)
+
+    def centred(self, unknowns: Array) -> tuple[Array, Array]:
+        """A batch with a mean of zero in each floating field; and by field, the imbalance in its units."""
+        unknowns, imbalance = unknowns.copy(), np.zeros(self.shape[0])
+        for field in self.anchors if len(unknowns) else ():
+            imbalance[field] = abs(unknowns[:, field].reshape(len(unknowns), -1)[:, 0]).max() / 10
+            means = tensor([axis.weights[None] for axis in self.grid], self.values(unknowns[:, field]))
+            unknowns[:, field] -= means * self.fit(np.ones(self.shape[1:]))
+        return unknowns, imbalance
 
     @cached_property
     def initial(self) -> Array:
@@ -136,6 +160,9 @@ class Equations:
             residual[:, block.rows] = (values[1] - values[0] if values[1:] else values[0]).reshape(
                 len(times), -1
             )
+        for field, anchor in self.anchors.items():
+            pull = anchor.coefficient * tensor(anchor.bases, state[0][:, field])
+            residual[:, self.blocks[field].rows] += pull.reshape(len(pull), -1)
         return residual
 
     def require_finite(self, time: float) -> None:
@@ -153,7 +180,10 @@ class Equations:
 
     def linearise(self, time: float, state: Sequence[Array]) -> list[list[Term]]:
         """The terms of each block, about the one entry of the batch."""
-        return [[term for site in block.sites for term in site.terms(time, state)] for block in self.blocks]
+        terms = [[term for site in block.sites for term in site.terms(time, state)] for block in self.blocks]
+        for field, anchor in self.anchors.items():
+            terms[field].append(anchor)
+        return terms
 
     def values(self, unknowns: Array) -> Array:
         return tensor(self._to_values, unknowns)

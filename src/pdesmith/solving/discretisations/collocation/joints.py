@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import sympy as sp
+from sympy.core.relational import Relational
 
 from pdesmith.language import Partial
 from pdesmith.language.numeric import atoms
@@ -78,12 +79,21 @@ def _integrated(system: System, written: sp.Expr, name: str, field: str, order: 
     if len(weights) == 1:
         weights = dict.fromkeys(weights, sp.S.One)
     flux = sp.Add(*[weight * part for part, weight in weights.items()])
+    varying = [weight for weight in weights.values() if weight.free_symbols]
     if (
         any(coordinate in delta.free_symbols for delta in rest.atoms(sp.DiracDelta))
-        or any(weight.free_symbols for weight in weights.values())
+        or not all(_is_continuous(system, weight, name, field if order > 1 else None) for weight in varying)
+        or (varying and jets.expand(flux).has(sp.DiracDelta))
         or not 0 <= jets.order(jets.expand(flux), field, name) == order - 1
     ):
         raise Unsuitable(
             f"a jump along {name} is differentiated; write the whole flux under one d{name}(...)"
         )
     return flux
+
+
+def _is_continuous(system: System, weight: sp.Expr, name: str, field: str | None) -> bool:
+    """Across a joint, as the strength of a point source must be. The `field` is known to be so."""
+    switches = atoms(weight, Relational, sp.sign, sp.Abs)
+    is_smooth = not weight.has(sp.DiracDelta) and not any(s.has(sp.Symbol(name)) for s in switches)
+    return is_smooth and all(symbol.name == field for symbol in system.jets(weight))

@@ -19,7 +19,7 @@ from pdesmith.numerics import Array
 from pdesmith.solving.discretisations.collocation.joints import continuous_quantities, flux_jumps
 from pdesmith.solving.discretisations.grids.axis import Nodes
 from pdesmith.solving.stops import Unsuitable
-from pdesmith.solving.system import TIME, Jet
+from pdesmith.solving.system import TIME, Jet, System
 from pdesmith.solving.task import Task
 
 Side = Literal["-", "+"]
@@ -32,8 +32,20 @@ class Rule:
     equation: int
     expression: sp.Expr
     axis: int | None = None
-    at: Side | Literal["joints"] | None = None
+    at: Side | Literal["joints", "tail"] | None = None
     label: str = ""
+
+
+def is_enclosed_flow(system: System) -> bool:
+    """Steady and viscous, with one pressure, and the velocity given on every side."""
+    if not system.problem.steady or len(system.pressures) != 1:
+        return False
+    others = np.delete(np.arange(len(system.fields)), system.pressures)
+    velocities = {sp.Symbol(system.fields[index]) for index in others}
+    return bool((system.orders[:, others, others] == 2).all() and system.orders.max() == 2) and all(
+        {condition.operator for condition in conditions} == velocities
+        for conditions in system.problem.boundary.values()
+    )
 
 
 class Layout:
@@ -43,21 +55,24 @@ class Layout:
         count = len(system.fields)
         self.rules = [Rule(index, residual) for index, residual in enumerate(system.residuals)]
         self.surplus: list[Rule] = []
-        self.partners = [pair_by_order(orders) for orders in system.orders]
+        if problem.constraints and len(system.axes) > 1 and not (one_piece and is_enclosed_flow(system)):
+            raise Unsuitable(f"{problem.constraints[0]} acts as a constraint, as a pressure does")
+        self.partners = [np.arange(count) if system.pressures else pair_by_order(o) for o in system.orders]
         """``partners[axis][equation]``: the field whose derivatives along the axis it determines."""
         self.orders = np.array(
             [o[range(count), p].clip(0) for o, p in zip(system.orders, self.partners, strict=True)]
         )
         self.one_piece = one_piece
         self.field_features = [task.features[field] for field in system.fields]
-        if problem.constraints and len(system.axes) > 1:
-            raise Unsuitable(f"{problem.constraints[0]} acts as a constraint, as a pressure does")
         for delta in set().union(*(atoms(rule.expression, sp.DiracDelta) for rule in self.rules)):
             if len(delta.free_symbols) > 1 or not {s.name for s in delta.free_symbols} <= {*system.axes}:
                 raise Unsuitable("a jump is differentiated, and it moves, lies askew or depends on a field")
         for axis, name in enumerate(system.axes):
             if name not in problem.periodic:
                 self._place_conditions(axis, name)
+            for index in system.pressures:  # two degrees fewer than the velocity leave it no spurious modes
+                self.orders[axis, index] = 2
+                self.rules.append(Rule(index, sp.Symbol(system.fields[index]), axis, "tail"))
             breaks = task.features[name].breaks
             if one_piece and flux_jumps(system, axis, breaks):
                 raise Unsuitable(f"a flux along {name} has a coefficient that jumps")

@@ -36,11 +36,16 @@ class CollocationJacobian:
         """`direct` asks for a factorisation, as after an earlier Jacobian on this grid had to turn to one."""
         self.equations, self.budget = equations, budget
         self.terms = equations.linearise(time, state)
-        self.is_factorised = direct or len(equations.grid) <= 1
+        self.is_direct = direct or len(equations.grid) <= 1
         self._can_factorise = is_sparse(equations) and entries(equations) < _MAX_SPARSE_ENTRIES
         self._solvers: dict[complex, LinearMap] = {}
         self._mismatch: dict[complex, float] = {}
         """By how much the separable operator alone missed, at its worst."""
+
+    @property
+    def is_factorised(self) -> bool:
+        """A separable operator is as good as factorised, if rounding has been seen to spare its modes."""
+        return self.is_direct or (max(self._mismatch.values(), default=1) < 1e-9 and self._separable.is_exact)
 
     def solve(self, shift: complex, right: Array, accuracy: float) -> Array:
         """Unknowns of shape ``(field, *grid)``; not finite if the matrix is singular."""
@@ -48,17 +53,15 @@ class CollocationJacobian:
             if len(self._solvers) > 14:
                 del self._solvers[next(iter(self._solvers))]
             self.budget.check()
-            self._solvers[shift] = (
-                self._factorise(shift) if self.is_factorised else self._separable.solver(shift)
-            )
-        if self.is_factorised:
+            self._solvers[shift] = self._factorise(shift) if self.is_direct else self._separable.solver(shift)
+        if self.is_direct:
             return self._solvers[shift](right).reshape(self.equations.shape)
         try:
             return self._iterate(shift, right, accuracy)
         except Stalled:
             if not self._can_factorise:
                 raise
-            self.is_factorised, self._solvers = True, {}
+            self.is_direct, self._solvers = True, {}
             return self.solve(shift, right, accuracy)
 
     def apply(self, shift: complex, unknowns: Array) -> Array:

@@ -51,7 +51,9 @@ class Collocation:
         return worst
 
     def __str__(self) -> str:
+        system = self.task.system
+        centred = "".join(f"; {system.fields[index]} is given a mean of zero" for index in system.floating)
         if self.task.times is not None:
-            return "Radau steps in time"
+            return f"Radau steps in time{centred}"
         others = " (another first guess in [initial] may lead to another solution)"
-        return f"Newton's method solves the equations{'' if self.layout.is_linear else others}"
+        return f"Newton's method solves the equations{'' if self.layout.is_linear else others}{centred}"

@@ -16,6 +16,7 @@ from scipy.linalg.lapack import ztrsyl
 from pdesmith.numerics import Array
 from pdesmith.solving.discretisations.collocation.equations import Block, Equations, Term
 from pdesmith.solving.discretisations.grids.axis import along, dense, tensor
+from pdesmith.solving.system import Jet
 
 
 @dataclass(frozen=True)
@@ -47,12 +48,35 @@ class Separable:
         self.pairs = list(zip(equations.blocks, terms, strict=True))
         self._lines: dict[tuple[int, int, complex], _Line] = {}
 
+    @cached_property
+    def is_exact(self) -> bool:
+        """Whether this is the whole operator: one field, constant coefficients and no mixed derivative."""
+        return (self.equations.shape[0], self.equations.anchors) == (1, {}) and all(
+            (term.coefficient == term.coefficient.flat[0]).all()
+            and sum(term.jet.orders)
+            == (max(term.jet.orders) if block.rule.axis is None else term.jet.orders[block.rule.axis])
+            for block, terms in self.pairs
+            for term in terms
+        )
+
     def solver(self, shift: complex) -> Callable[[Array], Array]:
         try:
             parts = [self._field_solver(field, shift) for field in range(self.equations.shape[0])]
         except np.linalg.LinAlgError:
             return lambda right: np.full(self.equations.shape, np.nan)
-        return lambda right: np.array([part(right) for part in parts])
+
+        def solve(right: Array) -> Array:
+            """The pressure comes first, and pushes on the rest."""
+            found = {field: parts[field](right) for field in self.equations.system.pressures}
+            for block, terms in self.pairs[: len(parts)] if found else ():
+                pushes = (
+                    t.coefficient * tensor(t.bases, found[t.jet.field]) for t in terms if t.jet.field in found
+                )
+                right = right.copy()
+                right[block.rows] -= np.ravel(sum(pushes))
+            return np.array([found[i] if i in found else part(right) for i, part in enumerate(parts)])
+
+        return solve
 
     def _field_solver(self, field: int, shift: complex) -> Callable[[Array], Array]:
         (interior, terms), *constraints = [
@@ -60,6 +84,8 @@ class Separable:
             for block, terms in self.pairs
             if block.rule.equation == field
         ]
+        if field in self.equations.system.pressures:
+            terms = [self._schur_complement(field)]
         count = len(interior.shape)
         scale = _scale(terms, interior.shape)
         by_axis = [[pair for pair in constraints if pair[0].rule.axis == axis] for axis in range(count)]
@@ -86,6 +112,16 @@ class Separable:
             return tensor([line.to_unknowns for line in lines], values)
 
         return solve
+
+    def _schur_complement(self, pressure: int) -> Term:
+        """In viscous flow, a pressure causes a divergence of about itself over the viscosity."""
+        divergence = next(term for term in self.pairs[pressure][1] if sum(term.jet.orders) == 1)
+        velocity, along = divergence.jet.field, divergence.jet.orders
+        momentum = {term.jet: term.coefficient for term in self.pairs[velocity][1]}
+        push = momentum.get(Jet(pressure, 0, along), 1.0)
+        viscosity = momentum[Jet(velocity, 0, tuple(2 * order for order in along))]
+        flat = Jet(pressure, 0, (0,) * len(along))
+        return Term(flat, -divergence.coefficient * push / viscosity, divergence.bases)
 
     def _line(
         self,

@@ -1,13 +1,14 @@
-"""Steady problems: damped Newton, and where that fails, continuation from a plain diffusion problem."""
+"""Steady problems: damped Newton, then continuation from a plain diffusion problem, then pseudo-time."""
 
 import copy
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 import sympy as sp
 
 from pdesmith.numerics import Array
-from pdesmith.numerics.newton import Newton, continuation, steady_state
+from pdesmith.numerics.newton import Newton, continuation, pseudo_transient, steady_state
 from pdesmith.numerics.stepping import Step
 from pdesmith.solving.discretisations.collocation.dae import CollocationDae
 from pdesmith.solving.discretisations.collocation.equations import Equations
@@ -31,16 +32,20 @@ def solve_steady(dae: CollocationDae, previous: GridRun | None) -> GridRun:
     unknowns = next((root for root in roots if root is not None), None)
     if unknowns is None and not dae.is_linear and (near := _continued(task, equations, guess)) is not None:
         unknowns = steady_state(dae, near, _DAMPED)
+    if unknowns is None and not dae.is_linear and (near := _relaxed(task, equations, guess)) is not None:
+        unknowns = steady_state(dae, near, _DAMPED)
     if unknowns is None:
         equations.require_finite(0.0)
         magnitudes = equations.magnitudes(guess)
         failure = Breakdown(Reason.ILL_CONDITIONED if dae.is_linear else Reason.NO_ROOT)
         response = _response(dae, 0 * magnitudes) if dae.is_linear else 1.0
         return GridRun(grid=grid, frames=guess[:0], magnitudes=magnitudes, failure=failure, response=response)
-    magnitudes = equations.magnitudes(unknowns)
+    frames, imbalance = equations.centred(unknowns)
+    magnitudes = equations.magnitudes(frames)
     return GridRun(
         grid=grid,
-        frames=unknowns,
+        frames=frames,
+        imbalance=imbalance,
         magnitudes=magnitudes,
         tails=equations.tails(unknowns[0]),
         response=_response(dae, magnitudes),
@@ -77,7 +82,7 @@ def _response(dae: CollocationDae, magnitudes: Array) -> float:
 
 def _continued(task: Task, equations: Equations, guess: Array) -> Array | None:
     """Blend each equation in, from a linear one of the same order under the same conditions."""
-    dae = CollocationDae(task, Equations(_blended(equations.layout), equations.grid))
+    dae = CollocationDae(task, Equations(_rewritten(equations.layout, _blended), equations.grid))
 
     def solve(share: float, start: Array) -> Array | None:
         return steady_state(dae, start, _CORRECTOR, time=share)
@@ -86,33 +91,61 @@ def _continued(task: Task, equations: Equations, guess: Array) -> Array | None:
     return None if start is None else continuation(solve, start, stride=0.5, least_stride=1e-7)
 
 
-def _blended(layout: Layout) -> Layout:
-    """With ``t*equation + (1 - t)*diffusion`` for each equation; a steady problem has t to spare."""
-    system, blended = layout.system, copy.copy(layout)
-    blended.rules = list(layout.rules)
-    for index, residual in enumerate(system.residuals):
-        slopes = system.frozen_slopes(residual)
-        size = (
-            sum(abs(slope).mean() / (system.lengths**jet.orders).prod() for jet, slope in slopes.items())
-            or 1.0
-        )
-        plain, sign = sp.S.Zero, 1.0
-        for axis, name in enumerate(system.axes):
-            order, field = int(layout.orders[axis, index]), layout.partners[axis][index]
-            symbol = system.problem.jets.symbol(system.fields[field], name * order)
-            leading = system.problem.jets.slope(residual, symbol)
-            sign = _typical_sign(layout, leading)
-            plain += sign * system.lengths[axis] ** order * symbol
-            if order and order % 2 == 0:  # keeps it regular under Neumann conditions
-                plain += sign * (-1) ** (order // 2) * 1e-3 * sp.Symbol(system.fields[field])
-        blended.rules[index] = replace(
-            layout.rules[index], expression=TIME * residual + (1 - TIME) * float(size) * plain
-        )
-    return blended
+def _relaxed(task: Task, equations: Equations, guess: Array) -> Array | None:
+    """March in pseudo-time, with an inertia for each field that diffuses."""
+    dae = CollocationDae(task, Equations(_rewritten(equations.layout, _with_inertia), equations.grid))
+
+    def correction(y: Array, damping: float) -> Array:
+        return dae.linearised(damping, [y]).solve(0.0, equations.residual(np.zeros(1), [y])[0], 1e-3)[None]
+
+    return pseudo_transient(correction, guess, dae.magnitudes)
 
 
-def _typical_sign(layout: Layout, coefficient: sp.Expr) -> float:
+def _rewritten(layout: Layout, rewrite: Callable[[Layout, int], sp.Expr]) -> Layout:
+    """With each equation changed, given its index."""
+    changed, count = copy.copy(layout), len(layout.system.fields)
+    inner = [replace(rule, expression=rewrite(layout, rule.equation)) for rule in layout.rules[:count]]
+    changed.rules = inner + layout.rules[count:]
+    return changed
+
+
+def _with_inertia(layout: Layout, index: int) -> sp.Expr:
+    """For the Jacobian alone, with t for the damping."""
+    system, inertia = layout.system, sp.S.Zero
+    for axis, name in enumerate(system.axes if index not in system.pressures else ()):
+        order, field = int(layout.orders[axis, index]), system.fields[layout.partners[axis][index]]
+        leading = system.problem.jets.slope(
+            system.residuals[index], system.problem.jets.symbol(field, name * order)
+        )
+        if order and order % 2 == 0:
+            size = _typical(layout, leading) / system.lengths[axis] ** order
+            inertia += (-1) ** (order // 2) * size * sp.Symbol(field)
+    return system.residuals[index] + TIME * inertia
+
+
+def _blended(layout: Layout, index: int) -> sp.Expr:
+    """``t*equation + (1 - t)*diffusion``; a steady problem has t to spare."""
+    system, residual = layout.system, layout.system.residuals[index]
+    if index in system.pressures:
+        return residual
+    slopes = system.frozen_slopes(residual)
+    size = (
+        sum(abs(slope).mean() / (system.lengths**jet.orders).prod() for jet, slope in slopes.items()) or 1.0
+    )
+    plain = sp.S.Zero
+    for axis, name in enumerate(system.axes):
+        order, field = int(layout.orders[axis, index]), layout.partners[axis][index]
+        symbol = system.problem.jets.symbol(system.fields[field], name * order)
+        sign = np.sign(_typical(layout, system.problem.jets.slope(residual, symbol)))
+        plain += sign * system.lengths[axis] ** order * symbol
+        if order and order % 2 == 0:  # keeps it regular under Neumann conditions
+            plain += sign * (-1) ** (order // 2) * 1e-3 * sp.Symbol(system.fields[field])
+    return TIME * residual + (1 - TIME) * float(size) * plain
+
+
+def _typical(layout: Layout, coefficient: sp.Expr) -> float:
+    """A value that is never zero."""
     system = layout.system
     symbols = list(system.jets(coefficient))
     values = system.compile([coefficient], symbols, system.scattered)(0.0, *[np.array(0.5)] * len(symbols))[0]
-    return -1.0 if np.nanmedian(np.real(values)) < 0 else 1.0
+    return float(np.nan_to_num(np.nanmedian(np.real(values)))) or 1.0

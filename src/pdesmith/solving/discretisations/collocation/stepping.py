@@ -7,9 +7,10 @@ import numpy as np
 from pdesmith.numerics import Array
 from pdesmith.numerics.newton import Correction, Newton
 from pdesmith.numerics.radau import Radau
-from pdesmith.numerics.stepping import DyadicSteps, Step, Stuck, march
+from pdesmith.numerics.stepping import AdaptiveSteps, DyadicSteps, Step, StepControl, Stepper, Stuck, march
 from pdesmith.solving.discretisations.collocation.dae import CollocationDae
 from pdesmith.solving.discretisations.collocation.guards import Guards
+from pdesmith.solving.discretisations.collocation.vibration import Vibration
 from pdesmith.solving.discretisations.grids.runs import GridRun
 from pdesmith.solving.stops import Breakdown, Reason
 
@@ -33,17 +34,34 @@ class Integration:
         self.start, self.restarted = Step(task.system.start, state), task.system.start
         self.magnitudes = equations.magnitudes(state[0])
         self.tails = [np.zeros((equations.shape[0], getattr(axis, "pieces", 1))) for axis in equations.grid]
+        self._vibration: Vibration | None = None
         self.history: list[tuple[float, float, bool]] = []
         """After each step: the time, how fast the solution changes, and whether the grid resolves it."""
 
     def run(self) -> GridRun:
+        """With each step as long as its error allows."""
+        if Vibration.pays(self.dae, self.substeps):
+            self._vibration = Vibration(self.dae, self.start, self.substeps)
+        # Rough data has no smooth first moment to resolve; skipping it is safe if it dies out.
+        forgiven = 18 + 2 * np.log2(self.substeps) if self.task.dispersion.is_dissipative else np.inf
+        return self._run(self._step, DyadicSteps(STAGES, self.frame_step / self.substeps, forgiven))
+
+    def in_equal_steps(self, count: int) -> GridRun:
+        """So many between frames."""
+
+        def stepper(last: Step, size: float) -> Step | None:
+            return self._radau_step(last, float(f"{size:.12g}"))  # so that one factorisation serves them all
+
+        return self._run(stepper, AdaptiveSteps(STAGES, lambda _: self.frame_step / count))
+
+    def _run(self, stepper: Stepper, control: StepControl) -> GridRun:
         equations, frames, violations = self.equations, [], dict[str, float]()
         failure = blow_up = None
         witnessed, chosen = [], {1, len(self.times) // 2, len(self.times) - 1}
         try:
             start = self._consistent(self.start)
             frames.append(start.state[0][0])
-            for step, is_frame in self.task.framed(self._steps(start)):
+            for step, is_frame in self.task.framed(self._steps(stepper, control, start)):
                 self._watch(step)
                 if is_frame:
                     if len(frames) in chosen:
@@ -55,7 +73,7 @@ class Integration:
             equations.require_finite(stuck.time + (self.times[-1] - stuck.time) * 1e-6)
             failure = Breakdown(Reason.STUCK, time=stuck.time)
             blow_up = stuck.time if self._has_blown_up(stuck.time) else None
-        unknowns = np.array(frames).reshape(-1, *equations.shape)
+        unknowns, imbalance = equations.centred(np.array(frames).reshape(-1, *equations.shape))
         return GridRun(
             grid=equations.grid,
             frames=unknowns,
@@ -66,20 +84,18 @@ class Integration:
             blow_up=blow_up,
             witnessed=witnessed,
             violations=violations,
+            imbalance=imbalance,
         )
 
-    def _steps(self, last: Step) -> Iterator[Step]:
+    def _steps(self, stepper: Stepper, control: StepControl, last: Step) -> Iterator[Step]:
         """It starts afresh after each jump of the data."""
         times, ends = self.times, {float(self.times[-1])}
         for jump in self.task.features["t"].breaks:
             nearest = times[abs(times - jump).argmin()]
             ends.add(float(nearest if abs(nearest - jump) < 1e-12 * (times[-1] - times[0]) else jump))
-        # Rough data has no smooth first moment to resolve; skipping it is safe if it dies out.
-        forgiven = 18 + 2 * np.log2(self.substeps) if self.task.dispersion.is_dissipative else np.inf
-        control = DyadicSteps(STAGES, self.frame_step / self.substeps, forgiven)
         for end in sorted(ends):
             start = self._consistent(last) if last.size else last
-            for last in march(self._step, control, start, [*times[times < end].tolist(), end]):
+            for last in march(stepper, control, start, [*times[times < end].tolist(), end]):
                 yield last
 
     def _consistent(self, last: Step) -> Step:
@@ -101,7 +117,7 @@ class Integration:
             return dae.aim(np.maximum(self.magnitudes, dae.magnitudes(y)))
 
         correction = linearise(unknowns)
-        if dae.is_linear and dae.jacobian and dae.jacobian.is_factorised:
+        if dae.is_linear and dae.jacobian and dae.jacobian.is_direct:
             found = unknowns - correction(unknowns)
         else:
             found = _CONSISTENT.solve(
@@ -118,12 +134,24 @@ class Integration:
         self.restarted, self.magnitudes = last.time, np.maximum(self.magnitudes, dae.magnitudes(found))
         return Step(last.time, [found, *rates])
 
-    def _step(self, last: Step, size: float) -> Step | None:
-        self.task.budget.check()
+    def _radau_step(self, last: Step, size: float) -> Step | None:
         self.radau.margin = self._margin(last.time + size)
         if self.guards.has_jumps:
             self.radau.noise = self.guards.strides(self.magnitudes)
-        if self.guards.forbid(last.time, size) or (step := self.radau(last, size)) is None:
+        return self.radau(last, size)
+
+    def _step(self, last: Step, size: float) -> Step | None:
+        self.task.budget.check()
+        if self.guards.forbid(last.time, size):
+            return None
+        if self._vibration and (found := self._vibration(last, size, self._margin(last.time + size))):
+            vibrated, gap = found
+            self.magnitudes = np.maximum(self.magnitudes, self.equations.magnitudes(vibrated.state[0]))
+            aim = np.maximum(0.1 * self.task.aim(self.magnitudes) / self.substeps**6, 1e-11 * self.magnitudes)
+            vibrated.error = float((gap / aim).max())
+            return vibrated
+        self._vibration = None
+        if (step := self._radau_step(last, size)) is None:
             return None
         magnitudes = np.maximum(self.magnitudes, self.equations.magnitudes(step.state[0]))
         aim = self.task.aim(magnitudes)

@@ -19,7 +19,7 @@ from pdesmith.solving.discretisations.elements.estimates import (
     plate_doubt,
     time_gap,
 )
-from pdesmith.solving.discretisations.elements.linear import is_iterative
+from pdesmith.solving.discretisations.elements.linear import factor_bytes, is_iterative
 from pdesmith.solving.discretisations.elements.mesh import Mesh
 from pdesmith.solving.discretisations.elements.runs import ElementRun
 from pdesmith.solving.discretisations.elements.sides import described
@@ -71,10 +71,10 @@ class Elements(Discretisation[MeshLevel, ElementRun, ElementEstimate]):
             "the domain is no box"
             if not problem.is_box
             else "asked for"
-            if task.request.method
+            if task.request.method or task.request.skip_corners
             else f"{problem.constraints[0]} acts as a constraint"
             if problem.constraints
-            else "no method for boxes takes this problem"
+            else "the equations need their weak form"
         )
         self.reason += "".join(f"; {name} is given a mean of zero" for name in self.task.floating)
         self._last_cost: tuple[int, float] | None = None
@@ -218,6 +218,5 @@ def _bytes_needed(space: ElementSpace) -> float:
     unknowns, times = space.ng.ndof, space.task.times
     per_element = space.ng.GetFE(ng.ElementId(ng.VOL, 0)).ndof
     size = 30.0 * len(space.mesh.cells) * per_element**2
-    if not is_iterative(space):
-        size += 1500 * unknowns if space.mesh.dimension == 2 else 300 * unknowns ** (4 / 3)
+    size += 0 if is_iterative(space) else factor_bytes(space)
     return float(size if times is None else 3 * size + 32 * unknowns * len(times))

@@ -25,7 +25,7 @@ class ElementJacobian:
         return self._factors[shift]
 
     def solve(self, shift: complex, right: Array, accuracy: float) -> Array:
-        return self.at(shift).solve(right)
+        return self.at(shift).solve(right, accuracy)
 
 
 class ElementDae:

@@ -62,18 +62,19 @@ def estimate(coarse: ElementRun, middle: ElementRun, fine: ElementRun) -> Elemen
     by_field = total(fine, errors) + _ROUNDING * fine.magnitudes
     is_met = space.task.excess(by_field, fine.magnitudes) <= SPACE_SHARE
     decay = np.maximum(falling, straddled > 0)
-    return ElementEstimate(fine, middle, total(fine, last), by_field, is_met, local=errors, decay=decay)
+    found = ElementEstimate(fine, middle, total(fine, last), by_field, is_met, local=errors, decay=decay)
+    fine.caveat = fine.margin.caveat(found.by_element) if fine.margin else ""
+    return found
 
 
 def _check_balance(middle: ElementRun, fine: ElementRun) -> None:
-    """A floating pressure leaves one equation over. If two orders break it alike, the data are wrong."""
+    """A floating field leaves one equation over. If two orders break it alike, the data are wrong."""
     for index, name in enumerate(fine.space.task.floating):
         left = [run.space.residual(run.frames[-1])[pinned(run.space)[index]] for run in (middle, fine)]
         space = fine.space
         scale = abs(space.residual(fine.frames[-1] * space.fixed)[space.span(name)]).sum()
         if abs(left[1]) > max(1e-9 * scale, 1e3 * abs(left[1] - left[0])):
-            flow = abs(left[1]) * space.mesh.scale**space.mesh.dimension
-            raise Stop(Reason.NET_FLOW, flow=flow, name=name)
+            raise Stop(Reason.NET_FLOW if name in space.laws.multipliers else Reason.INCOMPATIBLE, name=name)
 
 
 def _remainder(decay: Array, orders: list[int]) -> Array:

@@ -62,6 +62,10 @@ def _extent(region: Region) -> float:
     numbers = np.array(region.numbers)
     if region.kind == "polygon":
         return float(np.ptp(numbers.reshape(-1, 2), axis=0).max()) or 1.0
+    if region.kind == "ellipse":
+        return float(2 * numbers[2:].max())
+    if region.kind == "cylinder":
+        return float(max(2 * numbers[-1], np.linalg.norm(numbers[3:6] - numbers[:3])))
     return float(2 * numbers[-1] if region.kind in ("disk", "ball") else (numbers[1::2] - numbers[::2]).max())
 
 
@@ -85,6 +89,12 @@ def _solid(region: Region, scale: float) -> Any:
             return _polygon(numbers.reshape(-1, 2))
         case "disk":
             return occ.WorkPlane().Circle(*numbers).Face()
+        case "ellipse":  # OpenCascade wants the longer half axis first
+            plane = occ.WorkPlane().MoveTo(*numbers[:2]).Rotate(90 if numbers[3] > numbers[2] else 0)
+            return plane.Ellipse(numbers[2:].max(), numbers[2:].min()).Face()
+        case "cylinder":
+            axis = numbers[3:6] - numbers[:3]
+            return occ.Cylinder(tuple(numbers[:3]), occ.Dir(*axis), numbers[6], float(np.linalg.norm(axis)))
         case "box":
             return occ.Box(tuple(numbers[::2]), tuple(numbers[1::2]))
     return occ.Sphere(tuple(numbers[:3]), numbers[3])

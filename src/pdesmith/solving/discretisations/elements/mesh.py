@@ -199,11 +199,20 @@ class Mesh:
     @cached_property
     def corners(self) -> Array:
         """The vertices at which a solution may be singular: where pieces meet, or a plane polygon bends."""
-        pairs = np.unique(np.stack([self.facets.ravel(), self.facet_pieces.repeat(self.dimension)]), axis=1)
-        is_corner = np.bincount(pairs[0], minlength=len(self.vertices)) >= self.dimension
+        is_corner = self._pieces_at >= self.dimension
         if self.dimension == 2 and not self.is_exact:
             is_corner[self.facets] |= abs(self.angles[self.facets] - np.pi) > 1e-6
         return np.flatnonzero(is_corner)
+
+    @cached_property
+    def creases(self) -> Array:
+        """The `corners`, and in a solid the vertices on its edges."""
+        return np.union1d(self.corners, np.flatnonzero(self._pieces_at > 1))
+
+    @cached_property
+    def _pieces_at(self) -> Array:
+        pairs = np.unique(np.stack([self.facets.ravel(), self.facet_pieces.repeat(self.dimension)]), axis=1)
+        return np.bincount(pairs[0], minlength=len(self.vertices))
 
     @cached_property
     def angles(self) -> Array:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from pdesmith.numerics import Array
+from pdesmith.solving.discretisations.elements.corners import CornerMargin
 from pdesmith.solving.discretisations.elements.mesh import Mesh, lattice
 from pdesmith.solving.discretisations.elements.space import ElementSpace
 from pdesmith.solving.discretisations.elements.vtu import write_vtu
@@ -33,7 +34,9 @@ class ElementRun(Approximation):
             weights = np.sin(np.pi / 2 * np.column_stack([local, 1 - local.sum(axis=1)])) ** 2
             local = (weights / weights.sum(axis=1, keepdims=True))[:, :-1]
         self.check_points = mesh.everywhere(local)
-        sizes = [abs(space.sampled(frame, self.check_points)).max(axis=(1, 2)) for frame in self.frames]
+        self.margin = CornerMargin(space.task, mesh) if space.task.request.skip_corners else None
+        counted = self.check_points[self.margin.weights == 1] if self.margin else self.check_points
+        sizes = [abs(space.sampled(frame, counted)).max(axis=(1, 2)) for frame in self.frames]
         self.magnitudes = np.max([np.zeros(len(space.task.problem.fields)), *sizes], axis=0)
 
     def on(self, points: Sequence[Array]) -> Array:
@@ -75,7 +78,7 @@ def gaps(first: ElementRun, second: ElementRun) -> Array:
     )
     if len(first.frames) > 1:
         found[0, np.array(task.system.rates) > 0] = 0  # initial values are written from their formulas
-    return np.where(np.isnan(found), np.inf, found)
+    return np.where(np.isnan(found), np.inf, found * first.margin.weights if first.margin else found)
 
 
 def _local_norm(norm: str, values: Array) -> Array:

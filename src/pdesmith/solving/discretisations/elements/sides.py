@@ -6,7 +6,7 @@ from sympy.core.relational import Relational
 
 from pdesmith.errors import InputError, suggestion
 from pdesmith.language import Jets, Problem, to_function
-from pdesmith.language.domain import side_meanings, side_test
+from pdesmith.language.domain import parted_key, side_meanings, side_test
 from pdesmith.language.meaning import Scope
 from pdesmith.numerics import Array
 from pdesmith.solving.discretisations.elements.gmsh import Groups
@@ -48,11 +48,13 @@ class Sides:
                 raise InputError(f"boundary.{key}: {self._absence(key, names)}")
         keys = []
         for piece, own in zip(mesh.pieces, names, strict=True):
-            matches = [key for key in given if key in own] or ["all"]
+            overruled = {parted_key(key)[0] for key in self._tests if key in own}
+            matches = [key for key in given if key in own and key not in overruled] or ["all"]
             if len({self._demands(key) for key in matches}) > 1:
                 raise InputError(
                     f"boundary: {' and '.join(map(repr, matches))} overlap {self._near(piece)}, and their "
-                    "conditions conflict; give them the same ones, or let each part have one key"
+                    "conditions conflict; give them the same ones, or let each part have one key. A key such "
+                    'as "bottom and x < 0.5" overrules "bottom"'
                 )
             if matches[0] not in self.problem.boundary:
                 raise InputError(
@@ -82,7 +84,7 @@ class Sides:
             names = [
                 name for name, sides in side_meanings(self.problem.axes).items() if set(sides) & set(flush)
             ]
-        for key in self._tests:
+        for key in [key for key in self._tests if parted_key(key)[0] in (None, *names)]:
             passed = self._passes(key, piece.points)
             if passed.any() != passed.all() and not self.problem.mesh:
                 raise InputError(

@@ -8,11 +8,13 @@ import ngsolve as ng
 import numpy as np
 import sympy as sp
 
-from pdesmith.data.formulas import formula
+from pdesmith.data.formulas import Formula, formula
+from pdesmith.errors import InputError
 from pdesmith.numerics import Array
 from pdesmith.solving.discretisations.elements.coefficients import Coefficient, to_coefficient
 from pdesmith.solving.discretisations.elements.conditions import normal_symbols
 from pdesmith.solving.discretisations.elements.mesh import Mesh, lattice
+from pdesmith.solving.discretisations.elements.sides import described
 from pdesmith.solving.discretisations.elements.task import ElementTask
 from pdesmith.solving.discretisations.elements.upwinding import WIDTH, upwind_fluxes
 
@@ -63,7 +65,7 @@ class ElementSpace:
                     order=order,
                     dirichlet=self._region(fixed),
                     complex=is_complex,
-                    wb_withedges=False,
+                    wb_withedges=not self.task.is_definite,
                 )
             )
         return ng.FESpace(spaces)
@@ -89,7 +91,9 @@ class ElementSpace:
 
     def residual(self, *vectors: Array) -> Array:
         self.set_state(*vectors)
-        return np.where(self.fixed, 0, self._residual.Assemble().vec.FV().NumPy())
+        moment = [] if self.task.problem.steady else [self._time.Get()]
+        loads = sum(strength(*moment, *place) * shape for strength, place, shape in self._point_loads)
+        return np.where(self.fixed, 0, self._residual.Assemble().vec.FV().NumPy() + loads)
 
     def with_boundary_values(self, vector: Array) -> Array:
         """The values are projected along the boundary, so their formulas are evaluated nowhere else."""
@@ -218,6 +222,22 @@ class ElementSpace:
     @cached_property
     def _residual(self) -> Any:
         return self.load(self.terms)
+
+    @cached_property
+    def _point_loads(self) -> list[tuple[Formula, Array, Array]]:
+        """The strength of each point source, its place, and the value there of each test function."""
+        loads, scale = [], self.mesh.scale
+        for test, sources in zip(self.ng.TestFunction(), self.laws.point_sources, strict=False):
+            for source in sources:
+                if not self.mesh.locate((place := np.array(source.place))[None])[0].all():
+                    raise InputError(
+                        f"the point source at {described(self.laws.axes, place)} is outside the domain"
+                    )
+                form = ng.LinearForm(self.ng)
+                form += test(*place / scale)
+                shape = form.Assemble().vec.FV().NumPy() / scale ** len(place)
+                loads.append((formula(self.task.problem, source.strength), place, shape))
+        return loads
 
     @cached_property
     def _inverse_mass(self) -> Any:

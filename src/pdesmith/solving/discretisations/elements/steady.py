@@ -1,14 +1,14 @@
-"""Steady problems: Newton's method, with a homotopy where its own steps do not converge."""
+"""Steady problems: Newton's method, then a homotopy from the first guess, then pseudo-time."""
 
 import numpy as np
 import sympy as sp
 
 from pdesmith.numerics import Array
-from pdesmith.numerics.newton import Newton, continuation, steady_state
+from pdesmith.numerics.newton import Newton, continuation, pseudo_transient, steady_state
 from pdesmith.solving.discretisations.elements.dae import ElementDae
-from pdesmith.solving.discretisations.elements.linear import Factorisation, pinned
+from pdesmith.solving.discretisations.elements.linear import Factorisation, is_iterative, pinned
 from pdesmith.solving.discretisations.elements.mesh import lattice
-from pdesmith.solving.discretisations.elements.space import ElementSpace, WeakTerm
+from pdesmith.solving.discretisations.elements.space import ElementSpace, Support, WeakTerm
 from pdesmith.solving.stops import Breakdown, Reason, Stop
 
 _REFINEMENT = Newton(iterations=8)
@@ -28,7 +28,7 @@ def solve_steady(space: ElementSpace, guess: Array | None) -> Array:
     assert dae.jacobian is not None
     _check_regular(space, dae.jacobian.at(0.0), start if root is None else root[0])
     if root is None:
-        raise Breakdown(Reason.ROUNDING)
+        raise Breakdown(Reason.ILL_CONDITIONED if is_iterative(space) else Reason.ROUNDING)
     return space.centred(root[0])
 
 
@@ -46,8 +46,28 @@ def _by_homotopy(dae: ElementDae, start: Array) -> Array:
             return None
 
     if (root := continuation(solve, start[None], stride=1.0, least_stride=1e-3)) is None:
-        raise Breakdown(failure)
+        near = _relaxed(dae, start) if failure is Reason.NO_ROOT else None
+        if near is None or (root := steady_state(dae, near[None], _DAMPED)) is None:
+            raise Breakdown(failure)
     return root
+
+
+def _relaxed(dae: ElementDae, start: Array) -> Array | None:
+    """March in pseudo-time, with an inertia for each field that diffuses."""
+    space, laws, inertias = dae.space, dae.space.laws, {}
+    for name in set(laws.diffusive) & {*space.task.problem.fields} - laws.laplacians.keys():
+        flux = laws.balances[laws.names.index(name)].flux[0]
+        space.set_state(start)
+        slope = space.coefficient(laws.slopes(flux).get((name, laws.axes[0]), sp.S.Zero), Support())
+        diffusivity = space.mesh.values(slope, space.mesh.everywhere(lattice(space.mesh.dimension, 1)))
+        inertias[name] = -float(np.nanmean(diffusivity.real)) / space.mesh.diameter**2
+
+    def correction(y: Array, damping: float) -> Array:
+        terms = [WeakTerm(damping * size * sp.Symbol(name), name) for name, size in sorted(inertias.items())]
+        residual = dae.residual(np.zeros(1), [y[None]])[0]
+        return Factorisation(space, terms=[*space.terms, *terms]).solve(residual)
+
+    return pseudo_transient(correction, start, space.sizes)
 
 
 def _first_guess(space: ElementSpace) -> Array:
@@ -71,7 +91,7 @@ def _first_guess(space: ElementSpace) -> Array:
 
 def _check_regular(space: ElementSpace, matrix: Factorisation, solution: Array) -> None:
     """A singular matrix cannot give back a vector from its product with it."""
-    if matrix.is_iterative:  # known to be definite
+    if matrix.is_iterative and space.task.is_definite:
         return
     mesh, probe, sizes = space.mesh, space.zeros(), space.sizes(solution)
     scales = sizes + space.task.driven(sizes)
@@ -82,7 +102,7 @@ def _check_regular(space: ElementSpace, matrix: Factorisation, solution: Array) 
         )
     probe[space.fixed] = probe[pinned(space)] = 0
     lost = space.sampled(
-        matrix.solve(matrix.apply(probe)) - probe, mesh.everywhere(lattice(mesh.dimension, 2))
+        matrix.solve(matrix.apply(probe), 1e-8) - probe, mesh.everywhere(lattice(mesh.dimension, 2))
     )
     if not (abs(lost).mean(axis=2) @ mesh.shares < 1e-4 * scales).all():
         raise Stop(Reason.SINGULAR)

@@ -66,9 +66,7 @@ class ElementTask(Task):
 
     @cached_property
     def floating(self) -> list[str]:
-        """The multipliers that the problem fixes only up to a constant. Their mean is set to zero."""
-        held = [c.operator for given in self.problem.boundary.values() for c in given] + self.laws.residuals
-        return [name for name in self.laws.multipliers if not any(e.has(sp.Symbol(name)) for e in held)]
+        return [self.problem.fields[index] for index in self.system.floating]
 
     @cached_property
     def _terms(self) -> list[sp.Expr]:
@@ -121,28 +119,6 @@ class ElementTask(Task):
         conditions = [c.residual.xreplace(normal) for given in box.boundary.values() for c in given]
         box.residuals, box.boundary, box.region, box.mesh = (*box.residuals, *conditions), {}, None, None
         return find_features(box, self.request.rtol or DEFAULT_RTOL)
-
-    def driven(self, magnitudes: Array) -> Array:
-        direct = self._coupling @ magnitudes
-        # One velocity drives another only by way of the pressure.
-        return np.asarray(
-            self._coupling @ np.maximum(magnitudes, direct) if self.laws.multipliers else direct
-        )
-
-    @cached_property
-    def _coupling(self) -> Array:
-        system, count = self.system, len(self.problem.fields)
-        coupling = np.array([system.driven(unit) for unit in np.eye(count)]).T
-        for name in self.laws.multipliers:  # a pressure balances the other terms of the momentum
-            index, sizes = system.fields.index(name), np.zeros(count)
-            for residual in system.residuals:
-                if self.laws.order(residual, field=name) > 0:
-                    for jet, slope in system.frozen_slopes(residual).items():
-                        sizes[jet.field] += (
-                            abs(slope).mean() / (system.lengths**jet.orders).prod() * (not jet.rate)
-                        )
-            coupling[index] = sizes / sizes[index] * (np.arange(count) != index)
-        return np.asarray(np.nan_to_num(coupling))
 
     def aim(self, magnitudes: Array) -> Array:
         capped = np.minimum(self.allowed(magnitudes), 1e-3 * magnitudes)

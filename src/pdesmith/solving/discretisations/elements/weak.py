@@ -7,6 +7,7 @@ import numpy as np
 import sympy as sp
 
 from pdesmith.language import Jets, Partial, Problem, Program, to_text
+from pdesmith.solving.discretisations.elements.points import without_point_sources
 from pdesmith.solving.stops import Unsuitable
 
 
@@ -32,7 +33,10 @@ class Laws:
         self.names = (*problem.fields, *self.laplacians.values())
         self.unknowns = replace(problem.jets, names=self.names)
         self.jets = replace(problem.jets, names=(*self.names, *problem.data))
-        equations = [self._lowered(problem.with_values(e.left - e.right)) for e in problem.equations]
+        written = [problem.with_values(equation.left - equation.right) for equation in problem.equations]
+        parted = [without_point_sources(e, self.jets, self.unknowns, self.axes) for e in written]
+        equations = [self._lowered(rest) for rest, _ in parted]
+        self.point_sources = [sources for _, sources in parted]
         for field, name in self.laplacians.items():
             equations.append(sp.Add(*[self.jets.symbol(field, a * 2) for a in self.axes]) - sp.Symbol(name))
         self.residuals = [self.jets.expand(equation) for equation in equations]

@@ -10,8 +10,9 @@ from pdesmith.numerics import Array
 Matrix = Any
 """A dense or a sparse matrix."""
 
-Nodes = int | Literal["-", "+", "before joints", "after joints"]
-"""Points of an axis. A number stands for interior points, that many fewer than the unknowns in each piece."""
+Nodes = int | Literal["-", "+", "before joints", "after joints", "tail"]
+"""Points of an axis. A number stands for interior points, that many fewer than the unknowns in each piece.
+The "tail" stands for the last two coefficients of a series."""
 
 
 class Axis(Hashable, Protocol):
@@ -27,6 +28,10 @@ class Axis(Hashable, Protocol):
 
 
 class CollocationAxis(Axis, Protocol):
+    @property
+    def weights(self) -> Array:
+        """That give the mean from the values at ``nodes(0)``."""
+
     def nodes(self, which: Nodes) -> Array: ...
 
     def basis(self, which: Nodes, order: int) -> Matrix:

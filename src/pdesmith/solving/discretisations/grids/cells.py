@@ -27,7 +27,7 @@ class CellAxis:
         return self.low + np.linspace(0, self.length, 2 * self.size + 1)
 
     def interpolate(self, unknowns: Array, points: Array, dimension: int) -> Array:
-        """Of degree five where the values are smooth, without overshoot where they jump, and of their sign."""
+        """Of degree five where the values are smooth, without overshoot at a jump, and of their sign."""
         position = (points - self.low) / self.step - 0.5
         values, left = np.moveaxis(unknowns, dimension, -1), np.floor(position).astype(int)
         if not self.periodic:

@@ -37,6 +37,10 @@ class PeriodicAxis:
     def check_points(self) -> Array:
         return self.low + np.linspace(0, self.length, 3 * self.size // 2 + 1)
 
+    @property
+    def weights(self) -> Array:
+        return np.full(self.size, 1 / self.size)
+
     def nodes(self, which: Nodes = 0) -> Array:
         count = self.size if isinstance(which, int) else 0
         return self.low + self.length * np.arange(count) / self.size

@@ -54,12 +54,18 @@ class PiecewiseAxis:
         local = -np.cos(np.linspace(0, np.pi, 3 * self.terms // 2, endpoint=False))
         return np.append(self._global(np.arange(self.pieces), local), self.edges[-1])
 
+    @cached_property
+    def weights(self) -> Array:
+        return np.outer(self.lengths / self.lengths.sum(), legendre.leggauss(self.terms)[1] / 2).ravel()
+
     def nodes(self, which: Nodes) -> Array:
         if which not in self._nodes:
             self._nodes[which] = self._placed(which)
         return self._nodes[which]
 
     def _placed(self, which: Nodes) -> Array:
+        if which == "tail":
+            return self.edges[[0, -1]]
         if which in ("-", "+"):
             return self.edges[[0 if which == "-" else -1]]
         pieces, local = self._select(which)
@@ -69,6 +75,8 @@ class PiecewiseAxis:
         return self._global(pieces, _points(local)) - _points(local) * 1e-13 * float(abs(self.edges).max())
 
     def basis(self, which: Nodes, order: int) -> Matrix:
+        if which == "tail":
+            return np.eye(2, self.size, self.size - 2)
         if (which, order) not in self._bases:
             pieces, local = self._select(which)
             block = _series(self.terms, local, order)

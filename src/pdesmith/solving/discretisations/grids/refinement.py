@@ -72,7 +72,8 @@ class GridDiscretisation(Discretisation[GridLevel, GridRun, SpaceEstimate[GridRu
         gap = self.difference(fine, coarse)
         # A response that keeps growing is a resonance that finer grids are homing in on.
         change = fine.response / coarse.response
-        errors = self._errors(fine, coarse, gap, resolution.gaps)
+        errors = self._errors(fine, coarse, gap, resolution.gaps) + fine.imbalance
+        self._require_balance(fine, coarse)
         if is_finer_everywhere and self.task.excess(errors, fine.magnitudes) <= 1:
             errors = np.maximum(errors, defect := self.defect(fine))
             if self.task.excess(defect, fine.magnitudes) > 100:
@@ -120,11 +121,16 @@ class GridDiscretisation(Discretisation[GridLevel, GridRun, SpaceEstimate[GridRu
         places = " and ".join(
             f"({', '.join(f'{k} = {v + 0:g}' for k, v in p.items())})" for p in found.places
         )
+        axes, domain = self.task.system.axes, self.task.problem.domain
+        ends = [
+            sum(np.isclose(place[axis], domain[axis], atol=np.ptp(domain[axis]) / 100).any() for axis in axes)
+            for place in found.places
+        ]
         return (
             f". The largest error sits at {places}. More than {MARGIN:.0%} of the domain away from such "
             f"places, the last two grids differ by {found.elsewhere.max():.1e}. If the solution jumps there, "
             "no grid can lower the largest error: bound the mean with --norm l2 or --norm l1"
-        )
+        ) + (", or leave the corners out with --skip-corners" if max(ends) > 1 else "")
 
     def _errors(self, fine: GridRun, coarse: GridRun, gap: Array, earlier: tuple[Array, ...]) -> Array:
         features = [self.task.features[axis] for axis in self.task.system.axes]
@@ -151,6 +157,16 @@ class GridDiscretisation(Discretisation[GridLevel, GridRun, SpaceEstimate[GridRu
         if self.task.request.norm == "max":
             errors = np.maximum(errors, 2 * tail)
         return np.asarray(errors + rounding(fine))
+
+    def _require_balance(self, fine: GridRun, coarse: GridRun) -> None:
+        """An imbalance on which two grids agree is the problem's own."""
+        task, imbalance = self.task, np.asarray(fine.imbalance)
+        is_real = (imbalance > task.allowed(fine.magnitudes)) & (
+            abs(imbalance - coarse.imbalance) < imbalance / 1e3
+        )
+        for field in np.flatnonzero(is_real):
+            reason = Reason.NET_FLOW if field in task.system.pressures else Reason.INCOMPATIBLE
+            raise Stop(reason, name=task.system.fields[field])
 
     def _require_progress(self, gaps: tuple[Array, ...], estimate: SpaceEstimate[GridRun]) -> None:
         task, magnitudes = self.task, estimate.run.magnitudes

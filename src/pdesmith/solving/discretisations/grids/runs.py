@@ -27,6 +27,8 @@ class GridRun(Approximation):
     witnessed: Sequence[Step] = ()
     """A few states with their time derivatives, in which to test the equations afterwards."""
 
+    imbalance: Array | float = 0.0
+    """For a field that is fixed only up to a constant, by how much its sources and fluxes disagree."""
     undefined: Array | None = None
     """Shaped like `frames`: 1 where a field has no meaning, and so no error."""
 

@@ -159,7 +159,7 @@ def _solved_for(field: sp.Symbol, quantity: sp.Expr, symbol: sp.Symbol) -> sp.Ex
 
 
 def _densities(system: System, parts: list[sp.Expr], conserved: dict[sp.Symbol, sp.Expr]) -> list[sp.Expr]:
-    """What is divided by or stands under a root, is linear in the conserved quantities, and starts positive."""
+    """Each divisor or base of a root that is linear in the conserved quantities, and starts positive."""
     powers = sorted(sp.Tuple(*parts).atoms(sp.Pow), key=sp.default_sort_key)
     bases = dict.fromkeys(power.base for power in powers if not _is_whole(power))
     jets, found = system.problem.jets, []

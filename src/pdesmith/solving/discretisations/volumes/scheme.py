@@ -39,7 +39,7 @@ class CellScheme:
             self.compiled(parts, centres) for parts in (law.fields, law.densities, law.sources, law.reaction)
         )
         self._waves = [self.compiled(parts, centres) for parts in law.waves]
-        self._sweeps = [Sweep(self, sides, index) for index in range(len(grid))]
+        self._directions = [Direction(self, sides, index) for index in range(len(grid))]
         self._is_reactive = any(slope != 0 for slope in law.reaction)
 
     def compiled(
@@ -78,12 +78,12 @@ class CellScheme:
 
     def shallow(self, time: float, state: Array) -> Array:
         """The cells in which some density is nearly gone."""
-        return np.asarray((self.densities(time, state).T < SHALLOW * self.scales).T.any(axis=0))
+        return np.asarray((SHALLOW * self.scales > self.densities(time, state).T).T.any(axis=0))
 
     def survey(self, time: float, state: Array) -> tuple[float, float]:
         """Before a step: how many cells the waves cross in unit time, and the fastest rate of reaction."""
-        for sweep in self._sweeps:
-            sweep.survey(time, state)
+        for direction in self._directions:
+            direction.survey(time, state)
         mean, variance, *_ = self._reaction(time, state)
         return self._crossings, float(
             (_fastest(mean, variance, len(state)) * ~self.shallow(time, state)).max()
@@ -91,7 +91,7 @@ class CellScheme:
 
     @property
     def _crossings(self) -> float:
-        return sum(sweep.speed / sweep.axis.step for sweep in self._sweeps)
+        return sum(direction.speed / direction.axis.step for direction in self._directions)
 
     def euler(self, time: float, state: Array, size: float) -> Array | None:
         """None if the step is too long."""
@@ -100,7 +100,7 @@ class CellScheme:
         sources = self._sources(time, state)
         if self._is_reactive and self.law.densities:  # friction has no bound as the water runs out
             sources /= 1 + size * abs(self._reaction(time, state)[2:]) * self.shallow(time, state)
-        faces = [sweep.fluxes(time, state) for sweep in self._sweeps]
+        faces = [direction.fluxes(time, state) for direction in self._directions]
         is_troubled = np.zeros(state.shape[1:], bool)
         while True:
             moved = state + size * sources
@@ -114,13 +114,13 @@ class CellScheme:
             if (is_sound | is_troubled).all():
                 break
             is_troubled |= ~is_sound
-        for sweep, (mean, variance) in zip(self._sweeps, waves, strict=True):
-            sweep.speed = max(sweep.speed, float(_fastest(mean, variance, len(state)).max()))
-        is_negative = is_troubled.any() and (self.densities(time, moved).T < -1e-9 * self.scales).any()
+        for direction, (mean, variance) in zip(self._directions, waves, strict=True):
+            direction.speed = max(direction.speed, float(_fastest(mean, variance, len(state)).max()))
+        is_negative = is_troubled.any() and (-1e-9 * self.scales > self.densities(time, moved).T).any()
         return moved if np.isfinite(moved).all() and not is_negative else None
 
 
-class Sweep:
+class Direction:
     """What acts along one axis. Its arrays have that axis last."""
 
     def __init__(self, scheme: CellScheme, sides: Mapping[str, SideValues], index: int) -> None:
@@ -177,14 +177,15 @@ class Sweep:
         self.speed = float(np.max([self._speeds(time, trial) for trial in (padded, between)]))
 
     def _speeds(self, time: float, padded: Array) -> Array:
-        return _fastest(*self._waves(time, padded), len(padded))
+        mean, variance = self._waves(time, padded)
+        return _fastest(mean, variance, len(padded))
 
     def _beside_dry(self, time: float, padded: Array) -> Array:
         """The faces across whose stencil some density falls tenfold."""
         densities = self._densities(time, padded)
         if all(density.min() > density.max() / 10 for density in densities):
             return np.array(False)
-        densities *= (densities.T > 1e3 * self.scheme.floors).T
+        densities *= (1e3 * self.scheme.floors < densities.T).T
         stencil = [densities[..., k : densities.shape[-1] - 2 * GHOSTS + 1 + k] for k in range(2 * GHOSTS)]
         return np.asarray((reduce(np.minimum, stencil) <= reduce(np.maximum, stencil) / 10).any(axis=0))
 
