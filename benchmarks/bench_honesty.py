@@ -10,6 +10,8 @@ from itertools import product
 
 import numpy as np
 import sympy as sp
+from riemann import riemann
+from scipy.integrate import cumulative_trapezoid
 from scipy.optimize import brentq
 from scipy.special import erf, erfc, erfcinv
 
@@ -147,16 +149,100 @@ def with_pole(random):
     return problem.replaced(initial={"u": 1}), answer
 
 
-FAMILIES = [smooth, layered, degenerate, kinked, melting, with_pole]
+def shocked(random):
+    """Riemann's problem for traffic, shallow water or a gas, until just before a wave reaches an end."""
+    kind, at = random.integers(3), random.uniform(0.4, 0.6)
+
+    def posed(equations, fields, left, right, fastest):
+        return pdesmith.Problem(
+            equations,
+            domain={"x": [0, 1], "t": [0, 0.3 / fastest]},
+            boundary={"all": [f"{field}_x = 0" for field in fields]},
+            initial={f: f"where(x < {at}, {a}, {b})" for f, a, b in zip(fields, left, right, strict=False)},
+        )
+
+    if kind == 0:
+        a, b = random.uniform(0, 1, 2)
+        problem = posed("u_t + dx(u*(1 - u)) = 0", "u", [a], [b], 1)
+        if a < b:
+            return problem, lambda t, x: np.where(x - at < (1 - a - b) * t, a, b)
+        return problem, lambda t, x: np.clip((1 - (x - at) / t) / 2, b, a)
+    left, right = (
+        [10 ** random.uniform(-1, 0), random.uniform(-0.3, 0.3), 10 ** random.uniform(-1, 0)] for _ in "lr"
+    )
+    if kind == 1:
+        left[2], right[2] = left[0] ** 2 / 2, right[0] ** 2 / 2
+    fields, gamma = ("ru", 2) if kind == 1 else ("rup", 1.4)
+    equations = ["r_t + dx(r*u) = 0", "dt(r*u) + dx(r*u^2 + " + ("r^2/2) = 0" if kind == 1 else "p) = 0")]
+    equations += [] if kind == 1 else ["dt(2.5*p + r*u^2/2) + dx(u*(3.5*p + r*u^2/2)) = 0"]
+    fastest = 1.3 * max(abs(u) + (gamma * p / r) ** 0.5 for r, u, p in (left, right))
+
+    def exact(index):
+        return lambda t, x: np.array(
+            [riemann(gamma, left, right, (x - at) / s, kind == 1)[index] for s in t.ravel()]
+        )
+
+    return posed(equations, fields, left, right, fastest), {f: exact(i) for i, f in enumerate(fields)}
 
 
-def true_error(solution, exact, norm):
+def vibrating(random):
+    """A plucked string, a rod under a sudden load, or a beam that rings for long."""
+    kind, at, speed = random.integers(3), random.uniform(0.1, 0.9), random.uniform(0.3, 3)
+
+    def posed(equation, boundary, start):
+        return pdesmith.Problem(equation, domain=SPAN, boundary=boundary, initial={"u": start, "u_t": 0})
+
+    if kind == 0:
+
+        def odd(x):
+            return np.interp(x, [-1, -at, at, 1], [0, -1, 1, 0], period=2)
+
+        problem = posed(f"u_tt = {speed**2}*u_xx", {"all": "u = 0"}, f"min(x/{at}, (1 - x)/{1 - at})")
+        return problem, lambda t, x: (odd(x - speed * t) + odd(x + speed * t)) / 2
+    if kind == 1:
+
+        def ridge(x):
+            return np.interp(x, [-1, 1], [-1, 1], period=4)
+
+        problem = posed(f"u_tt = {speed**2}*u_xx", {"left": "u = 0", "right": "u_x = 1"}, 0)
+        return problem, lambda t, x: x - (ridge(x - speed * t) + ridge(x + speed * t)) / 2
+    rate, waves = 10 ** random.uniform(0, 3), np.pi * random.choice(np.arange(1, 7), 2, replace=False)
+    start = " + ".join(f"sin({k}*x)" for k in waves)
+    problem = posed(f"u_tt + {2 * at}*u_t + {rate**2}*u_xxxx = 0", {"all": ["u = 0", "u_xx = 0"]}, start)
+
+    def swing(k, t):
+        omega = np.sqrt(rate**2 * k**4 - at**2)
+        return np.exp(-at * t) * (np.cos(omega * t) + at / omega * np.sin(omega * t))
+
+    return problem, lambda t, x: sum(swing(k, t) * np.sin(k * x) for k in waves)
+
+
+def given(random):
+    """A conductivity from a table, or point sources between insulated ends."""
+    if random.integers(2):
+        places, values = np.sort(random.uniform(0, 1, 5)), 10 ** random.uniform(-1, 1, 5)
+        rows = ", ".join(f"({a}, {k})" for a, k in zip(places, values, strict=True))
+        levels = np.union1d(np.linspace(0, 1, 200_001), places)
+        potential = cumulative_trapezoid(np.interp(levels, places, values), levels, initial=0)
+        problem = pdesmith.Problem(
+            f"dx(table(u, {rows})*u_x) = 0", domain=LINE, boundary={"left": "u = 0", "right": "u = 1"}
+        )
+        return problem, lambda t, x: np.interp(x * potential[-1], potential, levels)
+    at = random.uniform(0.01, 0.99)
+    problem = pdesmith.Problem(f"u_xx = delta(x - {at}) - 1", domain=LINE, boundary={"all": "u_x = 0"})
+    return problem, lambda t, x: np.maximum(x - at, 0) - x**2 / 2 + 1 / 6 - (1 - at) ** 2 / 2
+
+
+FAMILIES = [smooth, layered, degenerate, kinked, melting, with_pole, shocked, vibrating, given]
+
+
+def true_error(solution, field, exact, norm):
     """The first frame is given. The points are uneven, so that they favour no grid."""
     low, high = solution.problem.domain["x"]
     near = np.geomspace(1e-8, 1e-3, 200)
     shares = np.unique([0, 1, *near, *(1 - near), *np.random.default_rng(0).random(20_000)])
     points, times = low + (high - low) * shares, solution.times
-    found = solution.evaluate("u", x=points)
+    found = solution.evaluate(field, x=points)
     expected = exact(0.0, points)[None] if times is None else exact(times[1:, None], points)
     gap, power = abs((found if times is None else found[1:]) - expected), {"l1": 1, "l2": 2}.get(norm)
     error = np.trapezoid(gap**power, shares).max() ** (1 / power) if power else gap.max()
@@ -170,21 +256,23 @@ def trial(seed, rtol, norm, seconds):
     solution = pdesmith.solve(problem, rtol=rtol, norm=norm, frames=5, max_seconds=seconds)
     if not solution.ok:
         return family.__name__, solution, None
-    error, size = true_error(solution, exact, norm)
-    return (
-        family.__name__,
-        solution,
-        (error / (rtol * size), solution.error_estimate / max(error, 1e-15 * size)),
+    answers, estimates = (
+        exact if isinstance(exact, dict) else {"u": exact},
+        solution.to_dict()["field_errors"],
     )
+    errors, sizes = np.transpose([true_error(solution, *answer, norm) for answer in answers.items()])
+    slack = [estimates[field] for field in answers] / np.maximum(errors, 1e-15 * sizes)
+    return family.__name__, solution, ((errors / (rtol * sizes)).max(), slack.min())
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, nargs=2, default=(0, 324), metavar=("FIRST", "END"))
+    parser.add_argument("--seeds", type=int, nargs=2, default=(0, 405), metavar=("FIRST", "END"))
     parser.add_argument("--seconds", type=float, default=4, help="the budget of each solve")
+    parser.add_argument("--every", type=int, default=1, help=f"{len(FAMILIES)} keeps to one family")
     parser.add_argument("--all", action="store_true")
     options, results = parser.parse_args(), defaultdict(list)
-    for seed in range(*options.seeds):
+    for seed in range(*options.seeds, options.every):
         for rtol, norm in SETTINGS if options.all else [SETTINGS[seed // len(FAMILIES) % len(SETTINGS)]]:
             family, solution, ratios = trial(seed, rtol, norm, options.seconds)
             results[family].append(ratios)

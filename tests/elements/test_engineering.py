@@ -60,6 +60,13 @@ def test_a_point_source_in_a_disk(solved):
     assert "within 0.63 of (x = 3, y = 0)" in solution.to_dict()["warnings"][0]
 
 
+def test_a_point_source_in_a_box_is_not_lost_between_the_nodes(solved):
+    solution = solved("-laplace(u) = delta(x - 0.5)*delta(y - 0.5)", SQUARE, "u = 0", rtol=1e-2, norm="l2")
+    k = np.pi * np.arange(1, 60, 2)
+    exact = (np.sinh(k * 0.25) / np.cosh(k / 2) / k).sum()
+    assert solution.ok and solution.evaluate("u", x=0.25, y=0.5) == pytest.approx(exact, rel=1e-2)
+
+
 def test_a_point_load_on_a_clamped_plate(solved, holds):
     def exact(x, y):
         square = x**2 + y**2 + 1e-300

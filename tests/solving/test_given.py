@@ -84,6 +84,42 @@ def test_a_point_source_that_varies_in_time(meets):
 
 
 @pytest.mark.parametrize(
+    ("equation", "after"),
+    [
+        ("3*u_t = 3*u_xx + dt(where(2*t < 0.7, 0, 6))*sin(pi*x)", lambda s: 2 * np.exp(-(np.pi**2) * s)),
+        ("u_tt = u_xx + delta(t - 0.35)*sin(pi*x)", lambda s: np.sin(np.pi * s) / np.pi),
+    ],
+    ids=["load", "hammer"],
+)
+def test_an_impulse_is_a_jump_condition(equation, after, meets):
+    problem = Problem(
+        equation,
+        domain=LINE | {"t": [0, 1]},
+        boundary=ZERO,
+        initial={"u": 0, "u_t": 0} if "tt" in equation else {"u": 0},
+    )
+    meets(problem, {"u": lambda t, x: (t > 0.35) * after(t - 0.35) * np.sin(np.pi * x)}, rtol=1e-8)
+
+
+def test_a_step_load_in_a_plane(meets):
+    domain, boundary = LINE | {"y": [0, 1], "t": [0, 1]}, {"x": "u = 0", "y": "u_n = 0"}
+    problem = Problem(
+        "u_t = laplace(u)/10 + dt(where(t < 0.3, 0, 1))", domain=domain, boundary=boundary, initial={"u": 0}
+    )
+
+    def terzaghi(t, x, y):
+        waves = np.pi * np.arange(1, 60, 2)
+        return (t > 0.3) * sum(4 / k * np.sin(k * x) * np.exp(-(k**2) * abs(t - 0.3) / 10) for k in waves)
+
+    meets(problem, {"u": terzaghi}, rtol=1e-4)
+
+
+def test_a_point_source_where_its_factor_jumps_is_refused():
+    with pytest.raises(InputError, match="jumps in the same place"):
+        pdesmith.solve(Problem("where(x < 0.5, 1, 3)*u_xx = delta(x - 0.5)", domain=LINE, boundary=ZERO))
+
+
+@pytest.mark.parametrize(
     ("source", "message"),
     [
         ("delta(x)", "must lie inside the domain"),

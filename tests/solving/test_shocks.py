@@ -1,10 +1,13 @@
+import runpy
+from pathlib import Path
+
 import numpy as np
 import pytest
-from scipy.optimize import brentq
 
 import pdesmith
 from pdesmith import Problem
 
+riemann = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "riemann.py"))["riemann"]
 DOMAIN, FLAT = {"x": [-1, 1], "t": [0, 0.5]}, {"all": "u_n = 0"}
 OPTIONS = {"rtol": 1e-2, "norm": "l1", "points": 2001, "frames": 3}
 
@@ -32,42 +35,6 @@ def test_a_flux_that_is_not_convex_gives_the_entropy_solution(meets):
     equation, domain = "u_t + dx(u^2/(u^2 + (1 - u)^2/2)) = 0", {"x": [0, 1], "t": [0, 0.5]}
     problem = Problem(equation, domain=domain, boundary={"left": "u = 1"}, initial={"u": 0})
     meets(problem, {"u": lambda t, x: np.interp(x / t, speed, u, right=0)}, **OPTIONS | {"rtol": 2e-2})
-
-
-def riemann(gamma, left, right, speeds, entropy=None):
-    """Density, velocity and pressure at each x/t, from those on either side (Toro, chapter 4).
-
-    With `entropy`, p = entropy*rho^gamma across shocks too, as in shallow water.
-    """
-
-    def behind(p, rho, ahead):
-        """The density behind a wave, and the velocity that it adds."""
-        sound, ratio, mu = (gamma * ahead / rho) ** 0.5, p / ahead, (gamma - 1) / (gamma + 1)
-        if p <= ahead:
-            return rho * ratio ** (1 / gamma), 2 * sound / (gamma - 1) * (ratio ** (0.5 - 0.5 / gamma) - 1)
-        dense = rho * (ratio ** (1 / gamma) if entropy else (ratio + mu) / (mu * ratio + 1))
-        return dense, ((p - ahead) * (1 / rho - 1 / dense)) ** 0.5
-
-    def mismatch(p):
-        return behind(p, *left[::2])[1] + behind(p, *right[::2])[1] + right[1] - left[1]
-
-    p = brentq(mismatch, 1e-12, 1e5)
-    u = left[1] - behind(p, *left[::2])[1]
-
-    def half(rho, v, ahead, u, s):
-        dense, sound = behind(p, rho, ahead)[0], (gamma * ahead / rho) ** 0.5
-        if p > ahead:
-            return np.where(
-                s < (dense * u - rho * v) / (dense - rho), [[rho], [v], [ahead]], [[dense], [u], [p]]
-            )
-        fan = np.clip(
-            (2 + (gamma - 1) * (v - s) / sound) / (gamma + 1), (dense / rho) ** (gamma / 2 - 0.5), 1
-        )
-        thinned = fan ** (2 / (gamma - 1))
-        return np.array([rho * thinned, v + 2 * sound * (1 - fan) / (gamma - 1), ahead * thinned**gamma])
-
-    mirrored = half(right[0], -right[1], right[2], -u, -speeds) * [[1], [-1], [1]]
-    return np.where(speeds < u, half(*left, u, speeds), mirrored)
 
 
 def gas(rho, u, p):
@@ -172,6 +139,14 @@ def test_a_dam_break_on_a_dry_bed(meets):
     assert not meets(Problem(equations, boundary={"all": "q = 0"}, **tables), exact, **OPTIONS).to_dict()[
         "warnings"
     ]
+
+
+def test_a_lake_stays_at_rest_over_a_ridge():
+    equations = [WATER[0], "dt(h*u) + dx(h*u^2 + h^2/2) = -h*b_x"]
+    tables = {"definitions": {"b": "max(0.2 - abs(x - 0.1), 0)"}, "initial": {"h": "1 - b", "u": 0}}
+    problem = Problem(equations, domain=DOMAIN, boundary={"all": "u = 0"}, **tables)
+    solution = pdesmith.solve(problem, tol=1e-3, norm="l1", frames=2, method="volumes")
+    assert solution.ok and abs(solution.to_xarray().u[-1]).mean() < 1e-3
 
 
 def test_rain_runs_off_a_dry_slope(meets):

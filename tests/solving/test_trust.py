@@ -244,6 +244,8 @@ def test_a_corner_jump_is_located_and_the_mean_error_converges(meets):
         ("u_t = u_xx + 3*u_xy + u_yy", SQUARE | SHORT, PERIODIC, {"u": "sin(2*pi*x)"}, "ill-posed"),
         (["u_t = -v_xx", "v = u"], LINE | SHORT, PERIODIC, {"u": "sin(2*pi*x)"}, "ill-posed"),
         ("u_t = u_xx + where(t < 1e-12, 1e12, 0)", LINE | SHORT, FLAT, {"u": 1}, "no grid can resolve"),
+        ("u_t = u_xx - 1/u", LINE | {"t": [0, 1]}, FLAT, {"u": 1}, "ends at t = 0.5: it stays finite"),
+        ("u_t = u_xx + exp(u - 300)", LINE | {"t": [0, 2]}, FLAT, {"u": 300}, "solution blows up at t = 1"),
         ("u_xx = 1", LINE, FLAT, {}, "incompatible"),
         ("laplace(u) = cos(pi*x) + 0.01", SQUARE, FLAT, {}, "incompatible"),
         ("laplace(u) = 1", SQUARE, PERIODIC, {}, "incompatible"),

@@ -37,6 +37,12 @@ def candidates(task: Task) -> list[str]:
         has_narrow_range = any(len(task.features[field].places) for field in problem.fields)
         has_front = has_narrow_range or _starts_dry(task.system) or _starts_abruptly(task.system)
         names.insert(0 if has_front else names.index("adaptive"), names.pop(names.index("monotone")))
+    if (
+        not is_plane
+        and min(task.system.rates) == 2
+        and (task.features["t"].breaks or _starts_with_a_kink(task.system))
+    ):
+        names.insert(0, names.pop(names.index("waves")))
     conservative = "elements" if is_plane else "monotone"
     if _has_kinked_flux(task.system) and (is_loose or problem.steady) and conservative in names:
         names.insert(0, names.pop(names.index(conservative)))
@@ -87,6 +93,22 @@ def _starts_abruptly(system: System) -> bool:
                     abs(system.initial(jet, end) - value)
                     > abs(system.initial(jet, system.scattered)).max() / 10
                 ):
+                    return True
+    return False
+
+
+def _starts_with_a_kink(system: System) -> bool:
+    """Whether a condition at an end, or the rate of a value given there, disagrees with the initial state."""
+    problem = system.problem
+    for side, conditions in problem.boundary.items():
+        points = [np.append(system.ranges[0][side[1] == "+"], system.scattered)]
+        for condition in conditions:
+            residual = problem.with_constants(condition.residual)
+            is_value = not any(jet.rate or any(jet.orders) for jet in system.jets(residual).values())
+            for part in [residual, problem.jets.differentiate(residual, "t")][: 1 + is_value]:
+                state = [system.initial(jet, points) for jet in system.jets(part).values()]
+                (misfit,) = system.compile([part], list(system.jets(part)), points)(system.start, *state)
+                if abs(misfit[0]) > 1e-3 * abs(misfit).max():
                     return True
     return False
 

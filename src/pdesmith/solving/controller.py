@@ -190,7 +190,7 @@ class Controller:
         try:
             self.resolution, factor = self.discretisation.recovered(self.resolution, failed)
         except Stop as stop:
-            if stop.reason is Reason.BLOW_UP:  # any run that went further stepped over it
+            if stop.reason in (Reason.BLOW_UP, Reason.QUENCHED):  # any run that went further stepped over it
                 self.best.discretisation, self.best.run = self.discretisation, failed
             raise
         self.substeps, self._runs = factor * self.substeps, {}

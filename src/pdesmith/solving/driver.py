@@ -15,7 +15,16 @@ from pdesmith.solving.protocol import Discretisation
 from pdesmith.solving.request import Request
 from pdesmith.solving.singularities import Fence, require_regular
 from pdesmith.solving.solution import Solution, check_output_size
-from pdesmith.solving.stops import BUDGET, DISPROVED, NO_SOLUTION, Reason, Stop, Unsuitable, attempt
+from pdesmith.solving.stops import (
+    BUDGET,
+    DISPROVED,
+    NO_SOLUTION,
+    OutOfScope,
+    Reason,
+    Stop,
+    Unsuitable,
+    attempt,
+)
 from pdesmith.solving.task import Task
 
 
@@ -94,5 +103,7 @@ def _converge(discretisation: Discretisation[Any, Any, Any], best: Best, fence: 
 def _refused(refusals: dict[str, Unsuitable]) -> str:
     if list(refusals) == ["elements"]:
         return f"finite elements cannot take this problem: {refusals['elements']}"
-    reasons = "; ".join(f"{name}: {refusal}" for name, refusal in refusals.items())
+    telling = {name: why for name, why in refusals.items() if not isinstance(why, OutOfScope)} or refusals
+    names = {str(why): name for name, why in reversed(telling.items())}
+    reasons = "; ".join(f"{name}: {why}" for why, name in names.items())
     return f"no method can take this problem ({reasons})"

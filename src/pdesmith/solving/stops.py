@@ -26,6 +26,10 @@ class Reason(Enum):
         "write it as a jump with where(...), or shorten the range"
     )
     BLOW_UP = "the solution blows up at t = {time:.4g}"
+    QUENCHED = (
+        "the solution ends at t = {time:.4g}: it stays finite, but its rate of change blows up, as where a "
+        "divisor reaches zero"
+    )
     SINGULAR = (
         "the problem is singular, or within rounding of it: it has no solution or many. "
         "Hold the solution on some side against rigid motion, or move a coefficient off its resonance"
@@ -82,6 +86,7 @@ NO_SOLUTION = frozenset(
         Reason.ILL_POSED,
         Reason.UNRESOLVABLE,
         Reason.BLOW_UP,
+        Reason.QUENCHED,
         Reason.SINGULAR,
         Reason.NOT_FINITE,
         Reason.NET_FLOW,
@@ -109,6 +114,10 @@ class Unsuitable(Stop):
 
     def __init__(self, why: str) -> None:
         super().__init__(Reason.UNSUITABLE, why=why)
+
+
+class OutOfScope(Unsuitable):
+    """It is meant for another kind of problem, which tells nothing of what is amiss with this one."""
 
 
 class Breakdown(Stop):

@@ -20,7 +20,7 @@ from pdesmith.solving.discretisations.grids.runs import Grid, GridRun, rounding
 from pdesmith.solving.discretisations.modes import Modes, Semilinear
 from pdesmith.solving.discretisations.spectral import SpectralGrids
 from pdesmith.solving.protocol import SpaceEstimate
-from pdesmith.solving.stops import Breakdown, Reason, Unsuitable
+from pdesmith.solving.stops import Breakdown, OutOfScope, Reason, Unsuitable
 from pdesmith.solving.task import Task
 
 _FEWEST_STEPS = 16
@@ -36,14 +36,14 @@ class Fourier(SpectralGrids):
     def __init__(self, task: Task) -> None:
         system, times = task.system, task.times
         if times is None or not system.axes or set(system.axes) != system.problem.periodic:
-            raise Unsuitable("it needs a time-dependent problem that is periodic along every axis")
+            raise OutOfScope("it needs a time-dependent problem that is periodic along every axis")
         super().__init__(task, {1: 2**14, 2: 2048, 3: 320}[len(system.axes)])
         if (
             task.features["t"].breaks
             or any(flux_jumps(system, axis, ()) for axis in range(len(system.axes)))
             or any(r.has(sp.DiracDelta) for r in system.residuals)
         ):
-            raise Unsuitable("the data jumps")
+            raise OutOfScope("the data jumps")
         if any(len(task.features[field].places) for field in system.fields):
             raise Unsuitable("a term changes within a narrow range of a field, which equal steps could jump")
         self.form, self.times = Semilinear(system), times

@@ -8,7 +8,7 @@ from pdesmith.solving.discretisations.grids.periodic import PeriodicAxis, fast_s
 from pdesmith.solving.discretisations.grids.pieces import PiecewiseAxis, one_piece
 from pdesmith.solving.discretisations.grids.refinement import GridDiscretisation
 from pdesmith.solving.discretisations.grids.runs import Grid, GridRun
-from pdesmith.solving.stops import Unsuitable
+from pdesmith.solving.stops import OutOfScope, Unsuitable
 from pdesmith.solving.task import Task
 
 
@@ -25,7 +25,7 @@ class SpectralGrids(GridDiscretisation):
         self.convective = [False] * len(task.system.axes)
         for name in task.system.axes:
             if (task.features[name].breaks or task.features[name].rough) and task.request.method is None:
-                raise Unsuitable(f"the data has a jump or a kink along {name}")
+                raise OutOfScope(f"the data has a jump or a kink along {name}")
 
     def first_grid(self) -> Grid:
         """It sees every feature, and roughly resolves the initial state: a coarser one tells nothing."""

@@ -14,7 +14,7 @@ from pdesmith.solving.discretisations.grids.pieces import PiecewiseAxis
 from pdesmith.solving.discretisations.grids.runs import Grid, GridRun
 from pdesmith.solving.discretisations.piecewise import PiecewiseChebyshev
 from pdesmith.solving.stability import local_rates
-from pdesmith.solving.stops import Unsuitable
+from pdesmith.solving.stops import OutOfScope, Unsuitable
 from pdesmith.solving.task import Task
 
 _TERMS = 14
@@ -31,7 +31,7 @@ class TravellingKinks(PiecewiseChebyshev):
     def __init__(self, task: Task) -> None:
         system = task.system
         if len(system.axes) != 1 or min(system.rates) < 2 or system.orders.max() != 2:
-            raise Unsuitable("it needs equations of second order in time and on a line")
+            raise OutOfScope("it needs equations of second order in time and on a line")
         super().__init__(task)
         short, shorter = (local_rates(system, k / system.lengths) for k in (1e4, 2e4))
         highest = [
@@ -41,7 +41,7 @@ class TravellingKinks(PiecewiseChebyshev):
             if jet.rate + jet.orders[0] >= 2
         ]
         if not (abs(abs(shorter.imag) / abs(short) - 2) < 0.01).all() or any(map(system.jets, highest)):
-            raise Unsuitable("short waves must travel at a speed of their own, whatever the solution")
+            raise OutOfScope("short waves must travel at a speed of their own, whatever the solution")
         if any(
             jet.rate > 1
             for rule in self.layout.rules

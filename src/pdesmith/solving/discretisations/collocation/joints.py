@@ -13,7 +13,7 @@ from sympy.core.relational import Relational
 from pdesmith.language import Partial
 from pdesmith.language.numeric import atoms
 from pdesmith.numerics.scatter import scatter
-from pdesmith.solving.stops import Unsuitable
+from pdesmith.solving.stops import OutOfScope, Unsuitable
 from pdesmith.solving.system import System
 
 
@@ -68,6 +68,9 @@ def _integrated(system: System, written: sp.Expr, name: str, field: str, order: 
     jets, coordinate = system.problem.jets, sp.Symbol(name)
     marks = {partial: sp.Dummy() for partial in written.atoms(Partial) if partial.args[1] == coordinate}
     rest = jets.expand(written.xreplace(marks))
+    deltas = {delta: sp.Dummy() for delta in rest.atoms(sp.DiracDelta)}
+    if any(jets.slope(rest.xreplace(deltas), mark).has(*deltas.values()) for mark in marks.values()):
+        raise OutOfScope("a source lies at a single point")
     weights = {partial.args[0]: jets.slope(rest, mark) for partial, mark in marks.items()}
     if order:
         below, bare = (
@@ -87,7 +90,8 @@ def _integrated(system: System, written: sp.Expr, name: str, field: str, order: 
         or not 0 <= jets.order(jets.expand(flux), field, name) == order - 1
     ):
         raise Unsuitable(
-            f"a jump along {name} is differentiated; write the whole flux under one d{name}(...)"
+            f"a jump along {name} is differentiated, and multiplies something that may jump too; "
+            f"write the whole flux under one d{name}(...)"
         )
     return flux
 
@@ -95,5 +99,5 @@ def _integrated(system: System, written: sp.Expr, name: str, field: str, order: 
 def _is_continuous(system: System, weight: sp.Expr, name: str, field: str | None) -> bool:
     """Across a joint, as the strength of a point source must be. The `field` is known to be so."""
     switches = atoms(weight, Relational, sp.sign, sp.Abs)
-    is_smooth = not weight.has(sp.DiracDelta) and not any(s.has(sp.Symbol(name)) for s in switches)
+    is_smooth = not any(switch.has(sp.Symbol(name)) for switch in switches)
     return is_smooth and all(symbol.name == field for symbol in system.jets(weight))

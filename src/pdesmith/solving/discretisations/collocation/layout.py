@@ -16,9 +16,10 @@ from pdesmith.language import Condition
 from pdesmith.language.numeric import atoms
 from pdesmith.language.posing import pair_by_order
 from pdesmith.numerics import Array
+from pdesmith.solving.discretisations.collocation.impulses import impulses
 from pdesmith.solving.discretisations.collocation.joints import continuous_quantities, flux_jumps
 from pdesmith.solving.discretisations.grids.axis import Nodes
-from pdesmith.solving.stops import Unsuitable
+from pdesmith.solving.stops import OutOfScope, Unsuitable
 from pdesmith.solving.system import TIME, Jet, System
 from pdesmith.solving.task import Task
 
@@ -56,7 +57,7 @@ class Layout:
         self.rules = [Rule(index, residual) for index, residual in enumerate(system.residuals)]
         self.surplus: list[Rule] = []
         if problem.constraints and len(system.axes) > 1 and not (one_piece and is_enclosed_flow(system)):
-            raise Unsuitable(f"{problem.constraints[0]} acts as a constraint, as a pressure does")
+            raise OutOfScope(f"{problem.constraints[0]} acts as a constraint, as a pressure does")
         self.partners = [np.arange(count) if system.pressures else pair_by_order(o) for o in system.orders]
         """``partners[axis][equation]``: the field whose derivatives along the axis it determines."""
         self.orders = np.array(
@@ -64,8 +65,11 @@ class Layout:
         )
         self.one_piece = one_piece
         self.field_features = [task.features[field] for field in system.fields]
+        self.impulses = impulses(task)
         for delta in set().union(*(atoms(rule.expression, sp.DiracDelta) for rule in self.rules)):
-            if len(delta.free_symbols) > 1 or not {s.name for s in delta.free_symbols} <= {*system.axes}:
+            if len(delta.free_symbols) > 1 or not {s.name for s in delta.free_symbols} <= {
+                *problem.coordinates
+            }:
                 raise Unsuitable("a jump is differentiated, and it moves, lies askew or depends on a field")
         for axis, name in enumerate(system.axes):
             if name not in problem.periodic:
@@ -75,7 +79,7 @@ class Layout:
                 self.rules.append(Rule(index, sp.Symbol(system.fields[index]), axis, "tail"))
             breaks = task.features[name].breaks
             if one_piece and flux_jumps(system, axis, breaks):
-                raise Unsuitable(f"a flux along {name} has a coefficient that jumps")
+                raise OutOfScope(f"a flux along {name} has a coefficient that jumps")
             for index, partner in enumerate(() if one_piece else self.partners[axis]):
                 order, field = int(self.orders[axis, index]), system.fields[partner]
                 matched = continuous_quantities(system, index, axis, field, order, breaks)
@@ -109,7 +113,7 @@ class Layout:
                     pool.append((system.fields.index(condition.field), rule))
         if len(pool) < self.orders[axis].sum():  # waves leave through both ends
             if not self.one_piece:
-                raise Unsuitable(
+                raise OutOfScope(
                     f"the pieces of a grid cannot be joined when waves leave both ends of {name}"
                 )
             self.orders[axis] = len(pool)

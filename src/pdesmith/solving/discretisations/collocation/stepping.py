@@ -82,6 +82,7 @@ class Integration:
             tails=self.tails,
             failure=failure,
             blow_up=blow_up,
+            stays_finite=blow_up is not None and self._stays_finite(blow_up),
             witnessed=witnessed,
             violations=violations,
             imbalance=imbalance,
@@ -89,14 +90,30 @@ class Integration:
 
     def _steps(self, stepper: Stepper, control: StepControl, last: Step) -> Iterator[Step]:
         """It starts afresh after each jump of the data."""
-        times, ends = self.times, {float(self.times[-1])}
+        times, ends = self.times, {float(self.times[-1]): np.nan}
         for jump in self.task.features["t"].breaks:
             nearest = times[abs(times - jump).argmin()]
-            ends.add(float(nearest if abs(nearest - jump) < 1e-12 * (times[-1] - times[0]) else jump))
+            ends[float(nearest if abs(nearest - jump) < 1e-12 * (times[-1] - times[0]) else jump)] = jump
         for end in sorted(ends):
-            start = self._consistent(last) if last.size else last
+            start = self._consistent(self._kicked(last, ends[last.time])) if last.size else last
             for last in march(stepper, control, start, [*times[times < end].tolist(), end]):
                 yield last
+
+    def _kicked(self, last: Step, jump: float) -> Step:
+        """By any impulse at this jump, which the highest time derivatives alone take up."""
+        system, equations, shift = self.task.system, self.equations, 1e14 / self.frame_step
+        if jump not in equations.layout.impulses:
+            return last
+        right = np.zeros(equations.size, system.dtype)
+        for block, strength in zip(equations.blocks, equations.layout.impulses[jump], strict=False):
+            (values,) = system.compile([strength], [], block.sites[0].mesh)(jump)
+            right[block.rows] = np.broadcast_to(values, block.shape).ravel()
+        response = self.dae.linearised(last.time, last.state).solve(shift, right, 1e-10)
+        state = [part.copy() for part in last.state]
+        for field, rate in enumerate(system.rates):
+            for order in range(rate):
+                state[order][0, field] -= shift ** (order + 1) * response[field]
+        return Step(last.time, state)
 
     def _consistent(self, last: Step) -> Step:
         """Make the algebraic rows hold, moving the rest as little as an instant of time would."""
@@ -184,6 +201,12 @@ class Integration:
         share = (times - self.restarted) / (time - self.restarted)
         before = (share > 0.5) & (share < 0.98)
         return bool(before.any() and resolved[before].all() and speeds[-1] > 1e3 * speeds[before].max())
+
+    def _stays_finite(self, time: float) -> bool:
+        """The rate of change, times the time that is left, dies out."""
+        times, speeds, _ = np.array(self.history).T
+        early, late = (abs(time - times - share * (time - self.restarted)).argmin() for share in (1e-2, 1e-7))
+        return bool(speeds[late] * (time - times[late]) < speeds[early] * (time - times[early]) / 10)
 
     def _margin(self, time: float) -> float:
         """How far to stay from a moment at which the data may jump or be infinite."""

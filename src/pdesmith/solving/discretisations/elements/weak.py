@@ -141,6 +141,12 @@ class Laws:
             source = -jets.differentiate(factor, axis) * inner
             if self._is_plain(source) and self._is_plain(inner):
                 return Balance(source, tuple(factor * inner * int(a == axis) for a in self.axes))
+        if any(sp.Symbol("t") in delta.free_symbols for delta in jets.expand(term).atoms(sp.DiracDelta)):
+            raise Unsuitable("a step in time is differentiated; solve for the field less that step")
+        if isinstance(term, Partial) and jets.expand(term.args[0]).has(sp.DiracDelta):
+            raise Unsuitable(
+                "a flux holds the derivative of a jump; for a step in a potential V, solve for w = c*exp(V)"
+            )
         raise Unsuitable(
             f"the term {to_text(factor * term, 4):.120} has no weak form here; write it as the derivative of "
             "a flux that holds first derivatives at most, as in div(k*grad(u))"

@@ -99,7 +99,7 @@ class GridDiscretisation(Discretisation[GridLevel, GridRun, SpaceEstimate[GridRu
         level = replace(level, failures=(*level.failures, (failed.failure, failed.blow_up)))
         blow_ups = [time - system.start for _, time in level.failures[-2:] if time is not None]
         if len(blow_ups) == 2 and np.ptp(blow_ups) < 3e-3 * blow_ups[-1] and system.may_blow_up:
-            raise Stop(Reason.BLOW_UP, time=failed.blow_up)
+            raise Stop(Reason.QUENCHED if failed.stays_finite else Reason.BLOW_UP, time=failed.blow_up)
         if level.rescues > (1 if self.task.times is None else 3):
             raise failed.failure
         # An instability that comes at the same time whatever the step is the grid's, or the problem's.

@@ -24,6 +24,8 @@ class GridRun(Approximation):
     """For each axis, the size of the finest detail, with shape ``(field, piece)``."""
     blow_up: float | None = None
     """The time of a failure that looked like one."""
+    stays_finite: bool = False
+    """Whether only the rate of change soared then."""
     witnessed: Sequence[Step] = ()
     """A few states with their time derivatives, in which to test the equations afterwards."""
 

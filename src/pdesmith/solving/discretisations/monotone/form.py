@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import sympy as sp
 
 from pdesmith.language import Partial
-from pdesmith.solving.stops import Unsuitable
+from pdesmith.language.numeric import atoms
+from pdesmith.solving.stops import OutOfScope, Unsuitable
 from pdesmith.solving.system import TIME, System
 
 
@@ -23,10 +24,12 @@ class DivergenceForm:
 
 def divergence_forms(system: System) -> list[DivergenceForm]:
     if len(system.axes) != 1 or system.dtype is complex or max(system.rates) > 1:
-        raise Unsuitable("it needs real equations on a line, of first order in time at most")
+        raise OutOfScope("it needs real equations on a line, of first order in time at most")
     forms = [_divergence_form(system, index) for index in range(len(system.fields))]
     if any(form.flux.has(sp.DiracDelta) for form in forms):
         _require_clear_jumps(system, forms)
+    for part in (part for form in forms for part in form.parts[1:]):
+        _require_clear_sources(system, part)
     storage = [pair for form in forms for pair in form.storage]
 
     def jumps(part: sp.Expr) -> bool:
@@ -77,7 +80,7 @@ def _divergence_form(system: System, index: int) -> DivergenceForm:
         or any(_order(system, part) for pair in storage for part in pair)
         or (own not in flux.free_symbols and (flux != 0 or own in form.source.free_symbols))
     ):
-        raise Unsuitable("each equation must diffuse its own field, as in dx(k*u_x), or have no flux at all")
+        raise OutOfScope("each equation must diffuse its own field, as in dx(k*u_x), or have no flux at all")
     if any(d.free_symbols != {x} or d.args[1:] for part in form.parts for d in part.atoms(sp.DiracDelta)):
         raise Unsuitable("a jump is differentiated outside dt(...), twice, or as it moves")
     return form
@@ -86,6 +89,21 @@ def _divergence_form(system: System, index: int) -> DivergenceForm:
 def _order(system: System, expression: sp.Expr) -> int:
     """The highest in space; a derivative in time counts as two."""
     return max((sum(jet.orders) + 2 * jet.rate for jet in system.jets(expression).values()), default=0)
+
+
+def _require_clear_sources(system: System, part: sp.Expr) -> None:
+    """A point source has no one strength where a factor of it jumps."""
+    x, jets = sp.Symbol(system.axes[0]), system.problem.jets
+    for delta in atoms(part, sp.DiracDelta):
+        place = (x - delta.args[0] / jets.slope(delta.args[0], x)).xreplace({x: sp.S.Zero})
+        strength = part.xreplace({delta: (mark := sp.Dummy())}).diff(mark)
+        for step in jets.differentiate(strength.xreplace({mark: sp.S.One}), x.name).atoms(sp.DiracDelta):
+            argument = step.args[0]
+            if (
+                argument.free_symbols == {x}
+                and abs(system.value(argument.xreplace({x: place}))) < 1e-12 * system.lengths[0]
+            ):
+                raise Unsuitable("the derivative of a jump multiplies something that jumps in the same place")
 
 
 def _require_clear_jumps(system: System, forms: list[DivergenceForm]) -> None:

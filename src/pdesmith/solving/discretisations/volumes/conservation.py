@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import sympy as sp
 
 from pdesmith.language import Partial
-from pdesmith.solving.stops import Unsuitable
+from pdesmith.solving.stops import OutOfScope, Unsuitable
 from pdesmith.solving.system import TIME, System
 
 
@@ -37,7 +37,7 @@ class ConservationLaw:
 def conservation_law(system: System) -> ConservationLaw:
     problem = system.problem
     if not system.is_first_order or system.dtype is complex or not system.axes:
-        raise Unsuitable("it needs real equations of first order in both time and space")
+        raise OutOfScope("it needs real equations of first order in both time and space")
     fields = list(map(sp.Symbol, system.fields))
     laws = [_divergence(system, problem.with_constants(e.left - e.right), fields) for e in problem.equations]
     conserved = [under[TIME] for under, _ in laws]
@@ -88,7 +88,7 @@ def _divergence(
     for partial in written.atoms(Partial):
         mark = sp.Dummy()
         weight = jets.slope(written.xreplace({partial: mark}), mark)
-        if not weight.free_symbols:
+        if weight.free_symbols <= {TIME} - {partial.args[1]}:
             under[partial.args[1]] += weight * jets.expand(partial.args[0])
             written = written.xreplace({partial: sp.S.Zero})
     written = jets.expand(written)
@@ -103,7 +103,10 @@ def _divergence(
         held = {jets.symbol(field.name, coordinate.name): sp.S.Zero for field in fields}
         rest -= jets.differentiate(potential, coordinate.name).xreplace(held)
     if rest.has(sp.DiracDelta):
-        raise Unsuitable("a coefficient that jumps must stand inside the flux, as in dx(a*u)")
+        raise Unsuitable(
+            "a coefficient that jumps must stand inside the flux, as in dx(a*u); "
+            "make a step in the bed a short ramp"
+        )
     return under, rest
 
 

@@ -26,7 +26,6 @@ from pdesmith.solving.task import Task
 _COURANT = 2.4
 """For a step of ten stages."""
 _FIRST_CELLS = {1: 64, 2: 24, 3: 12}
-_SAMPLES = {1: 32, 2: 4, 3: 2}
 
 
 class Volumes(GridDiscretisation):
@@ -69,7 +68,7 @@ class Volumes(GridDiscretisation):
         task.budget.reserve(600 * len(system.fields) * np.prod([axis.size for axis in grid], dtype=float))
         scheme = CellScheme(system, self.law, self.sides, cast(tuple[CellAxis, ...], grid))
         has_jumps = any(task.features[axis].breaks or task.features[axis].rough for axis in system.axes)
-        states = [scheme.start(_SAMPLES[len(grid)] if has_jumps else 1)]
+        states = [scheme.start(has_jumps)]
         longest = min(np.ptp(times) / 16, times[1] - times[0], moments.widths.min(initial=np.inf))
         fineness, taken, failure = grid[0].size / self._first_sizes[0], 0, None
 

@@ -22,6 +22,8 @@ from pdesmith.solving.system import System
 SHALLOW = 1e-3
 """The share of its largest value under which a density is nearly gone."""
 _DRY = 1e-12
+_SAMPLES = {1: 32, 2: 4, 3: 2}
+"""Along each side of a cell, for its mean."""
 
 
 class CellScheme:
@@ -35,20 +37,26 @@ class CellScheme:
         """The largest value of each density so far."""
         self.floors = self.scales + 1e-60
         centres = [axis.centres for axis in grid]
-        self.fields, self.densities, self._sources, self._reaction = (
-            self.compiled(parts, centres) for parts in (law.fields, law.densities, law.sources, law.reaction)
+        self.fields, self.densities, self._reaction = (
+            self.compiled(parts, centres) for parts in (law.fields, law.densities, law.reaction)
         )
+        self._sources = self._averaged(law.sources)
         self._waves = [self.compiled(parts, centres) for parts in law.waves]
         self._directions = [Direction(self, sides, index) for index in range(len(grid))]
         self._is_reactive = any(slope != 0 for slope in law.reaction)
 
     def compiled(
-        self, parts: Sequence[sp.Expr], points: Sequence[Array], in_fields: bool = False, last: int = -1
+        self,
+        parts: Sequence[sp.Expr],
+        points: Sequence[Array],
+        in_fields: bool = False,
+        last: int = -1,
+        more: Sequence[sp.Symbol] = (),
     ) -> OnCells:
         """For arrays in which the axis `last` has changed places with the last one."""
         symbols = list(map(sp.Symbol, self.system.fields)) if in_fields else self.law.symbols
         mesh = [coordinate.swapaxes(last, -1) for coordinate in open_mesh(points)]
-        program = self.system.compile(parts, [*symbols, *self.law.floors], mesh)
+        program = self.system.compile(parts, [*symbols, *more, *self.law.floors], mesh)
 
         def evaluate(time: float, state: Array) -> Array:
             stacked = np.empty((len(parts), *state.shape[1:]))
@@ -58,17 +66,38 @@ class CellScheme:
 
         return evaluate
 
-    def start(self, samples: int) -> Array:
-        """Means over so many `samples` along each side of a cell, which put a jump in its true place."""
-        points = [a.low + a.step * (np.arange(a.size * samples) + 0.5) / samples for a in self.grid]
+    def _averaged(self, parts: Sequence[sp.Expr]) -> OnCells:
+        """With its mean over each cell for anything that jumps in space, as the slope of a bed may."""
+        axes, centres = set(map(sp.Symbol, self.system.axes)), [axis.centres for axis in self.grid]
+        jumps = [j for j in sp.Tuple(*parts).atoms(sp.Piecewise, sp.sign) if j.free_symbols <= axes]
+        if not (marks := {jump: sp.Dummy() for jump in sorted(jumps, key=str)}):
+            return self.compiled(parts, centres)
+        points = self._samples(has_jumps=True)
+        means = self._means(
+            self.compiled(list(marks), points)(0.0, np.zeros((len(parts), *map(len, points))))
+        )
+        evaluate = self.compiled([part.xreplace(marks) for part in parts], centres, more=list(marks.values()))
+        return lambda time, state: evaluate(time, np.concatenate([state, means]))
+
+    def _samples(self, has_jumps: bool) -> list[Array]:
+        count = _SAMPLES[len(self.grid)] if has_jumps else 1
+        return [a.low + a.step * (np.arange(a.size * count) + 0.5) / count for a in self.grid]
+
+    def _means(self, samples: Array) -> Array:
+        count = samples.shape[1] // self.grid[0].size
+        cells = samples.reshape(len(samples), *[size for axis in self.grid for size in (axis.size, count)])
+        return np.asarray(cells.mean(axis=tuple(range(2, cells.ndim, 2))))
+
+    def start(self, has_jumps: bool) -> Array:
+        """Only means over the cells put a jump in its true place."""
+        points = self._samples(has_jumps)
         time, fields = self.system.start, self.system.initial_state(open_mesh(points))[0]
         state = self.compiled(self.law.conserved, points, in_fields=True)(time, fields)
         misfit = abs(self.compiled(self.law.fields, points)(time, state) - fields)
         is_wet = (self.compiled(self.law.densities, points)(time, state) > 0).all(axis=0)
         if (misfit * is_wet > 1e-6 * abs(fields).max()).any():
             raise Unsuitable("the fields cannot be recovered from the quantities under dt(...)")
-        cells = state.reshape(len(state), *[size for axis in self.grid for size in (axis.size, samples)])
-        means: Array = cells.mean(axis=tuple(range(2, cells.ndim, 2)))
+        means = self._means(state)
         self.raise_scales(self.densities(time, means))
         return means
 
@@ -101,7 +130,7 @@ class CellScheme:
         if self._is_reactive and self.law.densities:  # friction has no bound as the water runs out
             sources /= 1 + size * abs(self._reaction(time, state)[2:]) * self.shallow(time, state)
         faces = [direction.fluxes(time, state) for direction in self._directions]
-        is_troubled = np.zeros(state.shape[1:], bool)
+        is_troubled = (1e3 * self.floors > self.densities(time, state).T).T.any(axis=0)
         while True:
             moved = state + size * sources
             for index, (fluxes, axis) in enumerate(zip(faces, self.grid, strict=True)):
@@ -185,7 +214,6 @@ class Direction:
         densities = self._densities(time, padded)
         if all(density.min() > density.max() / 10 for density in densities):
             return np.array(False)
-        densities *= (1e3 * self.scheme.floors < densities.T).T
         stencil = [densities[..., k : densities.shape[-1] - 2 * GHOSTS + 1 + k] for k in range(2 * GHOSTS)]
         return np.asarray((reduce(np.minimum, stencil) <= reduce(np.maximum, stencil) / 10).any(axis=0))
 
