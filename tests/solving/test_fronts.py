@@ -143,7 +143,7 @@ def test_a_removable_pole_may_be_crossed(manufactured, meets):
     [
         ("u_t = u_xx - 3 - sqrt(u)", SPAN, "u becomes negative"),
         ("u_t = dx(u*u_x) - 3", SPAN, "changes its sign"),
-        ("u_xx = cos(pi*x)", LINE, "ill-conditioned"),
+        ("u_xx = cos(pi*x)", LINE, "singular"),
     ],
 )
 def test_what_the_monotone_scheme_would_smooth_over_is_refused(equation, span, cause):

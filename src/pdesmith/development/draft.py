@@ -75,7 +75,7 @@ def _tester(body: str, task: TaskFile, block: ProblemBlock, library: Library, to
     plain = {
         n: v
         for n, v in problem.definitions.items()
-        if isinstance(v, sp.Expr) and not problem.unknowns.found_in(v)
+        if isinstance(v, sp.Expr) and n not in problem.on_sides and not problem.unknowns.found_in(v)
     }
     return template(
         __package__,

@@ -49,6 +49,12 @@ class Scope:
         return {*self.jets.names, *self.jets.coordinates, *self.parameters, *self.definitions, *self.unknowns}
 
     @property
+    def normals(self) -> set[sp.Symbol]:
+        """The components of the outward normal, unless their names are taken."""
+        names = {f"n_{axis}" for axis in self.jets.coordinates if axis != "t"} - self.declared
+        return set() if "n" in self.declared else set(map(sp.Symbol, names))
+
+    @property
     def vocabulary(self) -> Vocabulary:
         constants = frozenset((*self.parameters, *self.unknowns))
         vectors = frozenset(name for name, value in self.definitions.items() if isinstance(value, sp.Tuple))
@@ -162,6 +168,10 @@ class _Builder:
     def _name(self, node: Node) -> Value:
         scope, name = self.scope, node.text
         if name in scope.definitions:
+            if not scope.on_boundary and scope.normals & scope.definitions[name].free_symbols:
+                raise self.source.error(
+                    f"{name} holds the outward normal, so it serves on a side only", node.start
+                )
             self.written_out += size(scope.definitions[name])
             if self.written_out > MAX_SIZE:
                 message = f"with its definitions written out, this is past {MAX_SIZE} operations"
@@ -172,12 +182,12 @@ class _Builder:
         if name in CONSTANTS:
             return CONSTANTS[name]
         base, _, subscript = name.rpartition("_")
-        if (
-            scope.on_boundary
-            and base == "n" not in scope.declared
-            and subscript in set(scope.jets.coordinates) - {"t"}
-        ):
-            return sp.Symbol(name)  # a component of the outward normal
+        if base == "n" and sp.Symbol(name) in scope.normals:
+            if not scope.on_boundary:
+                raise self.source.error(
+                    f"{name} is the outward normal, so it serves on a side only", node.start
+                )
+            return sp.Symbol(name)
         if subscript and base in (*scope.jets.names, *scope.definitions):
             value = self.scalar(Node("name", node.start, base))
             for letter in subscript:

@@ -94,7 +94,13 @@ class Problem:
         for name in naming.in_order_of_use(
             "definitions", {n: tree for n, (_, tree) in defined.items()}, scope.declared
         ):
-            self.definitions[name] = scope.value(*defined[name])
+            used = [self.definitions.get(n, sp.Symbol(n)) for n in naming.names_in([defined[name][1]])]
+            is_on_side = bool(scope.normals & sp.Tuple(*used).free_symbols)
+            self.definitions[name] = replace(scope, on_boundary=is_on_side).value(*defined[name])
+        self.on_sides = {
+            name for name, value in self.definitions.items() if scope.normals & value.free_symbols
+        }
+        """The definitions that hold the outward normal."""
 
         self.equations = tuple(read_equation(text, scope) for text in texts)
         self.fields = (

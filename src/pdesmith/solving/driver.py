@@ -76,7 +76,11 @@ def _try_each(task: Task, best: Best, fence: Fence | None) -> None:
             return
         if gave_up.reason in DISPROVED:
             best.withdraw()
-        if earlier and gave_up.reason is Reason.UNSUITABLE and name == "monotone":
+        if (
+            earlier
+            and earlier.reason is not Reason.NO_ROOT
+            and (name, gave_up.reason) == ("monotone", Reason.UNSUITABLE)
+        ):
             gave_up = earlier  # that a last resort ran out of nodes explains less
         elif gave_up.reason is Reason.CONFLICT and task.system.may_shock:  # a shock may yet reconcile the two
             best.run = None

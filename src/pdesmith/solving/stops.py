@@ -72,6 +72,7 @@ class Reason(Enum):
         "bound the mean with --norm l2 or --norm l1, or if that is a corner or a point source, "
         "leave it out with --skip-corners"
     )
+    FOLDED = "a curved element folds over near {place}; do two shapes touch there, or barely miss each other?"
     PLATE_CORNER = (
         "at the re-entrant corner {place} the solution has infinite bending energy. It solves the two "
         "equations for the field and its Laplacian, but is not the plate's deflection"

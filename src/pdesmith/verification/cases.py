@@ -123,7 +123,12 @@ def inputs_of(
             statements["boundary", side, condition.key] = condition.operator, condition.value
     functions = {name: data(name, *statement) for name, statement in statements.items()}
     for name, value in {**problem.definitions, **{name: sp.Symbol(name) for name in problem.data}}.items():
-        if isinstance(value, sp.Expr) and "." not in name and not problem.unknowns.found_in(value):
+        if (
+            isinstance(value, sp.Expr)
+            and "." not in name
+            and name not in problem.on_sides
+            and not problem.unknowns.found_in(value)
+        ):
             functions["definitions", name] = formula(problem, value)
     return Inputs(problem, times, functions)
 

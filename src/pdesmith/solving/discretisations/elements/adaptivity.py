@@ -158,6 +158,9 @@ class Elements(Discretisation[MeshLevel, ElementRun, ElementEstimate]):
         return time_gap(run, other)
 
     def _affordable(self, mesh: Mesh, order: int) -> ElementSpace:
+        if mesh.is_folded:
+            place = described(self.task.problem.axes, mesh.centres[mesh.stretches.argmin()])
+            raise Stop(Reason.FOLDED, place=place)
         space, budget = ElementSpace(self.task, mesh, order), self.task.budget
         budget.check()
         budget.reserve(_bytes_needed(space))

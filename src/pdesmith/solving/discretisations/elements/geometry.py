@@ -14,6 +14,7 @@ from pdesmith.language import Problem
 from pdesmith.language.regions import Combination, Region, Shape
 from pdesmith.numerics import Array
 from pdesmith.solving.discretisations.elements.mesh import Mesh
+from pdesmith.solving.discretisations.elements.quiet import silenced
 
 MAX_CUTS = 40
 
@@ -40,16 +41,29 @@ def mesh_of_region(problem: Problem, switches: Iterable[sp.Expr]) -> Mesh:
             shape = occ.Glue([part for half in halves for part in _parts(half, dimension)])
     for number, side in enumerate(shape.edges if dimension == 2 else shape.faces):
         side.name = f"piece{number}"
+    for fineness in 1.5 ** np.arange(6):
+        if mesh := _meshed(shape, dimension, size / fineness, fineness, scale):
+            return mesh
+    raise InputError("domain.region could not be meshed; do two shapes touch, or barely miss each other?")
+
+
+def _meshed(shape: Any, dimension: int, size: float, fineness: float, scale: float) -> Mesh | None:
+    """None if the mesher fails, or an element folds over when it is curved."""
     try:
-        generated = occ.OCCGeometry(shape, dim=dimension).GenerateMesh(
-            maxh=size / (4 if dimension == 2 else 2), grading=0.6, curvaturesafety=3.5 - dimension / 2
-        )
-    except NgException as error:
-        raise InputError(
-            f"domain.region could not be meshed ({error}); do two shapes barely touch?"
-        ) from None
-    (mesh := Mesh(generated, scale)).curve(8)
-    return mesh
+        with silenced():
+            generated = occ.OCCGeometry(shape, dim=dimension).GenerateMesh(
+                maxh=size / (4 if dimension == 2 else 2),
+                grading=0.6,
+                curvaturesafety=(3.5 - dimension / 2) * fineness,
+            )
+    except NgException:
+        return None
+    mesh = Mesh(generated, scale)
+    # With two sides on one smooth wall an element is flat between them, until it is cut there.
+    if not mesh.is_folded and (is_flat := mesh.stretches < 0.05).any():
+        mesh = mesh.refined(is_flat)
+    mesh.curve(8)
+    return None if mesh.is_folded else mesh
 
 
 def _parts(shape: Any, dimension: int) -> list[Any]:

@@ -1,9 +1,5 @@
 """The linearised weak form, solved directly or, when large and in three dimensions, by iteration."""
 
-import ctypes
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import ngsolve as ng
@@ -13,6 +9,7 @@ from netgen.meshing import NgException
 from pdesmith.numerics import Array
 from pdesmith.numerics.linear import LinearMap, gmres
 from pdesmith.solving.discretisations.elements.preconditioners import block_triangular, schur_complement
+from pdesmith.solving.discretisations.elements.quiet import silenced
 from pdesmith.solving.discretisations.elements.space import ElementSpace, WeakTerm
 from pdesmith.solving.stops import Breakdown, Reason
 
@@ -39,7 +36,7 @@ class Factorisation:
     def _invert(self) -> None:
         self._form = self._new_form(self._ng, self._terms, condense=True)
         try:
-            with _silenced():
+            with silenced():
                 self._inverse = self._inverted()
         except NgException as error:
             # NGSolve has one class for all its errors.
@@ -140,20 +137,6 @@ class Factorisation:
             if parts:
                 form += sum(parts[1:], parts[0]).Compile() * space.measure(place)
         return form
-
-
-@contextmanager
-def _silenced() -> Iterator[None]:
-    """NGSolve reports a singular matrix on standard output, which belongs to the JSON answer."""
-    kept, nowhere = os.dup(1), os.open(os.devnull, os.O_WRONLY)
-    os.dup2(nowhere, 1)
-    try:
-        yield
-    finally:
-        ctypes.CDLL(None if os.name == "posix" else "ucrtbase").fflush(None)
-        os.dup2(kept, 1)
-        os.close(kept)
-        os.close(nowhere)
 
 
 def pinned(space: ElementSpace) -> list[int]:

@@ -53,6 +53,8 @@ class BoundaryPiece:
     """Outward, at `points`."""
     sign: float
     """Turns NGSolve's normal outward."""
+    is_inner: Array
+    """Which of `points` lie well inside their facets."""
 
 
 class Mesh:
@@ -95,6 +97,21 @@ class Mesh:
         """Each element's share of the volume, taken as straight."""
         volumes = abs(np.linalg.det(np.diff(self.vertices[self.cells], axis=1)))
         return np.asarray(volumes / volumes.sum())
+
+    @cached_property
+    def stretches(self) -> Array:
+        """In each element, the least determinant of its curved map over the mean one."""
+        ratios = np.ones(len(self.cells))
+        if self.is_exact:
+            self.curve(max(self._order, 4))
+            curved = np.flatnonzero(np.isin(self.cells, self.facets).sum(axis=1) > 1)
+            volumes = np.linalg.det(self.jacobians(self.points(curved[:, None], lattice(self.dimension, 4))))
+            ratios[curved] = (volumes / volumes.mean(axis=1, keepdims=True)).min(axis=1)
+        return ratios
+
+    @property
+    def is_folded(self) -> bool:
+        return bool(self.stretches.min() < -0.05)
 
     def points(self, elements: Array, local: Array) -> Array:
         """NGSolve's records for the `local` points of `elements`; of facets, with one coordinate fewer."""
@@ -148,15 +165,17 @@ class Mesh:
         corners = self.vertices[self.cells[elements]]
         edges = (corners[:, :-1] - corners[:, -1:]).swapaxes(1, 2)
         local = np.linalg.solve(edges, (places - corners[:, -1])[..., None])[..., 0]
-        moving = np.flatnonzero(depth(local) > -0.5)
+        moving, misses = np.flatnonzero(depth(local) > -1), np.full(len(places), np.inf)
         for _ in range(12):
             points = self.points(elements[moving], local[moving])
             gaps = places[moving] - self.values(self.position, points)
-            off = abs(gaps).max(axis=1) > 4e-15 * abs(self.vertices).max()
+            misses[moving] = abs(gaps).max(axis=1) / abs(self.vertices).max()
+            off = misses[moving] > 4e-15
             moving = moving[off]
-            local[moving] += np.linalg.solve(self.jacobians(points[off]), gaps[off, :, None])[..., 0]
+            steps = np.linalg.solve(self.jacobians(points[off]), gaps[off, :, None])[..., 0]
+            local[moving] += steps / np.maximum(3 * abs(steps).max(axis=1, keepdims=True), 1)
             moving = moving[depth(local[moving]) > -1]
-        return depth(local) > -_ON_EDGE, local
+        return (depth(local) > -_ON_EDGE) & (misses < 1e-11), local
 
     def bounds(self) -> list[tuple[float, float]]:
         """The range along each axis, with the bulge of curved sides."""
@@ -183,7 +202,7 @@ class Mesh:
     def pieces(self) -> list[BoundaryPiece]:
         """Those of the outer boundary; an interface inside the domain is left out."""
         pieces, names = [], self.ng.GetBoundaries()
-        local = shrunk(lattice(self.dimension - 1, 6), 1e-5)
+        local = np.vstack([shrunk(lattice(self.dimension - 1, n), by) for n, by in ((6, 1e-5), (2, 0.02))])
         for index in np.unique(self.facet_pieces):
             facets = np.flatnonzero(self.facet_pieces == index)
             beside = np.flatnonzero(np.isin(self.cells, self.facets[facets[0]]).sum(axis=1) == self.dimension)
@@ -193,7 +212,8 @@ class Mesh:
                 normals = self.values(ng.specialcf.normal(self.dimension), points)
                 middle = len(local) // 2
                 sign = float(np.sign(normals[middle] @ (places[middle] - self.centres[beside[0]])))
-                pieces.append(BoundaryPiece(int(index), names[index], places, sign * normals, sign))
+                is_inner = np.tile(np.minimum(local.min(axis=1), 1 - local.sum(axis=1)) > 0.01, len(facets))
+                pieces.append(BoundaryPiece(int(index), names[index], places, sign * normals, sign, is_inner))
         return pieces
 
     @cached_property

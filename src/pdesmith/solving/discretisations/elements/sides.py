@@ -28,7 +28,7 @@ class Sides:
         splitting = [
             test
             for key, test in self._tests.items()
-            if any(0 < self._passes(key, piece.points).mean() < 1 for piece in mesh.pieces)
+            if any(0 < self._share(key, mesh, piece) < 1 for piece in mesh.pieces)
         ]
         return [c.lhs - c.rhs for test in splitting for c in sorted(test.atoms(Relational), key=str)]
 
@@ -69,29 +69,36 @@ class Sides:
     def _passes(self, key: str, places: Array) -> Array:
         return to_function(self._tests[key], self.problem.axes)(*places.T) > 0
 
-    def _names(self, mesh: Mesh, piece: BoundaryPiece) -> list[str]:
+    def _share(self, key: str, mesh: Mesh, piece: BoundaryPiece) -> float:
+        """A test that picks out a hole needs a margin, which leaves alone a side with its own key."""
+        passed = self._passes(key, piece.points)
+        is_named = parted_key(key)[0] is None and self.problem.boundary.keys() & self._own_names(mesh, piece)
+        is_rim = passed.any() and not passed[piece.is_inner].any()
+        if is_named and is_rim and any(self._passes(key, other.points).all() for other in mesh.pieces):
+            return 0.0
+        return float(passed.mean())
+
+    def _own_names(self, mesh: Mesh, piece: BoundaryPiece) -> list[str]:
         if self.problem.mesh:
-            names = list(self.groups.of_piece[piece.name])
-        else:
-            flush = [
-                f"{axis}{sign}"
-                for axis, along, vertices in zip(
-                    self.problem.axes, piece.points.T, mesh.vertices.T, strict=True
-                )
-                for sign, end in (("-", vertices.min()), ("+", vertices.max()))
-                if abs(along - end).max() < 1e-9 * mesh.diameter
-            ]
-            names = [
-                name for name, sides in side_meanings(self.problem.axes).items() if set(sides) & set(flush)
-            ]
+            return list(self.groups.of_piece[piece.name])
+        flush = [
+            f"{axis}{sign}"
+            for axis, along, vertices in zip(self.problem.axes, piece.points.T, mesh.vertices.T, strict=True)
+            for sign, end in (("-", vertices.min()), ("+", vertices.max()))
+            if abs(along - end).max() < 1e-9 * mesh.diameter
+        ]
+        return [name for name, sides in side_meanings(self.problem.axes).items() if set(sides) & set(flush)]
+
+    def _names(self, mesh: Mesh, piece: BoundaryPiece) -> list[str]:
+        names = self._own_names(mesh, piece)
         for key in [key for key in self._tests if parted_key(key)[0] in (None, *names)]:
-            passed = self._passes(key, piece.points)
-            if passed.any() != passed.all() and not self.problem.mesh:
+            share = self._share(key, mesh, piece)
+            if 0 < share < 1 and not self.problem.mesh:
                 raise InputError(
                     f"boundary.{key}: this ends partway along the side {self._near(piece)}; "
                     "there it must be bounded by straight lines or circles"
                 )
-            names += [key] if passed.mean() > 0.5 else []
+            names += [key] if share > 0.5 else []
         return names
 
     def _absence(self, key: str, names: list[list[str]]) -> str:

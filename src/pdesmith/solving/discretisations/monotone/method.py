@@ -20,7 +20,7 @@ from pdesmith.solving.task import Task
 _FIRST_CELLS = 32
 _MOST_NODES = 100_000
 _MOST_GROWTH = 2.4
-_SHORTEST = 1e4
+_SHORTEST = 300
 """In slivers, which are left out of the balance."""
 
 
@@ -35,7 +35,8 @@ class Monotone(GridDiscretisation):
         self.task, system = task, task.system
         self.forms = divergence_forms(system)
         self.formulas = Formulas(system, self.forms)
-        conditions = [c for side in self.formulas.conditions for c in side]
+        given = [condition for side in system.problem.boundary.values() for condition in side]
+        conditions = [system.problem.with_constants(condition.residual) for condition in given]
         if any(jet.rate or jet.orders[0] > 1 for c in conditions for jet in system.jets(c).values()) or not (
             system.problem.periodic
             or all(len(side) == len(self.formulas.diffusing) for side in self.formulas.conditions)
@@ -56,7 +57,7 @@ class Monotone(GridDiscretisation):
         self.knots = list(map(self._knots, system.fields))
         self.landmarks = list(map(self._landmarks, system.fields))
         how = "Newton's method solves the equations" if task.times is None else "BDF2 steps in time"
-        self.reason = f"the solution may have a front or a kink, which conservative volumes follow; {how}"
+        self.reason = f"conservative volumes can follow any front or kink, and keep a field positive; {how}"
 
     def first_grid(self) -> Grid:
         (low, high), features = self.task.system.ranges[0], self.task.features[self.task.system.axes[0]]
@@ -81,7 +82,16 @@ class Monotone(GridDiscretisation):
         spacing = np.where(axis.is_sliver, np.inf, axis.lengths / factors)
         points = axis.nodes[:-1, None] + axis.lengths[:, None] * np.linspace(0, 1, 8, endpoint=False)
         spacing = np.minimum(np.append(spacing.repeat(8), np.inf), np.ptp(axis.nodes))
-        return self._grid(list(axis.edges), np.append(points, axis.nodes[-1]), spacing, axis.level + 1), True
+        points = np.append(points, axis.nodes[-1])
+        if run.failure and self.task.times is None:  # the likeliest cause is a layer at an end
+            near = np.outer([1, -1], np.geomspace(1e-3, 0.1, 30)) * np.ptp(points) + points[[0, -1], None]
+            finer = np.union1d(points, near)
+            distance = np.minimum(finer - finer[0], finer[-1] - finer)
+            points, spacing = (
+                finer,
+                np.minimum(np.interp(finer, points, spacing), 1e-3 * np.ptp(points) + distance),
+            )
+        return self._grid(list(axis.edges), points, spacing, axis.level + 1), True
 
     def solved_on(self, grid: Grid, substeps: int, previous: GridRun | None) -> GridRun:
         axis, system = cast(NodeAxis, grid[0]), self.task.system
@@ -102,6 +112,8 @@ class Monotone(GridDiscretisation):
             trials = np.array([scheme.diffusivities(time, frame + side * margins) for side in (-1, 0, 1)])
             if (trials < 0).all(axis=0).any():
                 raise Stop(Reason.BACKWARD_DIFFUSION)
+        if self.task.times is None and self.task.request.norm == "max":  # no grid sees what the slivers omit
+            return np.asarray(abs(np.diff(run.frames[0])[:, [0, -1]]).sum(axis=1))
         return super().defect(run)
 
     def _grid(self, edges: list[float], points: Array, spacing: Array, level: int) -> Grid:
@@ -121,6 +133,7 @@ class Monotone(GridDiscretisation):
     def _landmarks(self, name: str) -> Landmarks:
         system, found, field = self.task.system, self.task.features[name], sp.Symbol(name)
         kinks, poles = list(found.breaks or found.places), []
+        kinks += [place for place, _ in self.formulas.ramps[system.fields.index(name)]]
         for part in set().union(*(p.atoms(sp.Pow, sp.log) for form in self.forms for p in form.parts)):
             base = part.args[0]
             if (

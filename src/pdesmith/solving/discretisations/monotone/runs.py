@@ -1,4 +1,4 @@
-"""One run of the scheme: steady, by Newton's method and pseudo-time, or in time, by BDF2."""
+"""One run of the scheme: steady, by Newton's method, pseudo-time or a homotopy, or in time, by BDF2."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -7,9 +7,11 @@ import numpy as np
 
 from pdesmith.numerics import Array
 from pdesmith.numerics.least_squares import gauss_newton
+from pdesmith.numerics.newton import continuation
 from pdesmith.numerics.stepping import AdaptiveSteps, Step, Stuck, march
 from pdesmith.solving.discretisations.grids.axis import per_field
 from pdesmith.solving.discretisations.grids.runs import GridRun
+from pdesmith.solving.discretisations.monotone.formulas import RAMP
 from pdesmith.solving.discretisations.monotone.scheme import Past, VolumeScheme
 from pdesmith.solving.stability import growing, wave_rates
 from pdesmith.solving.stops import Breakdown, Reason, Unsuitable
@@ -44,6 +46,8 @@ class MonotoneRun:
         roots = (self._root(0.0, guess, None, 300) for guess in (*guesses, self.initial))
         state = next((root for root in roots if root is not None), None)
         if state is None and (state := self._relaxed(self.initial)) is None:
+            state = self._continued(self.initial)
+        if state is None:
             return self._finished([], Breakdown(Reason.ILL_CONDITIONED if self.is_linear else Reason.NO_ROOT))
         scales = self._scales(state)
         if not (per_field(self.scheme.response(state, self._steps(state), scales), 1) < 1e4 * scales).all():
@@ -143,6 +147,16 @@ class MonotoneRun:
             state, damping = self._limited(state, moved, steps), damping / 1.2
         return self._root(0.0, state, None, 300)
 
+    def _continued(self, start: Array) -> Array | None:
+        """The root of R(u) = (1 - s) R(start) moves from `start` to the one sought, as s goes to 1."""
+        misfit = self.scheme.residual(start, self._steps(start))
+
+        def solve(share: float, guess: Array) -> Array | None:
+            self.scheme.offset = (1 - share) * misfit
+            return self._root(0.0, guess, None, 30)
+
+        return continuation(solve, start, stride=0.25, least_stride=1e-3)
+
     def _root(self, time: float, guess: Array, past: Past | None, iterations: int) -> Array | None:
         """Full Newton steps, each value held back at its landmarks. A front gains about one cell in each, so
         no test of progress applies."""
@@ -182,8 +196,14 @@ class MonotoneRun:
         reach = np.maximum(self.magnitudes, abs(state).max(axis=1))[:, None]
         reach = np.where(reach > 0, reach / 2, np.inf)
         moved, nudges = moved.clip(state - reach, state + reach), 2 * steps
-        for old, new, nudge, marks in zip(state, moved, nudges, self.landmarks, strict=True):
-            for kink in marks.kinks:
+        for field, (old, new, nudge, marks) in enumerate(
+            zip(state, moved, nudges, self.landmarks, strict=True)
+        ):
+            width = RAMP * self.scheme.floors[field]
+            for kink in [
+                *marks.kinks,
+                *[place + side * width for place, side in self.scheme.formulas.ramps[field]],
+            ]:
                 past = kink + np.sign(new - old) * nudge
                 np.copyto(new, past, where=((old - kink) * (new - kink) < 0) & (abs(new - kink) > nudge))
             for pole in marks.poles:

@@ -39,13 +39,15 @@ class VolumeScheme:
         self.system, self.formulas, self.axis, self.knots = system, formulas, axis, knots
         self.is_periodic, count = bool(system.problem.periodic), len(system.fields)
         self.floors = np.zeros(count)
+        self.offset: Array | float = 0.0
+        """What the residual is to equal."""
         self._flux, self._source, self._capacity, self._quantity = (
             self._compiled(parts, axis.centres)
             for parts in (formulas.fluxes, formulas.sources, formulas.capacities, formulas.quantities)
         )
         self._transport = self._compiled(formulas.diffusion + formulas.drift, axis.centres)
         self._conditions = [
-            self._compiled(parts, axis.centres[[end]])
+            self._compiled(parts, axis.centres[[end]], formulas.means)
             for parts, end in zip(formulas.conditions, (0, -1), strict=True)
         ]
         self._has_drift = any(drift != 0 for drift in formulas.drift)
@@ -68,9 +70,10 @@ class VolumeScheme:
         self._slots = (columns * (3 * self._band + 1) + 2 * self._band + rows - columns).ravel()
 
     def _compiled(
-        self, parts: list[sp.Expr], points: Array
+        self, parts: list[sp.Expr], points: Array, means: Sequence[sp.Symbol] = ()
     ) -> Callable[[Array | float, Array, Array], Array]:
-        program = self.system.compile(parts, self.formulas.symbols, [points])
+        fields, others = self.formulas.symbols[: len(self.floors)], self.formulas.symbols[len(self.floors) :]
+        program = self.system.compile(parts, [*fields, *means, *others], [points])
         cell = self.axis.lengths if len(points) > 1 else self.axis.sliver
 
         def evaluate(time: Array | float, values: Array, slopes: Array) -> Array:
@@ -97,7 +100,11 @@ class VolumeScheme:
             inertia = self.inertia(time, state)
             for field in range(len(state)):
                 jacobian[field, [0, 1], field, [0, 1]] -= damping * inertia[field]
-        return self._solved(jacobian, residual)
+        return self._solved(jacobian, residual - self.offset)
+
+    def residual(self, state: Array, steps: Array) -> Array:
+        """Of a steady problem."""
+        return self._linearised(0.0, state, None, steps)[0]
 
     def response(self, state: Array, steps: Array, magnitudes: Array) -> Array:
         """How much a source as strong as diffusion across the domain would change a steady state."""
@@ -161,7 +168,8 @@ class VolumeScheme:
         balances[:, 0] += flux
         balances[:, 1] -= flux
         for side, cell in () if self.is_periodic else ((0, slice(1)), (1, slice(-1, None))):
-            conditions = self._conditions[side](time, ends[:, side, :, cell], slopes[..., cell])
+            values = ends[:, side, :, cell], ends[..., cell].mean(axis=1)
+            conditions = self._conditions[side](time, np.concatenate(values), slopes[..., cell])
             balances[self.formulas.diffusing, side, :, cell] = conditions
         return balances
 

@@ -39,11 +39,16 @@ def conservation_law(system: System) -> ConservationLaw:
     if not system.is_first_order or system.dtype is complex or not system.axes:
         raise OutOfScope("it needs real equations of first order in both time and space")
     fields = list(map(sp.Symbol, system.fields))
-    laws = [_divergence(system, problem.with_constants(e.left - e.right), fields) for e in problem.equations]
+    written = [problem.with_constants(equation.left - equation.right) for equation in problem.equations]
+    # Exact numbers let the factors cancel that the change of variables brings in.
+    exact = {number: sp.Rational(repr(float(number))) for number in sp.Tuple(*written).atoms(sp.Float)}
+    laws = [_divergence(system, equation.xreplace(exact), fields) for equation in written]
     conserved = [under[TIME] for under, _ in laws]
     symbols = [sp.Dummy() for _ in fields]
-    inverse = _invert(conserved, fields, symbols)
-    fluxes = [[under[sp.Symbol(axis)].xreplace(inverse) for under, _ in laws] for axis in system.axes]
+    inverse = {field: _simplest(value) for field, value in _invert(conserved, fields, symbols).items()}
+    fluxes = [
+        [_simplest(under[sp.Symbol(axis)].xreplace(inverse)) for under, _ in laws] for axis in system.axes
+    ]
     sources = [-rest.xreplace(inverse) for _, rest in laws]
     recovered = [inverse[field] for field in fields]
     parts = [*recovered, *sources, *[flux for along in fluxes for flux in along]]
@@ -68,6 +73,16 @@ def conservation_law(system: System) -> ConservationLaw:
         densities,
         list(floors.values()),
     )
+
+
+def _simplest(expression: sp.Expr) -> sp.Expr:
+    """Of a small rational function, the form that takes the fewest operations."""
+    is_rational = all(power.exp.is_Integer and abs(power.exp) < 5 for power in expression.atoms(sp.Pow))
+    if not is_rational or sp.count_ops(expression) > 60 or expression.atoms(sp.Function, sp.Max, sp.Min):
+        return expression
+    factored = sp.factor(expression)
+    is_monomial = not any(power.base.is_Add and power.exp < 0 for power in factored.atoms(sp.Pow))
+    return min([expression, factored, *([sp.expand(factored)] if is_monomial else [])], key=sp.count_ops)
 
 
 def _moments(entries: list[sp.Expr]) -> list[sp.Expr]:

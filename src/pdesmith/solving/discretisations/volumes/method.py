@@ -48,7 +48,8 @@ class Volumes(GridDiscretisation):
 
     def first_grid(self) -> Grid:
         system = self.task.system
-        if len(system.fields) > 1 and system.may_shock:
+        is_stated = any(quantity.is_Mul or quantity.is_Add for quantity in self.law.conserved)
+        if len(system.fields) > 1 and system.may_shock and not is_stated:
             emit(
                 "note", f"{self.reason.partition(';')[0]}; write dt(...) + dx(...) to conserve something else"
             )
