@@ -13,6 +13,7 @@ import psutil
 
 from pdesmith import Problem
 from pdesmith.solving.discretisations import discretised
+from pdesmith.solving.discretisations.elements import linear
 from pdesmith.solving.discretisations.elements.geometry import mesh_of_region
 from pdesmith.solving.discretisations.grids.pieces import one_piece
 from pdesmith.solving.request import Request
@@ -47,6 +48,7 @@ def measured(kind, method, size):
     def grid(size):
         return (mesh_with(problem, size), 3) if method == "elements" else (one_piece(0, 1, size, False),) * 3
 
+    linear.ITERATE_FROM = 0
     solver.run(grid(100 if method == "elements" else 8), 1, None)  # loads and compiles
     large, before, start = grid(size), psutil.Process().memory_info().rss, time.process_time()
     run = solver.run(large, 1, None)
@@ -65,8 +67,8 @@ if __name__ == "__main__":
     )
     for kind, method, sizes in (
         ("Stokes", "chebyshev", (18, 40)),
-        ("Stokes", "elements", (1100, 11500)),
-        ("elasticity", "elements", (1100, 11500)),
+        ("Stokes", "elements", (600, 6600)),
+        ("elasticity", "elements", (600, 6600)),
     ):
         with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
             small, large = (np.array(pool.submit(measured, kind, method, size).result()) for size in sizes)

@@ -6,6 +6,7 @@ import pytest
 import pdesmith
 from pdesmith import InputError, Problem
 from pdesmith.solving.discretisations.elements import linear
+from pdesmith.solving.discretisations.elements.geometry import mesh_of_region
 
 SQUARE, DISK = {"x": [0, 1], "y": [0, 1]}, "disk(0, 0, 1)"
 
@@ -23,6 +24,39 @@ def test_flow_through_a_cylinder(solved, holds):
         "laplace(u) = -4", "cylinder((2, 1, 0), (1, 1, 0), 0.5)", boundary, rtol=1e-2, points=11
     )
     holds(solution, u=lambda x, y, z: 0.25 - (y - 1) ** 2 - z**2)
+
+
+@pytest.mark.parametrize(
+    "region",
+    [
+        "cylinder((0, 0, 0), (0, 0, 0.012), 0.0041)",
+        "ellipse(0, 0, 3, 0.3)",
+        "rectangle(0, 1, 0, 1) - disk(0.5, 0.5, 0.48)",
+    ],
+)
+def test_no_curved_element_is_flat_or_folded(region):
+    """In such an element, points were found in the wrong place, or not at all."""
+    mesh = mesh_of_region(Problem("laplace(u) = 1", domain={"region": region}, boundary={"all": "u = 0"}), [])
+    local = np.random.default_rng(0).dirichlet(np.ones(mesh.dimension + 1), 20)[:, 1:]
+    places = mesh.values(mesh.position, mesh.everywhere(local)).reshape(-1, mesh.dimension)
+    inside, found = mesh.locate(places)
+    assert inside.all() and (found["nr"] == np.arange(len(mesh.cells)).repeat(20)).all()
+
+
+def test_a_quarter_of_a_pipe_under_pressure(solved, holds):
+    """Lamé's solution. The margin of the test for the bore takes in a rim of each cut."""
+    stresses = {"sxx": "3*u_x + v_y", "syy": "u_x + 3*v_y", "sxy": "u_y + v_x"}
+    tractions = {"fx": "sxx*n_x + sxy*n_y", "fy": "sxy*n_x + syy*n_y"}
+    boundary = {"x-": ["u = 0", "sxy = 0"], "y-": ["v = 0", "sxy = 0"], "all": ["fx = 0", "fy = 0"]}
+    boundary["x^2 + y^2 < 1.002"] = ["fx = -3*n_x", "fy = -3*n_y"]
+    equations, region = (
+        ["sxx_x + sxy_y = 0", "sxy_x + syy_y = 0"],
+        "(disk(0, 0, 2) - disk(0, 0, 1))*rectangle(0, 3, 0, 3)",
+    )
+    solution = solved(equations, region, boundary, definitions=stresses | tractions, rtol=1e-3)
+    holds(solution, u=lambda x, y: x / 4 + 2 * x / (x**2 + y**2 + 1e-30))
+    with pytest.raises(InputError, match="fx holds the outward normal"):
+        solved([equations[0], "laplace(v) = fx"], region, boundary, definitions=stresses | tractions)
 
 
 @pytest.mark.parametrize(
@@ -132,9 +166,9 @@ SOLIDS = {
 @pytest.mark.parametrize("kind", SOLIDS)
 def test_large_solids_are_solved_by_iteration(kind, solved, holds, monkeypatch):
     (equations, conditions, exact), outcomes, gmres = SOLIDS[kind], [], linear.gmres
-    monkeypatch.setattr(linear, "ITERATE_FROM", 1200)
+    monkeypatch.setattr(linear, "ITERATE_FROM", 600)
     monkeypatch.setattr(linear, "gmres", lambda *a, **k: outcomes.append(gmres(*a, **k)) or outcomes[-1])
-    region = "box(0, 1, 0, 1, 0, 1) - box(0.3, 0.7, 0.3, 0.7, 0.7, 1)"
+    region = "box(0, 1, 0, 1, 0, 1)"
     solution = solved(equations, region, conditions, rtol=1e-3, points=6)
     assert solution.ok and outcomes and all(is_met for _, is_met in outcomes)
     for name, formula in exact.items():

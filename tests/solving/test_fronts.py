@@ -174,3 +174,27 @@ def test_a_step_times_a_field_must_be_written_as_what_it_conserves(meets):
     with pytest.raises(pdesmith.InputError, match="changes in a jump"):
         pdesmith.solve(stepped("u_t = u_xx + u*dt(load)"))
     meets(stepped("dt(log(u)) = u_xx + dt(load)"), {"u": lambda t, x: np.exp(1.0 * (t > 0.3))}, rtol=1e-3)
+
+
+def test_ice_at_its_melting_point_takes_its_whole_latent_heat(meets):
+    """Stefan's solution. The step leaves the ice solid at exactly zero."""
+    root = brentq(lambda z: z * np.exp(z**2) * erf(z) * np.pi**0.5 - 1 / 2, 0.1, 2)
+    tables = {"domain": {"x": [0, 2], "t": [0, 1]}, "boundary": {"left": "u = 1", "right": "u_x = 0"}}
+    problem = Problem("dt(u + where(u > 0, 2, 0)) = u_xx", initial={"u": 0}, **tables)
+    exact = {"u": lambda t, x: np.maximum(1 - erf(x / 2 / np.sqrt(t)) / erf(root), 0) * (t > 0)}
+    meets(problem, exact, rtol=2e-3, norm="l2")
+
+
+def test_a_dead_core_of_order_zero(meets):
+    problem = Problem(
+        "u_xx = where(u > 0, 8, 0)", domain={"x": [0, 1]}, boundary={"left": "u_x = 0", "right": "u = 1"}
+    )
+    meets(problem, {"u": lambda x: 4 * np.maximum(x - 0.5, 0) ** 2}, rtol=1e-3, method="monotone")
+
+
+def test_a_flux_of_zero_between_a_large_drift_and_a_large_diffusion(meets):
+    """Boltzmann's factor, in a layer a thousandth of the domain wide."""
+    boundary = {"left": "u_x + u*V_x = 0", "right": "u = 1"}
+    tables = {"domain": {"x": [0, 1]}, "definitions": {"V": "-6*exp(-1000*x)"}}
+    problem = Problem("dx(u_x + u*V_x) = 0", boundary=boundary, **tables)
+    meets(problem, {"u": "exp(6*exp(-1000*x))"}, rtol=1e-3, method="monotone")

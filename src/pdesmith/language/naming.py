@@ -72,6 +72,8 @@ def infer_fields(
             fields += [
                 n for n in dict.fromkeys(map(base, names)) if n in used and n not in (*declared, *fields)
             ]
+    if len(fields) > count and "n" in fields and "n" not in (*names_in(in_equations), *with_initial):
+        fields.remove("n")  # n_x in a definition is the outward normal
     if not fields:
         raise InputError(
             "equations: no field is found; write derivatives as subscripts, such as u_t and u_xx, "

@@ -56,7 +56,7 @@ class System:
         return self.problem.jets.slopes(expression, self.jets(expression))
 
     def is_linear(self, expression: sp.Expr) -> bool:
-        awkward = atoms(expression, sp.conjugate, sp.re, sp.im, sp.sign)
+        awkward = atoms(expression, sp.conjugate, sp.re, sp.im, sp.sign, sp.DiracDelta)
         tests = [test for choice in atoms(expression, sp.Piecewise) for _, test in choice.args]
         return not self.problem.unknowns.found_in(*awkward, *tests, *self.slopes(expression))
 

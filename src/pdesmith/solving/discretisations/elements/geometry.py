@@ -41,14 +41,22 @@ def mesh_of_region(problem: Problem, switches: Iterable[sp.Expr]) -> Mesh:
             shape = occ.Glue([part for half in halves for part in _parts(half, dimension)])
     for number, side in enumerate(shape.edges if dimension == 2 else shape.faces):
         side.name = f"piece{number}"
-    for fineness in 1.5 ** np.arange(6):
-        if mesh := _meshed(shape, dimension, size / fineness, fineness, scale):
+    # With two sides on one smooth wall an element is flat between them. At a cusp that cannot be helped.
+    unfolded: list[Mesh] = []
+    for fineness in 1.2 ** np.arange(10):
+        mesh = _meshed(shape, dimension, size / fineness, fineness, scale)
+        if mesh and mesh.stretches.min() > 0.05:
             return mesh
-    raise InputError("domain.region could not be meshed; do two shapes touch, or barely miss each other?")
+        unfolded += [mesh] if mesh and not mesh.is_folded else []
+        if len(unfolded) > 4:
+            break
+    if not unfolded:
+        raise InputError("domain.region could not be meshed; do two shapes touch, or barely miss each other?")
+    return unfolded[0]
 
 
 def _meshed(shape: Any, dimension: int, size: float, fineness: float, scale: float) -> Mesh | None:
-    """None if the mesher fails, or an element folds over when it is curved."""
+    """None if the mesher fails."""
     try:
         with silenced():
             generated = occ.OCCGeometry(shape, dim=dimension).GenerateMesh(
@@ -58,12 +66,8 @@ def _meshed(shape: Any, dimension: int, size: float, fineness: float, scale: flo
             )
     except NgException:
         return None
-    mesh = Mesh(generated, scale)
-    # With two sides on one smooth wall an element is flat between them, until it is cut there.
-    if not mesh.is_folded and (is_flat := mesh.stretches < 0.05).any():
-        mesh = mesh.refined(is_flat)
-    mesh.curve(8)
-    return None if mesh.is_folded else mesh
+    (mesh := Mesh(generated, scale)).curve(8)
+    return mesh
 
 
 def _parts(shape: Any, dimension: int) -> list[Any]:

@@ -14,7 +14,7 @@ from pdesmith.solving.discretisations.elements.space import ElementSpace, WeakTe
 from pdesmith.solving.stops import Breakdown, Reason
 
 ITERATE_FROM = 8000
-"""Unknowns in three dimensions from which conjugate gradients beat a factorisation. GMRES needs more."""
+"""Unknowns in three dimensions from which conjugate gradients beat a factorisation."""
 
 
 class Factorisation:
@@ -148,7 +148,8 @@ def pinned(space: ElementSpace) -> list[int]:
 def is_iterative(space: ElementSpace) -> bool:
     """In time, one factorisation serves so many steps that it stays the cheaper."""
     task, laws = space.task, space.laws
-    if space.mesh.dimension < 3 or space.ng.ndof <= ITERATE_FROM * (1 if task.is_definite else 2):
+    factor = 1 if task.is_definite else 5 if laws.multipliers else 2  # GMRES takes more, and most for flow
+    if space.mesh.dimension < 3 or space.ng.ndof <= factor * ITERATE_FROM:
         return False
     return (
         task.problem.steady

@@ -147,14 +147,24 @@ class Mesh:
         levels = np.floor(np.log2(self.sizes) / 2)
         for level in np.unique(levels):
             group, missing = np.flatnonzero(levels == level), np.flatnonzero(elements < 0)
-            reach, ranks = 1.5 * self.sizes[group].max(), range(1, min(len(group), 4**self.dimension) + 1)
-            nearest = KDTree(self.centres[group]).query(places[missing], ranks, distance_upper_bound=reach)[1]
-            for candidates in nearest.T:
-                open_ = (candidates < len(group)) & (elements[missing] < 0)
-                asked, cells = missing[open_], group[candidates[open_]]
-                inside, found = self._inverse(cells, places[asked])
-                elements[asked[inside]], local[asked[inside]] = cells[inside], found[inside]
+            tree, reach = KDTree(self.centres[group]), 1.5 * self.sizes[group].max()
+            for first in range(1, min(len(group), 6**self.dimension) + 1, 36):
+                ranked = tree.query(places[missing], range(first, first + 36), distance_upper_bound=reach)[1]
+                for candidates in ranked.T:
+                    open_ = (candidates < len(group)) & (elements[missing] < 0)
+                    asked, cells = missing[open_], group[candidates[open_]]
+                    is_near = (abs(places[asked] - self.centres[cells]) < self._reaches[cells]).all(axis=1)
+                    asked, cells = asked[is_near], cells[is_near]
+                    inside, found = self._inverse(cells, places[asked])
+                    elements[asked[inside]], local[asked[inside]] = cells[inside], found[inside]
+                missing = missing[(elements[missing] < 0) & (ranked[:, -1] < len(group))]
         return elements >= 0, self.points(elements[elements >= 0], local[elements >= 0])
+
+    @cached_property
+    def _reaches(self) -> Array:
+        """How far each element may extend from its centre along each axis, even if it is curved."""
+        offsets = abs(self.vertices[self.cells] - self.centres[:, None]).max(axis=1)
+        return np.asarray(offsets + 0.3 * self.sizes[:, None])
 
     def _inverse(self, elements: Array, places: Array) -> tuple[Array, Array]:
         """Whether each place lies in its element, and its local coordinates there, by Newton's method."""
@@ -169,9 +179,10 @@ class Mesh:
         for _ in range(12):
             points = self.points(elements[moving], local[moving])
             gaps = places[moving] - self.values(self.position, points)
-            misses[moving] = abs(gaps).max(axis=1) / abs(self.vertices).max()
+            misses[moving] = abs(gaps).max(axis=1, initial=0) / abs(self.vertices).max()
             off = misses[moving] > 4e-15
-            moving = moving[off]
+            if not len(moving := moving[off]):
+                break
             steps = np.linalg.solve(self.jacobians(points[off]), gaps[off, :, None])[..., 0]
             local[moving] += steps / np.maximum(3 * abs(steps).max(axis=1, keepdims=True), 1)
             moving = moving[depth(local[moving]) > -1]

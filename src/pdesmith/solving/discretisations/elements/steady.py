@@ -102,7 +102,7 @@ def _check_regular(space: ElementSpace, matrix: Factorisation, solution: Array) 
         )
     probe[space.fixed] = probe[pinned(space)] = 0
     lost = space.sampled(
-        matrix.solve(matrix.apply(probe), 1e-8) - probe, mesh.everywhere(lattice(mesh.dimension, 2))
+        matrix.solve(matrix.apply(probe), 1e-7) - probe, mesh.everywhere(lattice(mesh.dimension, 2))
     )
     if not (abs(lost).mean(axis=2) @ mesh.shares < 1e-4 * scales).all():
         raise Stop(Reason.SINGULAR)

@@ -172,9 +172,15 @@ class MonotoneRun:
                 # Beside a root, only a correction under the floor shows that a value is not just stuck.
                 is_met = size < 1 or bool(past and (self.is_linear or (size**2 < last and not has_kinks)))
                 last = size
-                yield (
+                moved = (
                     state - correction if self.is_linear else self._limited(state, state - correction, steps)
                 )
+                # On a ramp a small correction may stand for much heat, which must not be cut off at its end.
+                if is_met and any(self.scheme.formulas.ramps):
+                    is_met = bool(
+                        (abs(moved - state + correction).max(axis=1) < self.scheme.floors / 50).all()
+                    )
+                yield moved
 
         state, _ = gauss_newton(guess, trials, iterations, is_settled=lambda *_: is_met)
         return state if is_met else None
