@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -23,6 +24,13 @@ def command(
     ] = False,
     points: Annotated[int | None, Option(metavar="N", help="Output points along each axis.")] = None,
     frames: Annotated[int, Option(metavar="N", help="Output times.")] = 51,
+    times: Annotated[
+        str | None, Option(metavar="A,B,...", help="Uneven output times, in place of --frames.")
+    ] = None,
+    modes: Annotated[int | None, Option(metavar="N", help="Eigenvalues to find. [default: 6]")] = None,
+    near: Annotated[
+        str | None, Option(metavar="Z", help="Find those nearest to this, not the lowest.")
+    ] = None,
     method: Annotated[
         str | None,
         Option(
@@ -54,6 +62,9 @@ def command(
         "skip_corners": skip_corners,
         "points": points,
         "frames": frames,
+        "times": None if times is None else [_number("--times", text).real for text in _listed(times)],
+        "modes": modes,
+        "near": None if near is None else _number("--near", near),
         "method": method,
         "parameters": assignments("--set", settings),
         "max_seconds": max_seconds,
@@ -76,6 +87,16 @@ def command(
     if scheduler is not None:
         raise InputError("--scheduler spreads the runs of a --sweep; one solve runs on one machine")
     run_job("solve", lambda folder: pdesmith.solve(problem, out=folder, force=force, **options), out, as_json)
+
+
+def _number(flag: str, text: str) -> complex:
+    """As in a problem file, or with i or j for the imaginary unit."""
+    from pdesmith.language import Jets
+    from pdesmith.language.meaning import Scope
+    from pdesmith.language.syntax import Source
+
+    source = Source(flag, re.sub(r"(?<=[\d.])[ij]\b", "*I", text))
+    return Scope(Jets((), ())).number(source, source.expression())
 
 
 def _listed(text: str) -> list[str]:

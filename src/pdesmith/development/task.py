@@ -101,7 +101,7 @@ def toml_blocks(markdown: str) -> list[str]:
 def read_block(text: str) -> ProblemBlock:
     document = parse_problem_toml(text)
     algorithm = _read_algorithm(document.pop("algorithm", {}))
-    problem = Problem(**checked(document))
+    problem = Problem(**checked(document)).for_fields("develop")
     if problem.data:
         raise InputError(f"{next(iter(problem.data))}: a tester cannot carry a data file; give a formula")
     if not problem.axes:

@@ -31,7 +31,7 @@ def analyse(
     if not path.exists():
         hint = suggestion(str(problem), BUILT_IN_PROBLEMS) or f"; built in are {', '.join(BUILT_IN_PROBLEMS)}"
         raise InputError(f"there is no problem or file {problem}{hint}")
-    on_meshes = _needs_meshes(posed := load(path), tol, free)
+    on_meshes = _needs_meshes(posed := load(path).for_fields("analyst"), tol, free)
     session = connect(model)
     return recorded(
         "analyst",

@@ -1,4 +1,4 @@
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from pdesmith import solving
@@ -23,6 +23,9 @@ def solve(
     max_seconds: float = Request.max_seconds,
     max_memory: float | str = Request.max_memory,
     skip_corners: bool = False,
+    times: Sequence[float] | None = None,
+    modes: int | None = None,
+    near: complex | None = None,
     vtk: bool = False,
     out: StrPath | None = None,
     force: bool = False,
@@ -35,9 +38,23 @@ def solve(
     the output grid, not the accuracy. At `max_seconds`, at `max_memory` (as in ``"500MB"``; a number is in
     GB) or on Ctrl-C, the best solution so far is returned as ``not_converged``. Files are written only if
     `out` names a run folder. `skip_corners` leaves a margin around corners out of the largest error.
+
+    `times` are uneven output times, in place of `frames`. The tolerance is for the problem's outputs and
+    events, if it has any. An eigenproblem gives its lowest `modes`, or those nearest to `near`.
     """
     request = Request(
-        tol, rtol, norm, points, frames, method, max_seconds, gigabytes(max_memory), skip_corners
+        tol,
+        rtol,
+        norm,
+        points,
+        frames,
+        method,
+        max_seconds,
+        gigabytes(max_memory),
+        skip_corners,
+        times,
+        modes,
+        near,
     )
     given = problem if isinstance(problem, Problem) else load(problem)
     posed = given.with_parameters(parameters) if parameters else given

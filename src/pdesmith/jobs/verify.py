@@ -38,7 +38,7 @@ def verify(
     `order` demands a rate of convergence. With ``source=False`` the solver is given no source term and
     is compared with `solve`. Files are written only if `out` names a folder.
     """
-    posed = problem if isinstance(problem, Problem) else load(problem)
+    posed = (problem if isinstance(problem, Problem) else load(problem)).for_fields("verify")
     folders = [Path(folder) for folder in ([allow] if isinstance(allow, str | Path) else allow)]
     for folder in folders:
         if not folder.is_dir():

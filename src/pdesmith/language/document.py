@@ -13,8 +13,10 @@ from pdesmith.language.tokens import is_name, normal_name
 from pdesmith.language.vocabulary import Vocabulary
 
 FORMAT = 1
-LISTS = ("equations", "fields")
-TABLES = ("parameters", "definitions", "domain", "boundary", "initial", "exact")
+LISTS = ("equations", "fields", "lumped")
+TABLES = ("parameters", "definitions", "domain", "boundary", "initial", "exact", "sides", "outputs", "events")
+NAMES = ("eigenvalue",)
+_KEYS = LISTS + NAMES + TABLES
 MAX_ENTRIES = 200
 
 
@@ -29,19 +31,23 @@ class DataRef:
 def checked(document: Mapping[str, Any]) -> dict[str, Any]:
     """A copy in plain TOML types, without empty tables."""
     for key in document:
-        if key not in (*LISTS, *TABLES, "format"):
-            hint = suggestion(key, LISTS + TABLES) or f"; a problem has {', '.join(LISTS + TABLES)}"
+        if key not in (*LISTS, *NAMES, *TABLES, "format"):
+            hint = suggestion(key, _KEYS) or f"; a problem has {', '.join(_KEYS)}"
             raise InputError(f"unknown key {key!r}{hint}")
     if (version := document.get("format", FORMAT)) != FORMAT:
         raise InputError(f"format: this version of pdesmith reads format {FORMAT}, not {version!r}")
-    copy = {key: _plain(key, document[key]) for key in LISTS + TABLES if document.get(key) is not None}
+    copy = {key: _plain(key, document[key]) for key in _KEYS if document.get(key) is not None}
     for key, value in copy.items():
         if key in LISTS:
             copy[key] = [source.text for source in sources(key, value)]
+        elif key in NAMES:
+            check_name(key, source(key, value).text)
         elif not isinstance(value, dict):
             raise InputError(f"{key} must be a table: put [{key}] on a line above its entries")
-        elif misplaced := [name for name in LISTS if name in value]:
+        elif misplaced := [name for name in ("equations", "fields") if name in value]:
             raise InputError(f"{key}.{misplaced[0]}: move {misplaced[0]} to the top, above the first table")
+        elif key == "domain" and (late := {"lumped", *NAMES} & {*value}):
+            raise InputError(f"{key}.{min(late)}: move {min(late)} to the top, above the first table")
     for key, example in (("equations", 'equations = ["u_t = u_xx"]'), ("domain", "[domain] x = [0, 1]")):
         if not copy.get(key):
             raise InputError(f"{key} is missing; add for example {example}")
@@ -90,6 +96,8 @@ def _plain(key: str, value: Any, depth: int = 0) -> Any:
         return str(value) if isinstance(value, Path) else value
     if isinstance(value, Integral):
         return int(value)
+    if key.startswith("domain.") and value in (math.inf, -math.inf):
+        return str(float(value))
     if not math.isfinite(abs(complex(value))):
         raise InputError(f"{key}: {value} is not a finite number")
     return float(value) if isinstance(value, Real) else f"{value.real!r} + {value.imag!r}*I"

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
 
@@ -13,6 +13,7 @@ from sympy.logic.boolalg import Boolean
 
 from pdesmith.errors import InputError, suggestion
 from pdesmith.language.calculus import MAX_ORDER, MAX_SIZE, Jets, Partial, size
+from pdesmith.language.functionals import KINDS, Functional
 from pdesmith.language.functions import CONSTANTS, FUNCTIONS, OTHER_SPELLINGS
 from pdesmith.language.given import MAX_ROWS, impulse, interpolated
 from pdesmith.language.numeric import Program, with_whole_exponents
@@ -42,6 +43,11 @@ class Scope:
     unknowns: Sequence[str] = ()
     """Constants that have no value yet, such as coefficients to be fitted."""
     on_boundary: bool = False
+    functionals: dict[sp.Symbol, Functional] | None = None
+    """Where they are allowed: those met so far, each after any that it holds."""
+    sides: Mapping[str, str] | None = None
+    """What a functional may call a side, with the key that it stands for; None on a mesh or a region."""
+    named_sides: Mapping[str, str] = field(default_factory=dict)
     ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
 
     @property
@@ -199,7 +205,7 @@ class _Builder:
         derivatives = [spelling for spelling in spelt_out if scope.jets.split(sp.Symbol(spelling))]
         hint = suggestion(name, [*scope.declared, *CONSTANTS, *derivatives])
         if name.lower() in ("inf", "infinity", "oo"):
-            hint = "; end the domain far enough away, at a finite value"
+            hint = "; it can only be a whole end of an axis in space, as in x = [0, inf]"
         elif name in ("i", "j", "e"):
             meant = (
                 "exp(-x), exp(1), or a number without spaces: 2e-3"
@@ -238,6 +244,10 @@ class _Builder:
             known = ", ".join(jets.coordinates) or "none"
             message = f"{node.text}: {letter} is not a coordinate; [domain] has {known}"
             raise self.source.error(message, node.start)
+        if letter == "t" and value.free_symbols & (self.scope.functionals or {}).keys():
+            raise self.source.error(
+                "give this a lumped unknown of its own, and differentiate that", node.start
+            )
         if _order(value, jets) >= MAX_ORDER:
             raise self.source.error(f"derivatives are limited to order {MAX_ORDER}", node.start)
         if value.is_Symbol and (parts := jets.split(value)):
@@ -268,6 +278,8 @@ class _Builder:
         if name == "dot":
             self.check_count(node, range(2, 3))
             return sp.Add(*map(sp.Mul, *map(self.vector_or_normal, node.children)))
+        if name in KINDS and self.scope.functionals is not None:
+            return self.functional(node, self.scope.functionals)
         if name == "table":
             return self.table(node)
         if name in ("delta", "δ"):
@@ -293,6 +305,50 @@ class _Builder:
             return sp.sqrt(sp.Add(*[part**2 for part in value]))
         head = value if name == "abs" else self.test(first) if name == "where" else self.scalar(first)
         return FUNCTIONS[name].symbolic(head, *map(self.scalar, rest))
+
+    def functional(self, node: Node, known: dict[sp.Symbol, Functional]) -> sp.Symbol:
+        scope, (first, *rest), point, side = self.scope, node.children, (), None
+        axes = [letter for letter in scope.jets.coordinates if letter != "t"]
+        if node.text == "at":
+            places = {p.children[0].text: p.children[1] for p in rest if p.operators == ("=",)}
+            if sorted(places) != sorted(axes) or len(rest) != len(axes):
+                example = ", ".join(["u", *[f"{axis} = 0" for axis in axes]])
+                raise self.source.error(
+                    f"write at({example}), with each axis once; times come from --times", node.start
+                )
+            point = tuple(self.place(axis, places[axis]) for axis in axes)
+        elif len(rest) > 1 or any(part.kind != "name" for part in rest):
+            hint = f"; of two values take {node.text[:3]}(a, b)" if node.text.endswith("imum") else ""
+            raise self.source.error(f"write {node.text}(u), or {node.text}(u, SIDE){hint}", node.start)
+        elif rest:
+            side = self.side(rest[0])
+        value = replace(self, scope=replace(scope, on_boundary=side is not None)).scalar(first)
+        if any("t" in sub for _, sub in scope.jets.found_in(scope.jets.expand(value)).values()):
+            raise self.source.error(
+                f"{node.text}(...) takes no derivative in time; use the equation", node.start
+            )
+        known[symbol := sp.Symbol(plain_text(node))] = Functional(node.text, value, point, side)
+        return symbol
+
+    def place(self, axis: str, node: Node) -> sp.Expr:
+        place, (low, high) = self.scalar(node), self.scope.ranges.get(axis, (-math.inf, math.inf))
+        if place.free_symbols & set(map(sp.Symbol, self.scope.jets.coordinates)) - {sp.Symbol("t")}:
+            raise self.source.error(f"{axis} must be given a number", node.start)
+        slack = 1e-12 * min(high - low, abs(low) + abs(high)) if math.isfinite(high - low) else 0
+        if (
+            number := self.scope.constant(place)
+        ) is not None and not low - slack <= number.real <= high + slack:
+            raise self.source.error(
+                f"{axis} = {number.real:g} is outside the domain, {low:g} to {high:g}", node.start
+            )
+        return place
+
+    def side(self, node: Node) -> str:
+        known = {**(self.scope.sides or {}), **self.scope.named_sides}
+        if node.text not in known and self.scope.sides is not None:
+            hint = suggestion(node.text, known) or f"; use {', '.join(known)}, or name one in [sides]"
+            raise self.source.error(f"unknown side {node.text!r}{hint}", node.start)
+        return known.get(node.text, node.text)
 
     def table(self, node: Node) -> sp.Expr:
         argument, *listed = node.children

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from pdesmith.language import products
 from pdesmith.language.calculus import MAX_ORDER
+from pdesmith.language.functionals import KINDS
 from pdesmith.language.products import Ending
 from pdesmith.language.tokens import BRACKETS, TextError, Token, after_exponent, closing_brackets
 from pdesmith.language.tree import Kind, Node, call, notation
@@ -191,16 +192,22 @@ class Parser:
                 raise TextError("are these braces meant as brackets? Write round ones", token.start)
         return node
 
-    def items(self) -> tuple[Node, ...]:
-        """What stands between the next bracket and its partner."""
+    def items(self, later: Callable[[], Node] | None = None) -> tuple[Node, ...]:
+        """What stands between the next bracket and its partner. `later` reads all but the first."""
         opening, outside = self.pop().text, self.in_bars
         self.in_bars = opening == "|"
         items = [self.disjunction()]
         while self.take(","):
-            items.append(self.disjunction())
+            items.append((later or self.disjunction)())
         self.expect(BRACKETS.get(opening, "|"))
         self.in_bars, self.ending = outside, Ending.CLOSED
         return tuple(items)
+
+    def place(self) -> Node:
+        """In a functional: a coordinate with its value, as in ``x = 0``, or a side such as ``z+``."""
+        if self.next.kind == "name" and self.peek(1).text in ("+", "-") and self.peek(2).text == ")":
+            return Node("name", self.next.start, self.pop().text + self.pop().text)
+        return self.chain("comparison", self.sum, "=")
 
     def bracketed(self) -> Node:
         start, items = self.next.start, self.items()
@@ -217,7 +224,7 @@ class Parser:
     def named(self) -> Node:
         token, names = self.pop(), self.vocabulary
         if self.next.text == "(" and not names.is_factor(token.text):
-            node = call(token.text, token.start, *self.items())
+            node = call(token.text, token.start, *self.items(self.place if token.text in KINDS else None))
             self.ending = products.ending_of_call(node, names)
             return node
         if names.is_function(token.text):

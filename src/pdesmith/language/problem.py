@@ -17,19 +17,28 @@ from pdesmith.language.calculus import Jets
 from pdesmith.language.cautions import cautions
 from pdesmith.language.conditions import read_conditions, texts_by_side
 from pdesmith.language.document import DataRef
-from pdesmith.language.domain import is_test, parted_key, read_domain, with_split_sides
+from pdesmith.language.domain import (
+    is_test,
+    parted_key,
+    read_domain,
+    side_meanings,
+    with_named_sides,
+    with_split_sides,
+)
 from pdesmith.language.equation import read_equation
 from pdesmith.language.files import NotToml, parse_problem_toml, read_text
+from pdesmith.language.functionals import Functional
 from pdesmith.language.meaning import Scope
 from pdesmith.language.numeric import Parameter, with_whole_exponents
 from pdesmith.language.parameters import as_number, stand_ins
+from pdesmith.language.quantities import read_quantities
 from pdesmith.language.syntax import Source
 from pdesmith.language.tokens import normal_name
 from pdesmith.language.tree import Node
 from pdesmith.language.typesetting import typeset, typeset_tables
 
 Table = Mapping[str, Any]
-_MEANING = (*document.LISTS, *document.TABLES, "data", "axes", "region", "mesh", "periodic")
+_MEANING = (*document.LISTS, *document.NAMES, *document.TABLES, "data", "axes", "region", "mesh", "periodic")
 
 
 class Problem:
@@ -56,27 +65,51 @@ class Problem:
         definitions: Table | None = None,
         exact: Table | None = None,
         fields: Sequence[str] | None = None,
+        sides: Table | None = None,
+        outputs: Table | None = None,
+        events: Table | None = None,
+        lumped: Sequence[str] | None = None,
+        eigenvalue: str | None = None,
         folder: str | PathLike[str] = ".",
     ) -> None:
         tables = {"domain": domain, "boundary": boundary, "initial": initial, "exact": exact}
         tables |= {"parameters": parameters, "definitions": definitions}
+        tables |= {"sides": sides, "outputs": outputs, "events": events}
         typed = reading.with_plain_keys(
-            document.checked({"equations": equations, "fields": fields, **tables})
+            document.checked(
+                {
+                    "equations": equations,
+                    "fields": fields,
+                    "lumped": lumped,
+                    "eigenvalue": eigenvalue,
+                    **tables,
+                }
+            )
         )
         self.document = self._typed = typed
         """The tables of the file; once they are read, with each formula in the plain spelling."""
         self.folder = Path(folder).absolute()
         self.data: dict[str, DataRef] = {}
         """Sampled data by the name that it has in expressions, where it is differentiable like a field."""
+        self.lumped: tuple[str, ...] = tuple(typed.get("lumped", ()))
+        self.eigenvalue: str | None = typed.get("eigenvalue")
+        self.sides = {
+            name: document.source(f"sides.{name}", test).text for name, test in typed.get("sides", {}).items()
+        }
+        self.functionals: dict[sp.Symbol, Functional] = {}
+        self.auxiliary: tuple[str, ...] = ()
+        """The fields that lowering added, which have no start of their own."""
 
         self._vocabulary = reading.declared_in(typed)
         self.parameters = self._read_parameters()
         trees, on_sides = reading.draft_trees(typed, self._vocabulary)
 
         is_solid = naming.uses_z(trees, on_sides, self._vocabulary)
-        constants = Scope(Jets((), ()), self.parameters)
+        constants = Scope(Jets((), ()), self.parameters, unknowns=self.lumped)
         space = read_domain(self.document["domain"], constants, is_solid, self.folder)
-        space = with_split_sides(space, typed.get("boundary", {}))
+        boundary = with_named_sides(typed.get("boundary", {}), self.sides, space)
+        space = with_split_sides(space, [*boundary, *self.sides.values()])
+        self.ends = space.ends
         self.domain, self.axes, self.region, self.mesh = space.ranges, space.axes, space.region, space.mesh
         self.coordinates = self.axes if self.steady else ("t", *self.axes)
         """The arguments of every function of place and time: t first, then the axes."""
@@ -86,11 +119,21 @@ class Problem:
             typed, replace(self._vocabulary, coordinates=self.coordinates), names
         )
         texts = document.sources("equations", typed["equations"], self._vocabulary)
-        sides, self.periodic = texts_by_side(typed.get("boundary", {}), space, self._vocabulary)
+        by_side, self.periodic = texts_by_side(boundary, space, self._vocabulary)
         defined, started, known = map(self._entries, ("definitions", "initial", "exact"))
-        self.jets = Jets((*names, *self.data), self.coordinates, self._is_complex(names, sides))
+        self.jets = Jets((*names, *self.data), self.coordinates, self._is_complex(names, by_side))
         self.definitions: dict[str, Any] = {}
-        scope = Scope(self.jets, self.parameters, self.definitions, ranges=self.domain)
+        whole = {name: found[0] for name, found in side_meanings(self.axes).items() if len(found) == 1}
+        scope = Scope(
+            self.jets,
+            self.parameters,
+            self.definitions,
+            unknowns=[self.eigenvalue] if self.eigenvalue else [],
+            functionals=self.functionals,
+            sides=whole | {"all": "all"} if self.is_box else None,
+            named_sides=self.sides,
+            ranges=self.domain,
+        )
         for name in naming.in_order_of_use(
             "definitions", {n: tree for n, (_, tree) in defined.items()}, scope.declared
         ):
@@ -103,19 +146,34 @@ class Problem:
         """The definitions that hold the outward normal."""
 
         self.equations = tuple(read_equation(text, scope) for text in texts)
-        self.fields = (
-            names if "fields" in self.document else naming.governed_fields(self.equations, names, self.jets)
-        )
+        is_ordered = "fields" in self.document or self.lumped
+        self.fields = names if is_ordered else naming.governed_fields(self.equations, names, self.jets)
         """The field that each equation governs."""
         self.unknowns = replace(self.jets, names=self.fields)
-        self._check_fields_occur(texts)
         self.initial = self._read_states("initial", started, scope)
         self.exact = self._read_states("exact", known, scope)
         self.boundary = {
             side: read_conditions(given, side if self.is_box else None, self.fields, scope)
-            for side, given in sides.items()
+            for side, given in by_side.items()
         }
-        self.boundary, surplus = posing.check_boundary(self)
+        laws = [e.residual for e in self.equations] + [
+            c.residual for cs in self.boundary.values() for c in cs
+        ]
+        is_nonlocal = any(law.free_symbols & self.functionals.keys() for law in laws)
+        self.is_extended = bool(self.lumped or self.eigenvalue or self.ends or is_nonlocal)
+        """Whether it must be lowered to a plain problem, which is then the one whose conditions are counted."""
+        surplus: list[str] = []
+        if not self.is_extended:
+            self._check_fields_occur(texts)
+            self.boundary, surplus = posing.check_boundary(self)
+            surplus += posing.check_initial(self)
+        self._vocabulary = replace(
+            self._vocabulary, definitions=self._vocabulary.definitions | {*typed.get("outputs", ())}
+        )
+        asked, awaited = (self._sources(table) for table in ("outputs", "events"))
+        self.outputs, self.events = read_quantities(
+            asked, awaited, scope, self.lumped if self.axes else self.fields
+        )
         tests = [
             Source(f"boundary.{key}", parted_key(key)[1], self._vocabulary)
             for key in self.boundary
@@ -125,7 +183,7 @@ class Problem:
         fixed = {name for name, value in self.definitions.items() if value.free_symbols <= symbols}
         formulas = [*reading.formulas(typed, self._vocabulary), *tests]
         doubts = cautions(formulas, self._vocabulary, {*self.parameters, *fixed})
-        self.warnings = (*doubts, *surplus, *posing.check_initial(self))
+        self.warnings = (*doubts, *surplus)
         self.document = reading.understood(typed, self._vocabulary)
         if (
             self.is_box
@@ -169,6 +227,14 @@ class Problem:
     def replaced(self, **tables: Any) -> "Problem":
         """A copy with some keys of the file replaced whole."""
         return Problem(**{**self.document, **tables}, folder=self.folder)
+
+    def for_fields(self, job: str) -> "Problem":
+        """Without outputs and events, for a job that is about the fields of a plain problem."""
+        if self.is_extended:
+            raise InputError(
+                f"{job} takes no lumped unknowns, eigenvalue, integrals in equations, or moving or infinite ends"
+            )
+        return self.replaced(outputs=None, events=None) if self.outputs or self.events else self
 
     @property
     def steady(self) -> bool:
@@ -232,6 +298,12 @@ class Problem:
         equations = "".join(f"<p>{typeset(equation.text)}</p>" for equation in self.equations)
         return equations + typeset_tables(self.document)
 
+    def _sources(self, table: str) -> dict[str, Source]:
+        for name in self.document.get(table, {}):
+            document.check_name(table, name)
+        entries = self.document.get(table, {}).items()
+        return {name: document.source(f"{table}.{name}", text, self._vocabulary) for name, text in entries}
+
     def _entries(self, table: str) -> dict[str, tuple[Source, Node]]:
         """The expressions of a table, parsed. Its data references go to `self.data`."""
         entries = {}
@@ -259,11 +331,15 @@ class Problem:
 
     def _field_names(self, trees: Sequence[Node], on_sides: Sequence[Node]) -> tuple[str, ...]:
         declared = [*self.coordinates, *self.parameters, *self.document.get("definitions", {})]
+        declared += [self.eigenvalue] if self.eigenvalue else []
         count, fields = len(self.document["equations"]), self.document.get("fields")
         if fields is None:
-            initial = self.document.get("initial", {})
-            fields = naming.infer_fields(count, trees, on_sides, initial, declared, self.coordinates)
-        elif len(fields) != count:
+            initial, others = self.document.get("initial", {}), [*declared, *self.lumped]
+            fields = naming.infer_fields(
+                count - len(self.lumped), trees, on_sides, initial, others, self.coordinates
+            )
+        fields = [*fields, *[name for name in self.lumped if name not in fields]]
+        if len(fields) != count:
             raise InputError(f"fields: name one field for each of the {count} equations")
         for name in fields:
             document.check_name("fields", name)
@@ -305,12 +381,16 @@ class Problem:
                 hint = suggestion(name, allowed) or f"; the fields are {', '.join(self.fields)}"
                 raise InputError(f"{source.key}: {name!r} is not a field{hint}")
             states[name] = self.jets.expand(scope.scalar(source, tree))
+            if states[name].free_symbols & self.functionals.keys():
+                raise source.error("this cannot hold an integral or a value of a field; write its number", 0)
             if states[name].has(sp.DiracDelta):
                 raise source.error(
                     "this holds a delta or differentiates a jump; write the derivative piece by piece, "
                     "or a point release as a narrow Gaussian",
                     0,
                 )
+            if name in self.lumped and states[name].free_symbols & set(map(sp.Symbol, self.axes)):
+                raise source.error(f"{name} is lumped, so it cannot vary in space", 0)
             if held := self.unknowns.found_in(states[name]):
                 raise source.error(
                     f"this cannot depend on {next(iter(held))}; write it in the coordinates", 0

@@ -43,10 +43,11 @@ def with_plain_keys(tables: Document) -> dict[str, Any]:
 def declared_in(tables: Document) -> Vocabulary:
     """A key of ``[initial]`` or ``[exact]`` counts as a field until the fields are found."""
     parameters, definitions = (frozenset(tables.get(table, ())) for table in ("parameters", "definitions"))
+    parameters |= {tables["eigenvalue"]} if "eigenvalue" in tables else set()
     vocabulary = Vocabulary(_coordinates(tables), parameters, definitions)
     states = [key for table in ("initial", "exact") for key in tables.get(table, ())]
     fields = tables.get("fields") or [key for key in states if not vocabulary.is_derivative(key)]
-    return replace(vocabulary, fields=frozenset(fields) - vocabulary.declared)
+    return replace(vocabulary, fields=frozenset([*fields, *tables.get("lumped", ())]) - vocabulary.declared)
 
 
 def draft_trees(tables: Document, vocabulary: Vocabulary) -> tuple[list[Node], list[Node]]:
@@ -98,7 +99,8 @@ def understood(tables: Document, vocabulary: Vocabulary) -> dict[str, Any]:
 
 
 def _is_formula(table: str, name: str, text: str) -> bool:
-    return "=" in text if table == "boundary" else table != "fields" and (table, name) != ("domain", "mesh")
+    is_name = table in ("fields", "lumped", "eigenvalue") or (table, name) == ("domain", "mesh")
+    return "=" in text if table == "boundary" else not is_name
 
 
 def _coordinates(tables: Document) -> tuple[str, ...]:
@@ -128,6 +130,8 @@ def _reads_literally(
     """Whether all names are accounted for as they stand. Then a field may be called Δp, dt or e."""
     declared = vocabulary.declared - vocabulary.fields
     initial = tables.get("initial", {})
+    if {"lumped", "eigenvalue"} & tables.keys():
+        return False
     fields = tables.get("fields") or naming.infer_fields(
         len(tables["equations"]), trees, conditions, initial, declared, vocabulary.coordinates
     )

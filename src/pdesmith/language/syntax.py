@@ -45,7 +45,8 @@ class Source:
 
     def sides(self) -> tuple[Node, ...]:
         """The two of an equation, or an expression alone."""
-        return self.equation() if re.search(r"(?<![<>])=", self.text) else (self.expression(),)
+        is_equation = re.search(r"(?<![<>])=", re.sub(r",\s*\\?\w+\s*=", ",", self.text))  # not at(u, x = 0)
+        return self.equation() if is_equation else (self.expression(),)
 
     @lru_cache(maxsize=256)  # noqa: B019
     def understood(self) -> str:

@@ -58,7 +58,11 @@ def _entry(table: str, key: str, value: Any) -> str:
     if isinstance(value, float) and float(f"{value:g}") == value:
         value = f"{value:g}"
     if table != "domain":
-        return typeset(f"{key} = {value}")
+        return (
+            f"{escape(key)}: {typeset(value)}"
+            if table in ("sides", "events")
+            else typeset(f"{key} = {value}")
+        )
     if isinstance(value, list):
         return typeset(f"{value[0]} <= {key} <= {value[-1]}")
     return f"{escape(key)}: <code>{escape(str(value))}</code>"

@@ -34,7 +34,7 @@ def full_server(root: Root) -> MCPServer[Any]:
 
 def analyst_server(name: str, path: Path, tol: float, free: bool) -> MCPServer[Any]:
     """Only this problem is on offer, so no success can come from an easier one."""
-    offered = load(path)
+    offered = load(path).for_fields("an experiment")
 
     def problem(asked: str) -> Problem:
         if asked != name:

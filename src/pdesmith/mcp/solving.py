@@ -30,10 +30,18 @@ def add_solving(server: MCPServer[Any], root: Root) -> None:
         skip_corners: Annotated[
             bool, Field(description="Leave a margin at singular corners out of the largest error.")
         ] = False,
+        times: Annotated[
+            list[float] | None, Field(description="Uneven output times, in place of frames.")
+        ] = None,
+        modes: Annotated[
+            int | None, Field(description="Of an eigenproblem, how many; 6 if not given.")
+        ] = None,
+        near: Annotated[float | None, Field(description="Find the eigenvalues nearest to this.")] = None,
     ) -> dict[str, Any]:
-        """Solve a problem to a tolerance, with an error estimate. The run folder gets solution.nc."""
+        """Solve a problem, and its [outputs] and [events], to a tolerance. The run folder gets solution.nc."""
         options: dict[str, Any] = {"tol": tol, "rtol": rtol, "norm": norm, "points": points, "frames": frames}
         options |= {"skip_corners": skip_corners, "max_seconds": max_seconds}
+        options |= {"times": times, "modes": modes, "near": near}
 
         def work() -> dict[str, Any]:
             from pdesmith.jobs import solve as job

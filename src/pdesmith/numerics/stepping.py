@@ -101,15 +101,18 @@ class DyadicSteps:
 
     DEEPEST = 46
 
-    def __init__(self, order: int, longest: float, forgiven: float = math.inf) -> None:
-        self.order, self.longest, self.forgiven = order, longest, forgiven
+    def __init__(self, order: int, longest: float, forgiven: float = math.inf, parts: int = 1) -> None:
+        """There are at least `parts` steps between stops."""
+        self.order, self.longest, self.forgiven, self.parts = order, longest, forgiven, parts
         self._stop = math.nan
 
     def propose(self, last: Step, stop: float) -> tuple[float, float]:
         """The position is `_done` steps of ``_span / 2**_depth`` from `_start`."""
         if stop != self._stop:
             self._start, self._stop, self._span, self._done = last.time, stop, stop - last.time, 0
-            self._depth = self._least = max(0, math.ceil(math.log2(self._span / self.longest) - 1e-9))
+            self._depth = self._least = math.ceil(
+                math.log2(max(self._span / self.longest, self.parts)) - 1e-9
+            )
             if last.size:
                 as_before = int(math.log2(self._span / last.size) + 1e-9 - (last.error < 0.01))
                 self._depth = max(self._least, as_before)

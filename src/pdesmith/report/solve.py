@@ -3,6 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
+
+from pdesmith.figures.fields import fields_of
 from pdesmith.figures.meshes import mesh_plots
 from pdesmith.figures.orders import Errors
 from pdesmith.report.blocks import Beside, Block, Code, Conditions, Folded, Gallery, Table, Text, picture
@@ -17,7 +20,8 @@ def page(solution: Solution) -> Page:
     return Page(
         solution._answer,
         {
-            "Solution": _fields(solution),
+            "Outputs": _outputs(solution),
+            "Modes" if solution.problem.eigenvalue else "Solution": _fields(solution),
             "Mesh": _mesh(solution),
             "Convergence": _history(solution),
             "Problem": _problem(solution),
@@ -25,9 +29,20 @@ def page(solution: Solution) -> Page:
     )
 
 
+def _outputs(solution: Solution) -> Iterator[Block]:
+    series = {
+        name: np.array(one["value"]) for name, one in solution.outputs.items() if one["value"] is not None
+    }
+    if solution.times is not None and len(solution.times) > 1 and series:
+        yield Gallery([picture(field.overview()) for field in fields_of(series, {"t": solution.times})])
+
+
 def _fields(solution: Solution) -> Iterator[Block]:
     fields = solution._drawn
-    shown = fields[:MOST_FIELDS]
+    shown, still = (
+        [f for f in fields if f.space or not fields[0].space][:MOST_FIELDS],
+        [f for f in fields if fields[0].space and not f.space],
+    )
     if not solution.ok:
         yield Text("This is the best that was found, and it is not shown to meet the tolerance")
     if not shown:
@@ -40,7 +55,9 @@ def _fields(solution: Solution) -> Iterator[Block]:
         yield Text("The profile at the chosen time, over the first in grey; and all times at once")
         moving = films(shown)
         yield replace(moving, items=[*moving.items, *(picture(field.overview()) for field in shown)])
-    if rest := fields[MOST_FIELDS:]:
+    if still:
+        yield Gallery([picture(field.overview()) for field in still])
+    if rest := [field for field in fields if not any(field is one for one in (*shown, *still))]:
         yield Text(f"Not drawn, but in solution.nc: {', '.join(field.name for field in rest)}")
 
 

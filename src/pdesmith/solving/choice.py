@@ -49,7 +49,7 @@ def candidates(task: Task) -> list[str]:
     if not _has_moving_jumps(task):
         return names
     # A mean norm is asked for when jumps are expected, and a series would only spend the budget on them.
-    if request.norm != "max" and request.allowed(np.ones(1))[0] >= 1e-4:
+    if (request.norm != "max" or task.has_goals) and request.allowed(np.ones(1))[0] >= 1e-4:
         return ["volumes"]
     return [name for name in names if name != "adaptive"]  # it would refine for ever, or misplace a shock
 

@@ -67,7 +67,7 @@ class Controller:
         best.discretisation = best.discretisation if best.run else discretisation
         self.resolution, self.substeps = discretisation.first_resolution(), 1
         self._needs_timing = self.task.times is not None and not discretisation.steps_follow_grid
-        self.in_time = None if self._needs_timing else np.zeros(len(self.task.problem.fields))
+        self.in_time = None if self._needs_timing else np.zeros(1)
         """The error in time of a run with the present `substeps`, as last measured."""
         self._runs: dict[tuple[Hashable, int], Approximation] = {}
         self._latest: Approximation | None = None

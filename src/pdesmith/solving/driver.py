@@ -1,5 +1,6 @@
 """Try the discretisations that may suit a problem, each in turn, until one converges."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -7,14 +8,18 @@ import numpy as np
 
 from pdesmith.errors import InputError, suggestion
 from pdesmith.language import Problem
+from pdesmith.language.lowering import lowered
 from pdesmith.runs import emit
 from pdesmith.solving.choice import candidates
 from pdesmith.solving.controller import Best, Controller
 from pdesmith.solving.discretisations import DISCRETISATIONS, discretised
+from pdesmith.solving.events import Crossing, first_times
+from pdesmith.solving.goals import INTERPOLATION_SHARE, GoalOriented, MeasuredRun
 from pdesmith.solving.protocol import Discretisation
-from pdesmith.solving.request import Request
+from pdesmith.solving.request import DEFAULT_MODES, Request
 from pdesmith.solving.singularities import Fence, require_regular
 from pdesmith.solving.solution import Solution, check_output_size
+from pdesmith.solving.spectrum import pencil_for
 from pdesmith.solving.stops import (
     BUDGET,
     DISPROVED,
@@ -27,6 +32,9 @@ from pdesmith.solving.stops import (
 )
 from pdesmith.solving.task import Task
 
+Outcome = tuple[Task, Best, Stop | None]
+_MOST_ROUNDS, _MOST_TIMES = 10, 3000
+
 
 def solve(problem: Problem, request: Request) -> Solution:
     """Raises `InputError` for a problem that no method takes. Not converging is a result, not an error."""
@@ -36,21 +44,90 @@ def solve(problem: Problem, request: Request) -> Solution:
         raise InputError(f"unknown method {request.method!r}{hint}")
     if request.method not in (None, "elements") and not problem.is_box:
         raise InputError(f"--method {request.method} needs a box; regions and meshes take elements")
+    if request.times is not None and problem.steady:
+        raise InputError("--times needs a problem with t in [domain]")
+    if (request.modes is not None or request.near is not None) and not problem.eigenvalue:
+        raise InputError(
+            '--modes and --near need an eigenproblem; add for example eigenvalue = "lambda" at the top'
+        )
     check_output_size(problem, request)
-    for warning in problem.warnings:
+    lowering = lowered(problem)
+    task = Task(lowering.plain, request)
+    for warning in dict.fromkeys((*problem.warnings, *task.problem.warnings)):
         emit("warning", warning)
-    task, best = Task(problem, request), Best()
-    fence = Fence(problem)
+    if problem.eigenvalue:
+        outcome = _eigenvalues(task, problem.eigenvalue, lowering.is_squared)
+    else:
+        outcome = _with_events(task) if problem.events else _solved(task, Best())
+    return Solution(problem, lowering, *outcome)
+
+
+def _solved(task: Task, best: Best) -> Outcome:
+    fence = Fence(task.problem)
     stop = attempt(lambda: _try_each(task, best, fence if fence.limits else None))
     if stop and stop.reason is Reason.STRAYED:
         best.withdraw()
-        stop = attempt(lambda: _try_each(Task(fence.raised(), request, task.budget), best, fence))
+        stop = attempt(lambda: _try_each(task.varied(fence.raised()), best, fence))
     if stop and stop.reason is Reason.STRAYED:  # the solution really does come that near to a pole
         best.withdraw()
         stop = attempt(lambda: _try_each(task, best, None))
     if stop and stop.reason in NO_SOLUTION:
         best.withdraw()
-    return Solution(best.discretisation.task if best.discretisation else task, best, stop)
+    return task, best, stop
+
+
+def _with_events(task: Task) -> Outcome:
+    """A rough solve finds each event, and later ones keep frames close around it."""
+    problem, request, earlier = task.problem, task.request, Best()
+    moments = (task if problem.is_box else _on_a_mesh(task)).features["t"]
+    times, used = (
+        first_times(*problem.domain["t"], moments),
+        replace(request, tol=None, rtol=max(request.rtol or 0, 1e-2)),
+    )
+    for _ in range(_MOST_ROUNDS):
+        outcome = _solved(
+            Task(problem, used, task.budget, times.tolist()), best := Best(experiments=earlier.experiments)
+        )
+        if outcome[2] or not isinstance(best.run, MeasuredRun):
+            return Task(problem, request, task.budget, times.tolist()), *outcome[1:]
+        allowed = INTERPOLATION_SHARE * request.allowed(best.run.magnitudes[len(problem.outputs) :])
+        lacking = dict(zip(problem.events, map(Crossing.lacking, best.run.crossings, allowed), strict=True))
+        if used is request and not any(map(len, lacking.values())):
+            return outcome
+        times, used, earlier = np.concatenate([times, *lacking.values()]), request, best
+        if len(times) > _MOST_TIMES:
+            break
+    return outcome[0], best, Stop(Reason.GRAZING, name=max(lacking, key=lambda name: len(lacking[name])))
+
+
+def _eigenvalues(task: Task, name: str, is_squared: bool) -> Outcome:
+    request, problem, best = task.request, task.problem, Best()
+    near = None if request.near is None else request.near ** (2 if is_squared else 1)
+    seen = task if problem.is_box else _on_a_mesh(task)
+    with np.errstate(all="ignore"):
+        pencil = pencil_for(seen.system, seen.features, name, request.modes or DEFAULT_MODES, near)
+    for _ in range(4):
+        outcome = _solved(Task(pencil.at_shift(problem), request, task.budget, pencil=pencil), best)
+        if outcome[2] or near is not None or not best.run:
+            return outcome
+        # One beyond the shift shows that the bound was none, and that others may lie further still.
+        if (lowest := (pencil.direction * (best.run.eigenvalues - pencil.shift).real).min()) > 0:
+            return outcome
+        pencil = replace(
+            pencil,
+            shift=pencil.shift + pencil.direction * (10 * lowest - 10 * pencil.scale - abs(pencil.shift)),
+        )
+        best = Best(experiments=best.experiments)
+    return *outcome[:2], Stop(Reason.NO_MODES)
+
+
+def _on_a_mesh(task: Task) -> Task:
+    """Which knows the bounding box of a region."""
+    try:
+        with np.errstate(all="ignore"):
+            return discretised("elements", task).task
+    except Unsuitable as refusal:
+        raise InputError(_refused({"elements": refusal})) from None
 
 
 def _try_each(task: Task, best: Best, fence: Fence | None) -> None:
@@ -64,7 +141,7 @@ def _try_each(task: Task, best: Best, fence: Fence | None) -> None:
         if name == "monotone" and gave_up and gave_up.reason is Reason.ROUNDING:
             continue
         try:
-            discretisation = discretised(name, task)
+            discretisation = discretised(name, task.varied(task.problem) if task.has_goals else task)
         except Unsuitable as refusal:
             refusals[name] = refusal
             continue
@@ -94,7 +171,10 @@ def _try_each(task: Task, best: Best, fence: Fence | None) -> None:
 
 def _converge(discretisation: Discretisation[Any, Any, Any], best: Best, fence: Fence | None) -> None:
     task, watch = discretisation.task, fence.watch if fence else None
-    run = Controller(discretisation, best, watch).converge()
+    run = Controller(
+        GoalOriented(discretisation) if task.has_goals else discretisation, best, watch
+    ).converge()
+    run = run.inner if isinstance(run, MeasuredRun) else run
     if fence:
         fence.require_unnoticed(task, run)
     require_regular(task, run)

@@ -16,7 +16,7 @@ import sympy as sp
 from sympy.core.relational import Relational
 
 from pdesmith.data.formulas import Formula, formula, samples_of
-from pdesmith.language import Problem, to_function
+from pdesmith.language import Partial, Problem, to_function
 from pdesmith.language.numeric import atoms
 from pdesmith.numerics import Array
 from pdesmith.numerics.scatter import scatter
@@ -118,6 +118,7 @@ def _all_calls(problem: Problem) -> Iterator[Call]:
     given = list(problem.residuals)
     if not problem.steady:
         given += [_at(state, "t", problem.domain["t"][0]) for state in problem.initial.values()]
+    given += _weights(problem)
     for side, conditions in problem.boundary.items():
         residuals = [condition.residual for condition in conditions]
         if problem.is_box:
@@ -136,6 +137,14 @@ def _all_calls(problem: Problem) -> Iterator[Call]:
             elif call.exp not in (2, 3, 4):
                 yield call, call.base, False
                 yield from [] if call.exp.is_Integer else [(call.base, call.base, True)]
+
+
+def _weights(problem: Problem) -> list[sp.Expr]:
+    """The given functions in integrals and extremes, which their quadrature must see too."""
+    known = set(map(sp.Symbol, (*problem.coordinates, *problem.parameters)))
+    integrands = sp.Tuple(*[f.expression for f in problem.functionals.values() if f.kind != "at"])
+    parts = integrands.atoms(sp.Function, sp.Pow, sp.Max, sp.Min, Relational)
+    return sorted((part for part in parts if part.free_symbols <= known and not part.has(Partial)), key=str)
 
 
 @lru_cache(maxsize=256)

@@ -36,6 +36,10 @@ class Approximation(ABC):
     violations: Mapping[str, float] = field(default_factory=dict)
     """The relative misfit of each condition that was only checked, under the message for breaking it."""
 
+    eigenvalues: Any = ()
+    modes: "Approximation | None" = None
+    """Of an eigenproblem, a frame for each. The run's own frame is then a blend of them."""
+
     @abstractmethod
     def on(self, points: Sequence[Array]) -> Array:
         """On the tensor product of `points`: shape ``(frame, field, *points)``, NaN outside the domain."""
@@ -56,6 +60,36 @@ class MeshView(NamedTuple):
     errors: Array
 
 
+class Sample(NamedTuple):
+    """Some points, with the weights of a quadrature if they are one. Each list has an array for each axis."""
+
+    places: list[Array]
+    weights: Array
+    normals: list[Array]
+    """Outward; none away from a side."""
+    derivative: Callable[[int, tuple[int, ...]], Array]
+    """From a field and its order along each axis, to shape ``(frame, point)``."""
+
+
+class Probe(ABC):
+    """What outputs need of one run. A side is a key as in ``[boundary]``, or None for the whole domain."""
+
+    @abstractmethod
+    def at(self, point: Sequence[float], frames: slice) -> Sample | None:
+        """None outside the domain."""
+
+    @abstractmethod
+    def over(self, side: str | None, frames: slice) -> Sample: ...
+
+    @abstractmethod
+    def least(self, side: str | None, frame: slice, function: Callable[[Sample], Array]) -> float:
+        """The minimum of a function, between the nodes too."""
+
+    def correction(self, side: str | None, expression: Any) -> Array | float:
+        """What to add to the quadrature of an expression, for a more accurate integral."""
+        return 0.0
+
+
 Run = TypeVar("Run", bound=Approximation)
 
 
@@ -72,6 +106,10 @@ class SpaceEstimate(Generic[Run]):
     """Whether the runs differ in such a way that their agreement proves something."""
     is_resolved: bool = False
     """Whether `coarse` already looks fine enough, so that what is left may be the time steps' doing."""
+    is_finer: bool = True
+    """Whether `run` is finer everywhere, so that the agreement of an output proves something too."""
+    gain: float = 0.5
+    """Where three runs were compared, the second gap over the first."""
 
     def view(self) -> MeshView | None:
         return None
@@ -123,6 +161,12 @@ class Discretisation(ABC, Generic[Resolution, Run, Estimate]):
     @abstractmethod
     def difference(self, run: Run, other: Run) -> Array:
         """For each field, the norm of the gap to a run with shorter steps, in its worst frame."""
+
+    @abstractmethod
+    def probe(self, run: Run) -> Probe: ...
+
+    def require_sound(self, estimate: Estimate) -> None:
+        """Before outputs are claimed from fields that miss the tolerance, ask any second witness."""
 
     def carried(self, estimate: Estimate, run: Run) -> Estimate:
         """For a run on the same grid with shorter steps. Only called if `carries_estimates`."""

@@ -2,7 +2,9 @@
 
 import math
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Complex
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,7 @@ from pdesmith.solving.stops import Reason, Stop
 
 NORMS = ("max", "l2", "l1")
 DEFAULT_RTOL = 1e-4
+DEFAULT_MODES, MOST_MODES = 6, 50
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,9 @@ class Request:
     max_seconds: float = 100.0
     max_memory: float = 4.0
     skip_corners: bool = False
+    times: Sequence[float] | None = None
+    modes: int | None = None
+    near: complex | None = None
 
     def __post_init__(self) -> None:
         for name in ("tol", "rtol", "max_seconds", "max_memory"):
@@ -41,6 +47,14 @@ class Request:
             is_whole = isinstance(value, int | np.integer)
             if not ((is_whole and 2 <= value <= most) or (value is None and name == "points")):
                 raise InputError(f"--{name} must be a whole number from 2 to {most}, not {value!r}")
+        if self.modes is not None and not (
+            isinstance(self.modes, int | np.integer) and 1 <= self.modes <= MOST_MODES
+        ):
+            raise InputError(f"--modes must be a whole number from 1 to {MOST_MODES}, not {self.modes!r}")
+        if self.near is not None and not (isinstance(self.near, Complex) and np.isfinite(complex(self.near))):
+            raise InputError(f"--near must be a number, not {self.near!r}")
+        if self.times is not None:
+            object.__setattr__(self, "times", _rising(self.times))
         if self.norm not in NORMS:
             raise InputError(f"--norm is one of {', '.join(NORMS)}, not {self.norm!r}")
         if self.skip_corners and (self.norm != "max" or self.method not in (None, "elements")):
@@ -54,6 +68,21 @@ class Request:
             return np.maximum((self.rtol or DEFAULT_RTOL) * magnitudes, 1e-300)
         relative = self.rtol * magnitudes if self.rtol else np.full_like(magnitudes, np.inf)
         return np.asarray(np.clip(relative, 1e-300, self.tol))
+
+
+def _rising(times: Any) -> tuple[float, ...]:
+    try:
+        listed = np.array(times, float, ndmin=1)
+    except (TypeError, ValueError):
+        listed = np.zeros(0)
+    if (
+        listed.ndim > 1
+        or not 1 <= len(listed) <= 10**5
+        or not np.isfinite(listed).all()
+        or (np.diff(listed) <= 0).any()
+    ):
+        raise InputError(f"--times must be 1 to 100000 numbers in rising order, not {times!r:.60}")
+    return tuple(listed.tolist())
 
 
 def _is_positive(value: Any) -> bool:

@@ -64,6 +64,13 @@ class Reason(Enum):
     STRAYED = "a run came near to a pole"
     OUT_OF_RANGE = "{term} becomes negative, where the equations take its root or logarithm"
     BACKWARD_DIFFUSION = "a diffusivity changes its sign within the solution, so the problem is ill-posed"
+    UNSETTLED = (
+        "{name} does not settle as the grid is refined; an integral may diverge, or a value be infinite"
+    )
+    GRAZING = "{name} comes so near to happening, or happens so gently, that its time cannot be told"
+    NO_MODES = (
+        "the eigenvalues do not stand apart from the rest of the spectrum; say where to look with --near"
+    )
     ROUNDING = "rounding errors are larger than the tolerance"
     STEPS_DO_NOT_HELP = "shorter time steps no longer help"
     GRIDS_DO_NOT_HELP = "finer grids do not lower the largest error"

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from math import prod
 from typing import Any
@@ -50,7 +51,29 @@ class Run:
 
     def to_dict(self) -> dict[str, Any]:
         summary = {key: self.result.get(key) for key in _SUMMARY}
+        summary |= {
+            key: self.result[key] for key in ("outputs", "events", "eigenvalues") if key in self.result
+        }
         return {"parameters": dict(self.parameters), "folder": self.folder, **summary}
+
+    @property
+    def numbers(self) -> dict[str, str]:
+        """For the table: each output at the last time, each event's time, and each eigenvalue."""
+        values = {name: one["value"] for name, one in self.result.get("outputs", {}).items()}
+        values |= {
+            name: "never" if one["happens"] is False else one["time"]
+            for name, one in self.result.get("events", {}).items()
+        }
+        values |= {
+            f"eigenvalue {k}": one["value"] for k, one in enumerate(self.result.get("eigenvalues", ()), 1)
+        }
+        return {name: _cell(value) for name, value in values.items()}
+
+
+def _cell(value: Any) -> str:
+    value = value[-1] if isinstance(value, list) else value
+    value = complex(value["real"], value["imag"]) if isinstance(value, dict) else value
+    return value or "" if value is None or isinstance(value, str) else f"{value:.8g}"
 
 
 @dataclass(frozen=True)
@@ -79,12 +102,13 @@ class Sweep:
 
     @property
     def columns(self) -> list[str]:
-        return [*self.runs[0].given, "status", "error estimate", "method", "folder"]
+        return [*self.runs[0].given, *self._numbered, "status", "error estimate", "method", "folder"]
 
     def table(self) -> list[list[str]]:
         return [
             [
                 *run.given.values(),
+                *[run.numbers.get(name, "") for name in self._numbered],
                 run.result["status"],
                 "" if (error := run.result.get("error_estimate")) is None else f"{error:.1e}",
                 run.result.get("method") or "",
@@ -106,6 +130,10 @@ class Sweep:
 
     def __str__(self) -> str:
         return "\n".join([*aligned([self.columns, *self.table()]), "", self.verdict])
+
+    @cached_property
+    def _numbered(self) -> list[str]:
+        return list(dict.fromkeys(name for run in self.runs for name in run.numbers))
 
     @property
     def _failures(self) -> list[Run]:

@@ -1,25 +1,51 @@
 """Everything that a discretisation is given."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
 
+from pdesmith.errors import InputError
 from pdesmith.language import Problem
 from pdesmith.numerics import Array
 from pdesmith.numerics.stepping import Step
 from pdesmith.runs import emit
 from pdesmith.solving.features import Features, find_features
 from pdesmith.solving.request import DEFAULT_RTOL, Budget, Request
+from pdesmith.solving.spectrum import Pencil
 from pdesmith.solving.stability import Dispersion, dispersion
 from pdesmith.solving.stops import Reason, Stop
 from pdesmith.solving.system import System
 
 
 class Task:
-    def __init__(self, problem: Problem, request: Request, budget: Budget | None = None) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        request: Request,
+        budget: Budget | None = None,
+        hidden_times: Sequence[float] = (),
+        pencil: Pencil | None = None,
+    ) -> None:
         self.problem, self.request, self.budget = problem, request, budget or Budget(request)
-        self.times = None if problem.steady else np.linspace(*problem.domain["t"], request.frames)
+        self.hidden_times, self.pencil = hidden_times, pencil
+        self.times, self.shown = None, np.zeros(1, int)
+        """Those at which runs keep a frame, from the start on; and which of them were asked for."""
+        if not problem.steady:
+            self.times, self.shown = _frames(*problem.domain["t"], request, hidden_times)
+
+    def varied(self, problem: Problem) -> "Task":
+        return Task(problem, self.request, self.budget, self.hidden_times, self.pencil)
+
+    @property
+    def has_goals(self) -> bool:
+        """Whether the tolerance is for outputs, events or eigenvalues, and not for the fields."""
+        return bool(self.problem.outputs or self.problem.events or self.pencil)
+
+    @property
+    def longest_gap(self) -> float:
+        """Between frames."""
+        return float(np.diff(np.asarray(self.times)).max())
 
     @property
     def negligible(self) -> float:
@@ -78,3 +104,14 @@ class Task:
             if is_frame := step.time >= times[done]:
                 emit("progress", "Stepping in time", done=(done := done + 1), total=len(times))
             yield step, is_frame
+
+
+def _frames(start: float, end: float, request: Request, hidden: Sequence[float]) -> tuple[Array, Array]:
+    asked = np.linspace(start, end, request.frames) if request.times is None else np.array(request.times)
+    if abs(asked - (start + end) / 2).max() > (end - start) * (0.5 + 1e-12):
+        raise InputError(f"--times must lie in the problem's range of t, {start:g} to {end:g}")
+    times = np.union1d(start, asked := asked.clip(start, end))
+    for time in hidden if len(times) > 1 or len(hidden) else [end]:
+        if abs(times - time).min() > 1e-7 * (time - start) + 1e-13 * (end - start):
+            times = np.union1d(times, time)
+    return times, times.searchsorted(asked)

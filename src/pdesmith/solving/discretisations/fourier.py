@@ -51,7 +51,7 @@ class Fourier(SpectralGrids):
         steps = max(_FEWEST_STEPS, np.ptp(times) / task.features["t"].widths.min(initial=np.inf))
         if steps > 1e5:
             raise Unsuitable("the data has too brief a feature for equal time steps")
-        self.steps_per_frame = int(np.ceil(steps / (len(times) - 1)))
+        self.steps_per_frame = int(np.ceil(steps * task.longest_gap / np.ptp(times) - 1e-9))
         for field in self.form.floating:
             self.reason += f"; {system.fields[field]} is fixed only up to a constant, and is given mean zero"
 

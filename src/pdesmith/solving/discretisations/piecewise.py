@@ -55,7 +55,8 @@ class PiecewiseChebyshev(GridDiscretisation):
             return tuple(axis.split(np.full(axis.pieces, 2)) for axis in axes), True
         threshold = max(0.1, worst * 1e-4) if worst > 0.3 else worst / 10
         grid = [self._split(axis, excess, threshold) for axis, excess in zip(axes, excesses, strict=True)]
-        if worst > 30 and self.task.request.norm == "max":
+        # An output can converge where a corner cannot.
+        if worst > 30 and self.task.request.norm == "max" and not (self.task.has_goals and len(axes) > 1):
             if all(new.pieces == old.pieces for new, old in zip(grid, axes, strict=True)):
                 raise Unsuitable(f"the grid has reached pieces {_SHORTEST:g} of the domain long")
             return tuple(grid), False

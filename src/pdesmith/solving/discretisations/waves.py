@@ -69,8 +69,7 @@ class TravellingKinks(PiecewiseChebyshev):
         wavenumber = 2 * axis.size / system.lengths
         frequency = np.median(abs(local_rates(system, wavenumber)).max(axis=1))
         dae = CollocationDae(self.task, Equations(self.layout, (axis,)))
-        assert self.task.times is not None
-        per_frame = max(frequency * np.diff(self.task.times)[0] / _PHASE, axis.pieces / self._first.pieces)
+        per_frame = max(frequency * self.task.longest_gap / _PHASE, axis.pieces / self._first.pieces)
         run = Integration(dae, 1).in_equal_steps(substeps * int(np.ceil(per_frame)))
         run.tails = ()  # those of a kink say nothing that the gap between two grids does not
         return run

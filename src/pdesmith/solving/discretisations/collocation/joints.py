@@ -97,7 +97,13 @@ def _integrated(system: System, written: sp.Expr, name: str, field: str, order: 
 
 
 def _is_continuous(system: System, weight: sp.Expr, name: str, field: str | None) -> bool:
-    """Across a joint, as the strength of a point source must be. The `field` is known to be so."""
+    """Across a joint, as the strength of a point source must be. So is `field`, and any that diffuses."""
     switches = atoms(weight, Relational, sp.sign, sp.Abs)
     is_smooth = not any(switch.has(sp.Symbol(name)) for switch in switches)
-    return is_smooth and all(symbol.name == field for symbol in system.jets(weight))
+    orders = system.orders[system.axes.index(name)].diagonal()
+    diffusing = [
+        other
+        for other, order, residual in zip(system.fields, orders, system.residuals, strict=True)
+        if order > 1 and not any(delta.args[1:] for delta in atoms(residual, sp.DiracDelta))
+    ]
+    return is_smooth and all(symbol.name in (field, *diffusing) for symbol in system.jets(weight))

@@ -1,6 +1,7 @@
 """One run by collocation, steady or in time."""
 
 from dataclasses import replace
+from functools import cached_property
 from typing import cast
 
 import numpy as np
@@ -15,6 +16,8 @@ from pdesmith.solving.discretisations.collocation.stepping import Integration
 from pdesmith.solving.discretisations.grids.axis import CollocationAxis
 from pdesmith.solving.discretisations.grids.comparison import difference
 from pdesmith.solving.discretisations.grids.runs import Grid, GridRun
+from pdesmith.solving.spectrum import Pencil, blend, eigenpairs
+from pdesmith.solving.stops import Breakdown
 from pdesmith.solving.task import Task
 
 _KEPT_UNKNOWNS = 100
@@ -29,11 +32,37 @@ class Collocation:
     def run(self, grid: Grid, substeps: int, previous: GridRun | None) -> GridRun:
         axes = cast(tuple[CollocationAxis, ...], grid)
         dae = self._kept.get(grid) or CollocationDae(self.task, Equations(self.layout, axes))
+        if self.task.pencil:
+            return self._modes(dae, self.task.pencil)
         if self.task.times is None:
             return solve_steady(dae, previous)
         if dae.equations.size <= _KEPT_UNKNOWNS:
             self._kept[grid] = dae
         return Integration(dae, substeps).run()
+
+    def _modes(self, dae: CollocationDae, pencil: Pencil) -> GridRun:
+        task, equations, other = self.task, dae.equations, self._far_off
+        zeros = np.zeros((1, *equations.shape), task.system.dtype)
+        far_off = CollocationDae(other.task, Equations(other.layout, equations.grid))
+        try:
+            values, frames = eigenpairs(pencil, dae, far_off, zeros, task.request)
+        except Breakdown as failure:
+            return GridRun(
+                grid=equations.grid, frames=zeros[:0], magnitudes=equations.magnitudes(zeros), failure=failure
+            )
+        modes = GridRun(grid=equations.grid, frames=frames, magnitudes=equations.magnitudes(frames))
+        blended = blend(task.system, frames, modes.on)
+        magnitudes, tails = equations.magnitudes(blended), equations.tails(blended)
+        return replace(
+            modes, frames=blended[None], magnitudes=magnitudes, tails=tails, eigenvalues=values, modes=modes
+        )
+
+    @cached_property
+    def _far_off(self) -> "Collocation":
+        assert self.task.pencil
+        return Collocation(
+            self.task.varied(self.task.pencil.far_off(self.task.problem)), self.layout.one_piece
+        )
 
     def defect(self, run: GridRun) -> Array:
         """Of a linear problem with smooth data, the nodes miss nothing that the tails do not show."""
@@ -53,6 +82,8 @@ class Collocation:
     def __str__(self) -> str:
         system = self.task.system
         centred = "".join(f"; {system.fields[index]} is given a mean of zero" for index in system.floating)
+        if self.task.pencil:
+            return "block Arnoldi iteration finds the eigenvalues"
         if self.task.times is not None:
             return f"Radau steps in time{centred}"
         others = " (another first guess in [initial] may lead to another solution)"

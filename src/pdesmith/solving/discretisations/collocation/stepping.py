@@ -44,15 +44,17 @@ class Integration:
             self._vibration = Vibration(self.dae, self.start, self.substeps)
         # Rough data has no smooth first moment to resolve; skipping it is safe if it dies out.
         forgiven = 18 + 2 * np.log2(self.substeps) if self.task.dispersion.is_dissipative else np.inf
-        return self._run(self._step, DyadicSteps(STAGES, self.frame_step / self.substeps, forgiven))
+        return self._run(
+            self._step, DyadicSteps(STAGES, self.task.longest_gap / self.substeps, forgiven, self.substeps)
+        )
 
     def in_equal_steps(self, count: int) -> GridRun:
-        """So many between frames."""
+        """So many in the longest gap between frames."""
 
         def stepper(last: Step, size: float) -> Step | None:
             return self._radau_step(last, float(f"{size:.12g}"))  # so that one factorisation serves them all
 
-        return self._run(stepper, AdaptiveSteps(STAGES, lambda _: self.frame_step / count))
+        return self._run(stepper, AdaptiveSteps(STAGES, lambda _: self.task.longest_gap / count))
 
     def _run(self, stepper: Stepper, control: StepControl) -> GridRun:
         equations, frames, violations = self.equations, [], dict[str, float]()

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from typing import Any
 
 import ngsolve as ng
 import numpy as np
@@ -11,6 +12,7 @@ import psutil
 
 from pdesmith.numerics import Array
 from pdesmith.runs import emit
+from pdesmith.solving.discretisations.elements.dae import ElementDae
 from pdesmith.solving.discretisations.elements.estimates import (
     SMOOTH,
     SPACE_SHARE,
@@ -21,13 +23,15 @@ from pdesmith.solving.discretisations.elements.estimates import (
 )
 from pdesmith.solving.discretisations.elements.linear import factor_bytes, is_iterative
 from pdesmith.solving.discretisations.elements.mesh import Mesh
+from pdesmith.solving.discretisations.elements.probe import ElementProbe
 from pdesmith.solving.discretisations.elements.runs import ElementRun
 from pdesmith.solving.discretisations.elements.sides import described
 from pdesmith.solving.discretisations.elements.space import ElementSpace
 from pdesmith.solving.discretisations.elements.steady import solve_steady
 from pdesmith.solving.discretisations.elements.stepping import states, time_grid
 from pdesmith.solving.discretisations.elements.task import ElementTask
-from pdesmith.solving.protocol import Discretisation
+from pdesmith.solving.protocol import Discretisation, Probe
+from pdesmith.solving.spectrum import blend, eigenpairs
 from pdesmith.solving.stops import Reason, Stop, attempt
 from pdesmith.solving.task import Task
 
@@ -66,7 +70,8 @@ class Elements(Discretisation[MeshLevel, ElementRun, ElementEstimate]):
 
     def __init__(self, task: Task) -> None:
         problem = task.problem
-        self.task = ElementTask(problem, task.request, task.budget)
+        self.task = ElementTask(task)
+        self._far_off = ElementTask(task.varied(task.pencil.far_off(problem))) if task.pencil else None
         self.reason = (
             "the domain is no box"
             if not problem.is_box
@@ -94,6 +99,15 @@ class Elements(Discretisation[MeshLevel, ElementRun, ElementEstimate]):
         emit("progress", f"Solving on {space}, {space.ng.ndof} unknowns")
         frames, opening, steps = list[Array](), list[Array](), 0
 
+        found: dict[str, Any] = {}
+
+        def modal() -> None:
+            assert task.pencil and self._far_off
+            daes = ElementDae(space), ElementDae(ElementSpace(self._far_off, *grid))
+            found["eigenvalues"], vectors = eigenpairs(task.pencil, *daes, space.zeros()[None], task.request)
+            found["modes"] = ElementRun(space=space, frames=list(map(space.centred, vectors)))
+            frames.append(blend(task.system, np.array(found["modes"].frames), found["modes"].on))
+
         def steady() -> None:
             is_start = previous and previous.space.mesh is space.mesh and not task.is_linear
             frames.append(solve_steady(space, previous.raised(space) if previous and is_start else None))
@@ -107,9 +121,9 @@ class Elements(Discretisation[MeshLevel, ElementRun, ElementEstimate]):
                     frames.append(space.centred(state))
 
         with threads_for(space):
-            failure = attempt(steady if task.times is None else marched)
+            failure = attempt(modal if task.pencil else steady if task.times is None else marched)
         self._last_cost = space.ng.ndof, task.budget.seconds - began
-        return ElementRun(space=space, frames=frames, opening=opening, steps=steps, failure=failure)
+        return ElementRun(space=space, frames=frames, opening=opening, steps=steps, failure=failure, **found)
 
     def assess(self, resolution: MeshLevel, solve: Callable[[Hashable], ElementRun]) -> ElementEstimate:
         mesh = resolution.mesh
@@ -157,6 +171,9 @@ class Elements(Discretisation[MeshLevel, ElementRun, ElementEstimate]):
     def difference(self, run: ElementRun, other: ElementRun) -> Array:
         return time_gap(run, other)
 
+    def probe(self, run: ElementRun) -> Probe:
+        return ElementProbe(run)
+
     def _affordable(self, mesh: Mesh, order: int) -> ElementSpace:
         if mesh.is_folded:
             place = described(self.task.problem.axes, mesh.centres[mesh.stretches.argmin()])
@@ -190,7 +207,7 @@ def threads_for(space: ElementSpace) -> Iterator[None]:
 def marks(found: ElementEstimate) -> Array:
     """The built-in marking rule: the elements near the worst, or in a mean norm, those that hold the bulk."""
     parts = found.by_element
-    if found.run.space.task.request.norm == "max":
+    if found.run.space.task.request.norm == "max" and not found.run.space.task.has_goals:
         return np.asarray(parts >= min(max(0.5, parts.max() / 12), parts.max()))
     ranked = np.sort(parts)[::-1]
     return np.asarray(parts >= ranked[np.searchsorted(ranked.cumsum(), 0.8 * ranked.sum())])

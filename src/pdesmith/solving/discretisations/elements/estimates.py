@@ -38,8 +38,10 @@ class ElementEstimate(SpaceEstimate[ElementRun]):
     def by_element(self) -> Array:
         """Each element's part in `excess`: the largest of these, or their sum in a mean norm."""
         local = (self.local / self.allowed[:, None]).max(axis=(0, 1))
-        power = POWERS[self.run.space.task.request.norm]
-        return np.asarray(local if power is None else local**power * self.run.space.mesh.shares)
+        power, mesh = POWERS[self.run.space.task.request.norm], self.run.space.mesh
+        if self.run.space.task.has_goals:  # between the energy, which a jump would swamp, and the mean square
+            return np.asarray(local**2 * mesh.shares / mesh.sizes * mesh.diameter)
+        return np.asarray(local if power is None else local**power * mesh.shares)
 
     def view(self) -> MeshView:
         mesh = self.run.space.mesh
@@ -63,13 +65,21 @@ def estimate(coarse: ElementRun, middle: ElementRun, fine: ElementRun) -> Elemen
     is_met = space.task.excess(by_field, fine.magnitudes) <= SPACE_SHARE
     decay = np.maximum(falling, straddled > 0)
     found = ElementEstimate(fine, middle, total(fine, last), by_field, is_met, local=errors, decay=decay)
+    # What all three orders miss alike, no output can show either.
+    is_hidden = (plate_doubt(fine) > 1).any() or space.task.excess(
+        fine.magnitudes * (mesh.shares @ (straddled > 0)), fine.magnitudes
+    ) > 1
+    found.is_finer = is_met or not is_hidden
+    found.gain = float(
+        ((last.max(axis=0) @ mesh.shares) / (before.max(axis=0) @ mesh.shares + noise[:, 0])).max()
+    )
     fine.caveat = fine.margin.caveat(found.by_element) if fine.margin else ""
     return found
 
 
 def _check_balance(middle: ElementRun, fine: ElementRun) -> None:
     """A floating field leaves one equation over. If two orders break it alike, the data are wrong."""
-    for index, name in enumerate(fine.space.task.floating):
+    for index, name in enumerate([] if fine.modes else fine.space.task.floating):
         left = [run.space.residual(run.frames[-1])[pinned(run.space)[index]] for run in (middle, fine)]
         space = fine.space
         scale = abs(space.residual(fine.frames[-1] * space.fixed)[space.span(name)]).sum()

@@ -153,6 +153,7 @@ def is_iterative(space: ElementSpace) -> bool:
         return False
     return (
         task.problem.steady
+        and not task.pencil
         and not (laws.laplacians or space.is_complex)
         and {*task.floating} <= {*laws.multipliers}
         and all(schur_complement(space, name) for name in laws.multipliers)

@@ -18,9 +18,9 @@ class Sides:
         self.problem = problem
         self.groups = Groups({}, {})
         """Those of the mesh file, once it is read."""
-        tests = {
-            key: side_test(key, Scope(Jets((), problem.axes), problem.parameters)) for key in problem.boundary
-        }
+        self._measured = sorted({f.side for f in problem.functionals.values() if f.side})
+        scope = Scope(Jets((), problem.axes), problem.parameters)
+        tests = {key: side_test(key, scope) for key in (*problem.boundary, *self._measured)}
         self._tests = {key: problem.with_values(test) for key, test in tests.items() if test is not None}
 
     def switches(self, mesh: Mesh) -> list[sp.Expr]:
@@ -48,7 +48,7 @@ class Sides:
                 raise InputError(f"boundary.{key}: {self._absence(key, names)}")
         keys = []
         for piece, own in zip(mesh.pieces, names, strict=True):
-            overruled = {parted_key(key)[0] for key in self._tests if key in own}
+            overruled = {parted_key(key)[0] for key in given if key in own and key in self._tests}
             matches = [key for key in given if key in own and key not in overruled] or ["all"]
             if len({self._demands(key) for key in matches}) > 1:
                 raise InputError(
@@ -62,6 +62,21 @@ class Sides:
                 )
             keys.append(matches[0])
         return keys
+
+    def measured(self, mesh: Mesh) -> dict[str, list[int]]:
+        """The pieces of each side over which an output is taken."""
+        names, labels = (
+            [["all", *self._names(mesh, piece)] for piece in mesh.pieces],
+            {test: name for name, test in self.problem.sides.items()},
+        )
+        found = {
+            key: [p.index for p, own in zip(mesh.pieces, names, strict=True) if key in own]
+            for key in self._measured
+        }
+        for key in (key for key, pieces in found.items() if not pieces):
+            why = self.groups.unusable.get(key) or self._absence(key, [own[1:] for own in names])
+            raise InputError(f"the side {labels.get(key, key)!r} of an output: {why}")
+        return found
 
     def _demands(self, key: str) -> frozenset[sp.Expr]:
         return frozenset(self.problem.with_values(c.residual) for c in self.problem.boundary.get(key, ()))

@@ -90,10 +90,14 @@ class ElementSpace:
             state.vec.FV().NumPy()[:] = vector
 
     def residual(self, *vectors: Array) -> Array:
+        return np.where(self.fixed, 0, self.whole_residual(*vectors))
+
+    def whole_residual(self, *vectors: Array) -> Array:
+        """With the rows of the fixed values, which hold the flux through their sides."""
         self.set_state(*vectors)
         moment = [] if self.task.problem.steady else [self._time.Get()]
         loads = sum(strength(*moment, *place) * shape for strength, place, shape in self._point_loads)
-        return np.where(self.fixed, 0, self._residual.Assemble().vec.FV().NumPy() + loads)
+        return np.array(self._residual.Assemble().vec.FV().NumPy() + loads)
 
     def with_boundary_values(self, vector: Array) -> Array:
         """The values are projected along the boundary, so their formulas are evaluated nowhere else."""
@@ -101,6 +105,18 @@ class ElementSpace:
             return vector
         load, inverse = self._boundary_projection
         return np.where(self.fixed, (inverse * load.Assemble().vec).Evaluate().FV().NumPy(), vector)
+
+    def on_fixed(self, terms: list[WeakTerm]) -> Array:
+        """Zero but on the sides of `terms`, and there as near to their expressions as it can be."""
+        mass, own = self._mass((term.name, term.place) for term in terms), ng.BitArray(self.ng.ndof)
+        own.Clear()
+        for term in terms:
+            index = self.laws.names.index(term.name)
+            dofs = self.ng.components[index].GetDofs(self._region(term.place.pieces))
+            for dof in np.flatnonzero(np.array(dofs, bool)):
+                own.Set(self.span(term.name).start + int(dof))
+        load = self.load(terms).Assemble().vec
+        return np.array((mass.Inverse(own, inverse="sparsecholesky") * load).Evaluate().FV().NumPy())
 
     def projected(self, formulas: Mapping[str, sp.Expr]) -> Array:
         if not any(e != 0 for e in formulas.values()):
@@ -147,11 +163,13 @@ class ElementSpace:
             terms += [WeakTerm(flux / self.mesh.scale, name, "", place) for name, flux in side.fluxes.items()]
         return [term for term in terms if term.expression != 0]
 
-    def load(self, terms: list[WeakTerm]) -> Any:
+    def load(self, terms: list[WeakTerm], from_inside: bool = False) -> Any:
+        """On a side a gradient stands for its part along that side, unless it is taken `from_inside`."""
         form, tests = ng.LinearForm(self.ng), self.ng.TestFunction()
         for place in dict.fromkeys(term.place for term in terms):
             parts = [
-                self.coefficient(term.expression, place) * self.part(tests, term.name, term.axis, place)
+                self.coefficient(term.expression, place, from_inside)
+                * self.part(tests, term.name, term.axis, place)
                 for term in terms
                 if term.place == place
             ]
@@ -161,9 +179,9 @@ class ElementSpace:
     def part(self, functions: Any, name: str, axis: str, place: Support) -> Coefficient:
         """One of the trial or test functions, or its derivative along `axis`."""
         function = functions[self.laws.names.index(name)]
-        return self._derivative(function, axis, trace=bool(place.pieces))
+        return self.derivative(function, axis, trace=bool(place.pieces))
 
-    def _derivative(self, function: Any, subscript: str, trace: bool = False) -> Coefficient:
+    def derivative(self, function: Any, subscript: str, trace: bool = False) -> Coefficient:
         if not subscript:
             return function
         operator = ng.grad(function) if len(subscript) == 1 else function.Operator("hesse")
@@ -177,7 +195,7 @@ class ElementSpace:
             return ng.ds(definedon=self._region(place.pieces), intrules=self._rules)
         return ng.dx(intrules=self._rules)
 
-    def coefficient(self, expression: sp.Expr, place: Support) -> Coefficient:
+    def coefficient(self, expression: sp.Expr, place: Support, from_inside: bool = False) -> Coefficient:
         laws, normal = self.laws, place.sign * ng.specialcf.normal(self.mesh.dimension)
         known = {sp.Symbol(axis): self.mesh.position[i] for i, axis in enumerate(laws.axes)}
         known |= {n: normal[i] for i, n in enumerate(normal_symbols(laws.axes))} | {
@@ -189,7 +207,8 @@ class ElementSpace:
                 self.states[subscript.count("t")].components[laws.names.index(name)],
                 subscript.strip("t"),
             )
-            known[symbol] = self._derivative(field, axis)
+            value = self.derivative(field, axis)
+            known[symbol] = ng.BoundaryFromVolumeCF(value) if from_inside else value
 
         def leaf(node: sp.Basic) -> Coefficient | None:
             is_foreign = node.is_Symbol or isinstance(node, sp.besselj | sp.besseli)

@@ -1,5 +1,6 @@
 """The weak form in time, by three-stage Radau IIA on a fixed grid of times."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -22,7 +23,7 @@ def time_grid(task: ElementTask) -> Array:
     assert task.times is not None
     features = task.features["t"]
     growth = task.dispersion.growth
-    grid = _subdivided(task.times, -(-_FEWEST_STEPS // (len(task.times) - 1)))
+    grid = _subdivided(task.times, math.ceil(_FEWEST_STEPS * task.longest_gap / np.ptp(task.times) - 1e-9))
     grid = np.union1d(grid, [b for b in features.breaks if abs(grid - b).min() > 1e-10 * np.ptp(grid)])
     while True:
         holding = np.clip(np.searchsorted(grid, features.places), 1, len(grid) - 1)

@@ -18,7 +18,7 @@ from pdesmith.solving.discretisations.elements.mesh import BoundaryPiece, Mesh
 from pdesmith.solving.discretisations.elements.sides import Sides
 from pdesmith.solving.discretisations.elements.weak import Laws
 from pdesmith.solving.features import Features, find_features
-from pdesmith.solving.request import DEFAULT_RTOL, Budget, Request
+from pdesmith.solving.request import DEFAULT_RTOL
 from pdesmith.solving.stops import Unsuitable
 from pdesmith.solving.task import Task
 
@@ -31,7 +31,8 @@ class ElementTask(Task):
 
     negligible = 1e-9
 
-    def __init__(self, problem: Problem, request: Request, budget: Budget) -> None:
+    def __init__(self, task: Task) -> None:
+        problem = task.problem
         if len(problem.axes) < 2 or problem.periodic:
             raise Unsuitable("they need two or three dimensions in space, and no periodic axis")
         sides, self.data_features = Sides(problem), DataFeatures(problem)
@@ -41,7 +42,10 @@ class ElementTask(Task):
             self.first_mesh = mesh_of_region(problem, self.data_features.switches)
             if cuts := sides.switches(self.first_mesh):
                 self.first_mesh = mesh_of_region(problem, [*cuts, *self.data_features.switches])
-        super().__init__(problem if problem.is_box else _boxed(problem, self.first_mesh), request, budget)
+        boxed = problem if problem.is_box else _boxed(problem, self.first_mesh)
+        super().__init__(boxed, task.request, task.budget, task.hidden_times, task.pencil)
+        self.pieces_of = sides.measured(self.first_mesh)
+        """For each side over which an output is taken."""
         self.laws = Laws(self.problem)
         self.sides = self._side_terms(sides.keys(self.first_mesh))
 
@@ -95,6 +99,7 @@ class ElementTask(Task):
         """Steady diffusion of one real field along the axes, with decay at most, and fixed on some side."""
         if (
             not (self.problem.steady and self.is_linear)
+            or self.pencil
             or self.problem.jets.is_complex
             or self.laws.names[1:]
         ):

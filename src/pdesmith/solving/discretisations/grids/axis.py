@@ -23,6 +23,13 @@ class Axis(Hashable, Protocol):
     def check_points(self) -> Array:
         """Points from end to end, dense enough to show the largest difference between two solutions."""
 
+    @property
+    def quadrature(self) -> tuple[Array, Array]:
+        """Points and weights."""
+
+    def slopes(self, unknowns: Array) -> Array:
+        """The unknowns of the derivative along the last dimension."""
+
     def interpolate(self, unknowns: Array, points: Array, dimension: int) -> Array:
         """Values at `points`, from the unknowns along a `dimension` counted from the end."""
 

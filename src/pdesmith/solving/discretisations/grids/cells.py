@@ -26,6 +26,15 @@ class CellAxis:
     def check_points(self) -> Array:
         return self.low + np.linspace(0, self.length, 2 * self.size + 1)
 
+    @property
+    def quadrature(self) -> tuple[Array, Array]:
+        return self.centres, np.full(self.size, self.step)
+
+    def slopes(self, unknowns: Array) -> Array:
+        if self.periodic:
+            return (np.roll(unknowns, -1, -1) - np.roll(unknowns, 1, -1)) / (2 * self.step)
+        return np.asarray(np.gradient(unknowns, self.step, axis=-1, edge_order=2))
+
     def interpolate(self, unknowns: Array, points: Array, dimension: int) -> Array:
         """Of degree five where the values are smooth, without overshoot at a jump, and of their sign."""
         position = (points - self.low) / self.step - 0.5

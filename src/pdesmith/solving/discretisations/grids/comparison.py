@@ -85,7 +85,10 @@ def _gaps(task: Task, fine: GridRun, coarse: GridRun, points: list[Array]) -> It
         if fine.undefined is not None:
             gap *= interpolated(fine.grid, fine.undefined[some], points) < 0.5
         if first == 0 and task.times is not None:
-            gap[0, np.array(task.system.rates) > 0] = 0  # the first frame is given, and is reported as given
+            # The first frame is given, and is reported as given.
+            gap[
+                0, (np.array(task.system.rates) > 0) | np.isin(task.system.fields, task.problem.auxiliary)
+            ] = 0
         yield first, gap
 
 

@@ -63,6 +63,18 @@ class NodeAxis:
     def check_points(self) -> Array:
         return np.union1d(self.nodes, self.centres[~self.is_sliver])
 
+    @cached_property
+    def quadrature(self) -> tuple[Array, Array]:
+        points = self.centres[:, None] + np.outer(self.lengths, [-0.5, 0.5]) / 3**0.5
+        return points.ravel(), self.lengths.repeat(2) / 2
+
+    def slopes(self, unknowns: Array) -> Array:
+        """The slope in the sliver at an end is that of the flux which the scheme conserves."""
+        is_jump = self.is_sliver & np.pad(np.ones(self.size - 3, bool), 1)
+        weights = np.pad(np.where(is_jump, 0, 1 / self.lengths), 1)
+        slopes = weights * np.pad(np.diff(unknowns) / self.lengths, [*[(0, 0)] * (unknowns.ndim - 1), (1, 1)])
+        return np.asarray((slopes[..., 1:] + slopes[..., :-1]) / (weights[1:] + weights[:-1]))
+
     def interpolate(self, unknowns: Array, points: Array, dimension: int) -> Array:
         """On a jump the value is that to its right."""
         cell = self.nodes[1:-1].searchsorted(points, side="right")

@@ -51,6 +51,15 @@ class PeriodicAxis:
     def fit(self, values: Array, dimension: int) -> Array:
         return values
 
+    @property
+    def quadrature(self) -> tuple[Array, Array]:
+        count = 2 * self.size
+        return self.low + self.length * np.arange(count) / count, np.full(count, self.length / count)
+
+    def slopes(self, unknowns: Array) -> Array:
+        values = np.fft.ifft(self.symbol(1) * np.fft.fft(unknowns))
+        return values if np.iscomplexobj(unknowns) else values.real
+
     def interpolate(self, unknowns: Array, points: Array, dimension: int) -> Array:
         spectrum = np.moveaxis(np.fft.fft(unknowns, axis=dimension, norm="forward"), dimension, 0)
         spectrum[self.size // 2] /= 2

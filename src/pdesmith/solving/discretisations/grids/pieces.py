@@ -56,7 +56,7 @@ class PiecewiseAxis:
 
     @cached_property
     def weights(self) -> Array:
-        return np.outer(self.lengths / self.lengths.sum(), legendre.leggauss(self.terms)[1] / 2).ravel()
+        return np.outer(self.lengths / self.lengths.sum(), _gauss(self.terms)[1] / 2).ravel()
 
     def nodes(self, which: Nodes) -> Array:
         if which not in self._nodes:
@@ -91,6 +91,17 @@ class PiecewiseAxis:
     def _from_values(self) -> Matrix:
         rows = np.tile(_fitting(self.terms), (self.pieces, 1))
         return self._matrix(rows, np.arange(self.pieces).repeat(self.terms))
+
+    @cached_property
+    def quadrature(self) -> tuple[Array, Array]:
+        local, weights = _gauss(2 * self.terms)
+        return self._global(np.arange(self.pieces), local), np.outer(self.lengths / 2, weights).ravel()
+
+    def slopes(self, unknowns: Array) -> Array:
+        series = unknowns.reshape(*unknowns.shape[:-1], self.pieces, self.terms)
+        derivative = np.zeros_like(series)
+        derivative[..., :-1] = chebyshev.chebder(series, axis=-1) * (2 / self.lengths[:, None])
+        return derivative.reshape(unknowns.shape)
 
     def interpolate(self, unknowns: Array, points: Array, dimension: int) -> Array:
         piece = self.piece_of(points)
@@ -149,6 +160,9 @@ def one_piece(low: float, high: float, terms: int, lobatto: bool) -> PiecewiseAx
 @lru_cache(maxsize=16)
 def _shared_piece(low: float, high: float, terms: int, lobatto: bool) -> PiecewiseAxis:
     return PiecewiseAxis(np.array([low, high]), terms, lobatto=lobatto)
+
+
+_gauss = lru_cache(maxsize=64)(legendre.leggauss)
 
 
 @lru_cache(maxsize=64)

@@ -14,8 +14,9 @@ from pdesmith.numerics import Array
 from pdesmith.numerics.extrapolation import remainder
 from pdesmith.runs import emit
 from pdesmith.solving.discretisations.grids.comparison import MARGIN, difference, trouble
+from pdesmith.solving.discretisations.grids.probe import GridProbe
 from pdesmith.solving.discretisations.grids.runs import Grid, GridRun, rounding
-from pdesmith.solving.protocol import Discretisation, SpaceEstimate
+from pdesmith.solving.protocol import Discretisation, Probe, SpaceEstimate
 from pdesmith.solving.stops import Reason, Stop
 
 _TINY = 1e-300
@@ -78,12 +79,14 @@ class GridDiscretisation(Discretisation[GridLevel, GridRun, SpaceEstimate[GridRu
             errors = np.maximum(errors, defect := self.defect(fine))
             if self.task.excess(defect, fine.magnitudes) > 100:
                 raise Stop(Reason.WEAK_RESIDUAL, size=defect.max())
+        is_proof = is_finer_everywhere and (abs(change - 1) < 0.01 if fine.response > 1e8 else change < 2)
         return SpaceEstimate(
             fine,
             coarse,
             gap,
             errors,
-            is_proof=is_finer_everywhere and (abs(change - 1) < 0.01 if fine.response > 1e8 else change < 2),
+            is_proof=is_proof,
+            is_finer=is_proof,
             is_resolved=bool(coarse.tails) and all(e.max() < 0.1 for e in coarse.tail_excess(self.task)),
         )
 
@@ -112,6 +115,14 @@ class GridDiscretisation(Discretisation[GridLevel, GridRun, SpaceEstimate[GridRu
 
     def difference(self, run: GridRun, other: GridRun) -> Array:
         return difference(self.task, run, other)
+
+    def probe(self, run: GridRun) -> Probe:
+        return GridProbe(self.task.system, run)
+
+    def require_sound(self, estimate: SpaceEstimate[GridRun]) -> None:
+        defect = self.defect(estimate.run)
+        if self.task.excess(np.maximum(defect - 100 * estimate.errors, 0), estimate.run.magnitudes) > 1:
+            raise Stop(Reason.WEAK_RESIDUAL, size=defect.max())
 
     def advice(self, estimate: SpaceEstimate[GridRun]) -> str:
         """Where the error sits, if it sits in a few places."""
@@ -176,7 +187,12 @@ class GridDiscretisation(Discretisation[GridLevel, GridRun, SpaceEstimate[GridRu
             return
         if (gaps[-1] <= 1e-11 * (magnitudes + task.driven(magnitudes))).all():
             raise Stop(Reason.ROUNDING)
-        if len(earlier) > 1 and recent > earlier[-1] / 1.3 and task.request.norm == "max":
+        if (
+            len(earlier) > 1
+            and recent > earlier[-1] / 1.3
+            and task.request.norm == "max"
+            and not task.has_goals
+        ):
             found = trouble(task, estimate.run, estimate.coarse)
             if found and (len(earlier) > 3 or task.excess(found.elsewhere, magnitudes) < 1):
                 raise Stop(Reason.GRIDS_DO_NOT_HELP)

@@ -14,7 +14,7 @@ from pdesmith.solving.discretisations.monotone.formulas import Formulas
 from pdesmith.solving.discretisations.monotone.runs import Landmarks, MonotoneRun
 from pdesmith.solving.discretisations.monotone.scheme import VolumeScheme
 from pdesmith.solving.singularities import is_root
-from pdesmith.solving.stops import Reason, Stop, Unsuitable
+from pdesmith.solving.stops import OutOfScope, Reason, Stop, Unsuitable
 from pdesmith.solving.task import Task
 
 _FIRST_CELLS = 32
@@ -33,6 +33,8 @@ class Monotone(GridDiscretisation):
 
     def __init__(self, task: Task) -> None:
         self.task, system = task, task.system
+        if task.pencil:
+            raise OutOfScope("it finds no eigenvalues")
         self.forms = divergence_forms(system)
         self.formulas = Formulas(system, self.forms)
         given = [condition for side in system.problem.boundary.values() for condition in side]

@@ -66,7 +66,7 @@ class MonotoneRun:
         def limit(last: Step) -> float:
             age = last.time - starts[starts <= last.time].max()
             distance = abs(moments.places - last.time) / 4
-            longest = min(times[1] - times[0], np.maximum(moments.widths, distance).min(initial=np.inf))
+            longest = min(task.longest_gap, np.maximum(moments.widths, distance).min(initial=np.inf))
             longest = min(longest, 0.5 / (self._growth(last) + 1e-300)) / substeps
             graded = span * (2.5 * (age / span) ** 0.6 / count + count**-2.5)
             return float(min(longest, graded, 2 * last.size if self._has_history(last) else np.inf))

@@ -70,7 +70,7 @@ class Volumes(GridDiscretisation):
         scheme = CellScheme(system, self.law, self.sides, cast(tuple[CellAxis, ...], grid))
         has_jumps = any(task.features[axis].breaks or task.features[axis].rough for axis in system.axes)
         states = [scheme.start(has_jumps)]
-        longest = min(np.ptp(times) / 16, times[1] - times[0], moments.widths.min(initial=np.inf))
+        longest = min(np.ptp(times) / 16, task.longest_gap, moments.widths.min(initial=np.inf))
         fineness, taken, failure = grid[0].size / self._first_sizes[0], 0, None
 
         def limit(last: Step) -> float:

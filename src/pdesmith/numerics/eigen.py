@@ -1,0 +1,47 @@
+"""The largest eigenvalues of an operator, by block Arnoldi iteration.
+
+ARPACK starts from one vector, and can miss a copy of a multiple eigenvalue.
+"""
+
+import numpy as np
+
+from pdesmith.numerics import Array
+from pdesmith.numerics.linear import LinearMap
+
+_MOST_BLOCKS = 60
+
+
+def dominant(operator: LinearMap, starts: Array, count: int, accuracy: float) -> tuple[Array, Array] | None:
+    """So many values, largest first, with a row for each vector; None if they do not settle.
+
+    A value is found as many times as it is multiple, up to the number of rows in `starts`.
+    """
+    basis, images = np.zeros((2, 0, starts.shape[1]), starts.dtype)
+    block = np.array([operator(start) for start in starts])
+    for _ in range(_MOST_BLOCKS):
+        if not np.isfinite(block).all():
+            return None
+        known = len(basis)
+        basis = _extended(basis, block)
+        block = np.array([operator(vector) for vector in basis[known:]]).reshape(-1, starts.shape[1])
+        images = np.vstack([images, block])
+        if len(basis) >= count or not len(block):
+            values, mixes = np.linalg.eig(np.nan_to_num(basis.conj() @ images.T))
+            largest = np.argsort(-abs(values))[:count]
+            values, mixes = values[largest], mixes[:, largest].T
+            vectors = mixes @ basis
+            misfits = np.linalg.norm(mixes @ images - values[:, None] * vectors, axis=1)
+            if not len(block) or (misfits <= accuracy * abs(values) + 1e-13 * abs(values[0])).all():
+                return values, vectors
+    return None
+
+
+def _extended(basis: Array, block: Array) -> Array:
+    """Gram–Schmidt, twice over. A vector that adds nothing is dropped."""
+    for vector in block:
+        size = np.linalg.norm(vector)
+        for _ in range(2):
+            vector = vector - (basis @ vector.conj()).conj() @ basis
+        if (left := np.linalg.norm(vector)) > 1e-13 * size:
+            basis = np.vstack([basis, vector / left])
+    return basis
