@@ -40,6 +40,10 @@ class _Lowering:
         self.moves = any(problem.unknowns.found_in(*ends) for ends in problem.ends.values())
         if self.maps and problem.data:
             raise InputError("domain: data from a file need ends that are fixed and finite")
+        is_infinite = any(end.is_infinite for ends in problem.ends.values() for end in ends)
+        for symbol, functional in problem.functionals.items():
+            if is_infinite and functional.kind == "mean" and not functional.side:
+                raise InputError(f"{symbol}: an infinite domain has no mean; take the integral")
         self.equations: list[str] = []
         self.boundary: dict[str, list[str]] = {side: [] for side in problem.boundary}
         self.helpers: dict[sp.Symbol, sp.Expr] = {}
@@ -224,7 +228,7 @@ class _Lowering:
         low, high = self.maps[axis].range if self.maps else problem.domain[axis]
         if functional.kind != "at":
             total = self._total(inner * self._volume(functional))
-            return total if functional.kind == "integral" else total / self._total(self._volume(functional))
+            return total if functional.kind == "integral" else total / self._volume(functional) / (high - low)
         place = problem.with_values(self._place(axis, functional.point[0]))
         if place.free_symbols:
             raise InputError(

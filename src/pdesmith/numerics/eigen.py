@@ -8,30 +8,31 @@ import numpy as np
 from pdesmith.numerics import Array
 from pdesmith.numerics.linear import LinearMap
 
-_MOST_BLOCKS = 60
+_MOST_VECTORS = 800
 
 
-def dominant(operator: LinearMap, starts: Array, count: int, accuracy: float) -> tuple[Array, Array] | None:
+def dominant(
+    operator: LinearMap, starts: Array, count: int, accuracy: float, spare: int = 0
+) -> tuple[Array, Array] | None:
     """So many values, largest first, with a row for each vector; None if they do not settle.
 
-    A value is found as many times as it is multiple, up to the number of rows in `starts`.
+    A value is found as many times as it is multiple, up to the number of rows in `starts`. Up to `spare`
+    more are added, which need not have settled.
     """
     basis, images = np.zeros((2, 0, starts.shape[1]), starts.dtype)
-    block = np.array([operator(start) for start in starts])
-    for _ in range(_MOST_BLOCKS):
-        if not np.isfinite(block).all():
-            return None
+    block, due = np.array([operator(start) for start in starts]), count + spare
+    while len(basis) < _MOST_VECTORS and np.isfinite(block).all():
         known = len(basis)
         basis = _extended(basis, block)
         block = np.array([operator(vector) for vector in basis[known:]]).reshape(-1, starts.shape[1])
         images = np.vstack([images, block])
-        if len(basis) >= count or not len(block):
+        if len(basis) >= due or not len(block):
             values, mixes = np.linalg.eig(np.nan_to_num(basis.conj() @ images.T))
-            largest = np.argsort(-abs(values))[:count]
+            largest, due = np.argsort(-abs(values))[: count + spare], 1.15 * len(basis)
             values, mixes = values[largest], mixes[:, largest].T
             vectors = mixes @ basis
             misfits = np.linalg.norm(mixes @ images - values[:, None] * vectors, axis=1)
-            if not len(block) or (misfits <= accuracy * abs(values) + 1e-13 * abs(values[0])).all():
+            if not len(block) or (misfits <= accuracy * abs(values) + 1e-13 * abs(values[0]))[:count].all():
                 return values, vectors
     return None
 

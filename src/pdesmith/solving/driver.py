@@ -17,9 +17,9 @@ from pdesmith.solving.events import Crossing, first_times
 from pdesmith.solving.goals import INTERPOLATION_SHARE, GoalOriented, MeasuredRun
 from pdesmith.solving.protocol import Discretisation
 from pdesmith.solving.request import DEFAULT_MODES, Request
+from pdesmith.solving.shifts import pencil_for
 from pdesmith.solving.singularities import Fence, require_regular
 from pdesmith.solving.solution import Solution, check_output_size
-from pdesmith.solving.spectrum import pencil_for
 from pdesmith.solving.stops import (
     BUDGET,
     DISPROVED,
@@ -105,7 +105,7 @@ def _eigenvalues(task: Task, name: str, is_squared: bool) -> Outcome:
     near = None if request.near is None else request.near ** (2 if is_squared else 1)
     seen = task if problem.is_box else _on_a_mesh(task)
     with np.errstate(all="ignore"):
-        pencil = pencil_for(seen.system, seen.features, name, request.modes or DEFAULT_MODES, near)
+        pencil = pencil_for(seen, name, request.modes or DEFAULT_MODES, near)
     for _ in range(4):
         outcome = _solved(Task(pencil.at_shift(problem), request, task.budget, pencil=pencil), best)
         if outcome[2] or near is not None or not best.run:

@@ -149,7 +149,12 @@ class GoalOriented(Discretisation[GoalLevel, MeasuredRun, GoalEstimate]):
                 tol=None,
                 rtol=max(min(share, 1) * max(of_fields / min(excess, 30), 1e-3), 1e-12),
             )
-        return GoalLevel(self.inner.refined(resolution.inner, inner), gaps, inner.gap)
+        try:
+            return GoalLevel(self.inner.refined(resolution.inner, inner), gaps, inner.gap)
+        except Stop as stop:  # the fields are as good as they can be
+            if stop.reason is Reason.ROUNDING and (estimate.gap > 1e-6 * estimate.run.magnitudes).any():
+                raise Stop(Reason.UNSETTLED, name=self._worst(estimate)) from None
+            raise
 
     def recovered(self, resolution: GoalLevel, failed: MeasuredRun) -> tuple[GoalLevel, int]:
         inner, factor = self.inner.recovered(resolution.inner, failed.inner)

@@ -4,22 +4,18 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-import sympy as sp
 
-from pdesmith.errors import InputError
 from pdesmith.language import Problem
 from pdesmith.numerics import Array
 from pdesmith.numerics.dae import Dae
 from pdesmith.numerics.eigen import dominant
 from pdesmith.numerics.scatter import scatter
-from pdesmith.solving.features import Features
 from pdesmith.solving.request import Request
 from pdesmith.solving.stops import Breakdown, Reason
 from pdesmith.solving.system import System
 
 _SPARE = 3
 """Modes beyond those asked for, to show where a cluster ends."""
-_NEEDS_NEAR = "eigenvalue: {}, so the lowest cannot be told; say where to look with --near"
 
 
 @dataclass(frozen=True)
@@ -47,86 +43,6 @@ class Pencil:
         return 1e8 * (self.scale + abs(self.shift))
 
 
-def pencil_for(
-    system: System, features: dict[str, Features], name: str, count: int, near: complex | None
-) -> Pencil:
-    """Without `near`, the shift lies below every plane wave of the equations with frozen coefficients."""
-    problem, value = system.problem, sp.Symbol(name)
-    shares = (np.arange(count_along := {1: 2000, 2: 120, 3: 24}[len(system.axes)]) + 0.5) / count_along
-    lines = [
-        np.append(low + (high - low) * shares, features[a].places[:200])
-        for a, (low, high) in zip(system.axes, system.ranges, strict=True)
-    ]
-    mesh = np.meshgrid(*lines, indexing="ij", sparse=True)
-    waves = np.pi * np.geomspace(1, 1e4, 33)
-    quotients = []
-    for index, equation in enumerate(problem.equations):
-        parts, flat = np.zeros((2, 1 + len(waves), *map(len, lines)), complex), 0.0
-        for symbol, jet in system.jets(equation.residual).items():
-            slope = problem.jets.slope(equation.residual, symbol)
-            terms = [slope.xreplace({value: sp.S.Zero}), -problem.jets.slope(slope, value)]
-            found = [
-                v + np.zeros(parts.shape[2:])
-                for v in system.compile(list(map(problem.with_values, terms)), [], mesh)(0.0)
-            ]
-            if jet.field == index and sum(jet.orders) % 2 == 0:
-                factors = (
-                    np.append(0, waves) ** sum(jet.orders)
-                    * 1j ** sum(jet.orders)
-                    / (system.lengths**jet.orders).prod()
-                )
-                parts += np.array([np.multiply.outer(factors, term) for term in found])
-            elif jet.field != index and not any(jet.orders):
-                flat += abs(found[0])
-        if parts[1].any():
-            quotients.append((parts[0] / parts[1], flat / abs(parts[1, 0])))
-    typical = np.array([np.nanmedian((q[2] - q[1]).real.reshape(-1)) for q, _ in quotients])
-    scale = float(np.nan_to_num(abs(typical).min())) if len(typical) else 0.0
-    scale = scale or abs(near or 0) or 1 / system.lengths.max()
-    if near is not None:  # not on it, where the matrix may be singular
-        return Pencil(name, near + 1.3e-3 * min(scale, abs(near) or scale), scale, count, near)
-    direction = _direction(system, [quotient[-1] for quotient, _ in quotients])
-    lows = [direction * q.real - np.nan_to_num(coupling, posinf=0) for q, coupling in quotients]
-    lowest = min((low[np.isfinite(low)].min(initial=np.inf) for low in lows), default=0.0)
-    return Pencil(name, direction * (lowest - scale / 3), scale, count, None, direction)
-
-
-def _direction(system: System, shortest: list[Array]) -> float:
-    """From the eigenvalue of the `shortest` waves at each place."""
-    problem = system.problem
-    if problem.jets.is_complex:
-        raise InputError(_NEEDS_NEAR.format("the problem is complex"))
-    if any(
-        residual.has(sp.DiracDelta) and _has_point_mass(system, residual) for residual in system.residuals
-    ):
-        raise InputError(_NEEDS_NEAR.format("a delta may hold a mode far below the others"))
-    if any(_feeds(system, side, c.operator) for side, given in problem.boundary.items() for c in given):
-        raise InputError(_NEEDS_NEAR.format("a condition may hold a mode at its side, far below the others"))
-    signs = {sign for values in shortest for sign in np.sign(values.real[np.isfinite(values)]).tolist()} - {0}
-    if len(signs) > 1:
-        raise InputError(_NEEDS_NEAR.format("its factor changes sign"))
-    return signs.pop() if signs else 1.0
-
-
-def _has_point_mass(system: System, residual: sp.Expr) -> bool:
-    marks = {delta: sp.Dummy() for delta in residual.atoms(sp.DiracDelta)}
-    strengths = [residual.xreplace(marks).diff(mark) for mark in marks.values()]
-    return any(not any(jet.orders) for strength in strengths for jet in system.jets(strength).values())
-
-
-def _feeds(system: System, side: str, operator: sp.Expr) -> bool:
-    """Whether a condition is like u_n = k*u with k > 0."""
-    problem = system.problem
-    normal, outward = (side[0], 1 if side[1] == "+" else -1) if problem.is_box else ("n", 1)
-    for name in problem.fields:
-        own, across = (problem.jets.slope(operator, problem.jets.symbol(name, sub)) for sub in ("", normal))
-        if own != 0 and across != 0:
-            ratio = problem.with_values(own / across * outward)
-            if not ratio.xreplace(dict.fromkeys(ratio.free_symbols, sp.Float(0.5))).is_positive:
-                return True
-    return False
-
-
 def eigenpairs(pencil: Pencil, dae: Dae, far_off: Dae, zeros: Array, request: Request) -> tuple[Array, Array]:
     """In the order of the answer, with any more that complete the last cluster. `zeros` is a batch of one.
 
@@ -141,7 +57,7 @@ def eigenpairs(pencil: Pencil, dae: Dae, far_off: Dae, zeros: Array, request: Re
         return jacobian.solve(0.0, pull, 1e-2 * accuracy).ravel()
 
     starts = np.random.default_rng(0).normal(size=(min(pencil.count + 1, 12), zeros.size)).astype(zeros.dtype)
-    if (found := dominant(operator, starts, pencil.count + _SPARE, accuracy)) is None or len(
+    if (found := dominant(operator, starts, pencil.count, accuracy, _SPARE)) is None or len(
         found[0]
     ) < pencil.count:
         raise Breakdown(Reason.NO_MODES)
@@ -154,11 +70,12 @@ def eigenpairs(pencil: Pencil, dae: Dae, far_off: Dae, zeros: Array, request: Re
         values = np.where(is_real, values.real, values)
     distances = abs(values - (pencil.shift if pencil.near is None else pencil.near))
     order = np.lexsort((-values.imag, np.log(distances + 1e-300).round(9)))
-    kept = order[distances[order] <= 1.02 * distances[order[pencil.count - 1]]]
-    first = kept[: pencil.count]
+    first, last = distances[order[[0, pencil.count - 1]]]
+    kept = order[distances[order] <= last + 0.02 * (last - first + pencil.scale)]
+    asked = kept[: pencil.count]
     if pencil.near is None:
-        kept[: pencil.count] = first[
-            np.argsort((pencil.direction * values[first].real / pencil.scale).round(7), kind="stable")
+        kept[: pencil.count] = asked[
+            np.argsort((pencil.direction * values[asked].real / pencil.scale).round(7), kind="stable")
         ]
     vectors = vectors[kept].reshape(-1, *zeros.shape[1:])
     return values[kept].astype(complex), np.concatenate(
