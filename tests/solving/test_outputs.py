@@ -284,3 +284,17 @@ def test_a_sweep_lists_the_outputs(cli, tmp_path):
     )
     assert runs[1]["events"]["half"]["time"] == pytest.approx(np.log(2) / 2 / np.pi**2, rel=1e-4)
     assert "never" in (tmp_path / "run/report.html").read_text()
+
+
+def test_the_overshoot_at_a_jump_is_not_claimed_as_a_peak():
+    """The strain behind a sudden load is 1, and every grid shows about a tenth more."""
+    boundary, initial = {"left": "u = 0", "right": "u_x = 1"}, {"u": 0, "u_t": 0}
+    problem = Problem(
+        "u_tt = u_xx",
+        domain=LINE | {"t": [0, 0.5]},
+        boundary=boundary,
+        initial=initial,
+        outputs={"strain": "maximum(u_x)"},
+    )
+    solution = pdesmith.solve(problem, rtol=5e-2, times=[0.1], method="waves")
+    assert not solution.ok and "strain does not settle" in solution.message

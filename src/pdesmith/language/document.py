@@ -97,7 +97,7 @@ def _plain(key: str, value: Any, depth: int = 0) -> Any:
     if isinstance(value, Integral):
         return int(value)
     if key.startswith("domain.") and value in (math.inf, -math.inf):
-        return str(float(value))
+        return str(complex(value).real)
     if not math.isfinite(abs(complex(value))):
         raise InputError(f"{key}: {value} is not a finite number")
     return float(value) if isinstance(value, Real) else f"{value.real!r} + {value.imag!r}*I"

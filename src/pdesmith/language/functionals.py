@@ -21,8 +21,8 @@ class Functional:
 
 
 @dataclass(frozen=True)
-class Event:
-    """It happens when `gap` first is zero or, if `is_inequality`, when it first is not negative."""
+class Threshold:
+    """An event. It happens when `gap` first is zero or, if `is_inequality`, not negative."""
 
     gap: sp.Expr
     is_inequality: bool

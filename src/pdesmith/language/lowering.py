@@ -201,7 +201,8 @@ class _Lowering:
                 return f"at({', '.join([self._text(inner), *places])})"
             if functional.kind == "mean" and volume != 1:
                 return f"(integral({self._text(inner * volume)}{side})/integral({self._text(volume)}{side}))"
-            return f"{functional.kind}({self._text(inner * volume if functional.kind == 'integral' else inner)}{side})"
+            weighted = inner * volume if functional.kind == "integral" else inner
+            return f"{functional.kind}({self._text(weighted)}{side})"
 
         return number(expression)
 
@@ -254,7 +255,7 @@ class _Lowering:
         return sp.Symbol(name)
 
     def _eigenvalue_powers(self) -> dict[sp.Symbol, sp.Expr]:
-        """Nothing if the problem is linear in the eigenvalue; if it is so in its square, the change to that."""
+        """The change from the eigenvalue to its square, if the problem is linear only in that."""
         problem, jets = self.problem, self.jets
         if not problem.eigenvalue:
             return {}

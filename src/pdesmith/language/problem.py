@@ -161,7 +161,7 @@ class Problem:
         ]
         is_nonlocal = any(law.free_symbols & self.functionals.keys() for law in laws)
         self.is_extended = bool(self.lumped or self.eigenvalue or self.ends or is_nonlocal)
-        """Whether it must be lowered to a plain problem, which is then the one whose conditions are counted."""
+        """Whether it must be lowered to a plain problem, whose conditions are then the ones counted."""
         surplus: list[str] = []
         if not self.is_extended:
             self._check_fields_occur(texts)
@@ -232,7 +232,7 @@ class Problem:
         """Without outputs and events, for a job that is about the fields of a plain problem."""
         if self.is_extended:
             raise InputError(
-                f"{job} takes no lumped unknowns, eigenvalue, integrals in equations, or moving or infinite ends"
+                f"{job} takes no lumped unknowns, eigenvalue, integrals in equations, or free ends"
             )
         return self.replaced(outputs=None, events=None) if self.outputs or self.events else self
 

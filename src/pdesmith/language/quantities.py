@@ -8,14 +8,14 @@ from sympy.core.relational import Relational
 
 from pdesmith.errors import InputError
 from pdesmith.language import naming
-from pdesmith.language.functionals import Event
+from pdesmith.language.functionals import Threshold
 from pdesmith.language.meaning import Scope
 from pdesmith.language.syntax import Source
 
 
 def read_quantities(
     outputs: Mapping[str, Source], events: Mapping[str, Source], scope: Scope, lumped: Collection[str]
-) -> tuple[dict[str, sp.Expr], dict[str, Event]]:
+) -> tuple[dict[str, sp.Expr], dict[str, Threshold]]:
     """Each in the parameters, t, the `lumped` unknowns and the functionals."""
     for name in sorted(outputs.keys() & scope.declared):
         raise InputError(f"outputs.{name}: {name} is already declared; give the output a name of its own")
@@ -41,9 +41,9 @@ def read_quantities(
     for name, source in events.items():
         if len(sides := source.sides()) == 2:
             left, right = (scope.scalar(source, tree) for tree in sides)
-            found[name] = Event(number(source, left - right), is_inequality=False)
+            found[name] = Threshold(number(source, left - right), is_inequality=False)
         elif isinstance(test := scope.value(source, sides[0]), Relational):
-            found[name] = Event(number(source, test.gts - test.lts), is_inequality=True)
+            found[name] = Threshold(number(source, test.gts - test.lts), is_inequality=True)
         else:
             raise source.error("an event is an equation or one comparison, such as mean(u) = 0.5", 0)
     return {name: named[name] for name in outputs}, found

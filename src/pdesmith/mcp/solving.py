@@ -38,7 +38,7 @@ def add_solving(server: MCPServer[Any], root: Root) -> None:
         ] = None,
         near: Annotated[float | None, Field(description="Find the eigenvalues nearest to this.")] = None,
     ) -> dict[str, Any]:
-        """Solve a problem, and its [outputs] and [events], to a tolerance. The run folder gets solution.nc."""
+        """Solve a problem, with its outputs and events, to a tolerance. The run folder gets solution.nc."""
         options: dict[str, Any] = {"tol": tol, "rtol": rtol, "norm": norm, "points": points, "frames": frames}
         options |= {"skip_corners": skip_corners, "max_seconds": max_seconds}
         options |= {"times": times, "modes": modes, "near": near}

@@ -28,7 +28,7 @@ def dominant(
         images = np.vstack([images, block])
         if len(basis) >= due or not len(block):
             values, mixes = np.linalg.eig(np.nan_to_num(basis.conj() @ images.T))
-            largest, due = np.argsort(-abs(values))[: count + spare], 1.15 * len(basis)
+            largest, due = np.argsort(-abs(values))[: count + spare], int(1.15 * len(basis))
             values, mixes = values[largest], mixes[:, largest].T
             vectors = mixes @ basis
             misfits = np.linalg.norm(mixes @ images - values[:, None] * vectors, axis=1)

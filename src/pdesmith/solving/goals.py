@@ -1,7 +1,7 @@
-"""Refining for outputs, events and eigenvalues. Any discretisation is wrapped in one whose errors are theirs."""
+"""Any discretisation, wrapped in one whose errors are those of outputs, events and eigenvalues."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -13,12 +13,14 @@ from pdesmith.numerics import Array
 from pdesmith.numerics.extrapolation import remainder
 from pdesmith.solving.events import Crossing
 from pdesmith.solving.protocol import Approximation, Discretisation, MeshView, Probe, SpaceEstimate
-from pdesmith.solving.quantities import Quantities
+from pdesmith.solving.quantities import Peaks, Quantities
+from pdesmith.solving.request import DEFAULT_RTOL
 from pdesmith.solving.stops import Reason, Stop
 from pdesmith.solving.task import Task
 
 INTERPOLATION_SHARE = 0.1
 """Of the error allowed in an event's time."""
+_NEGLIGIBLE = 1e-9
 
 
 @dataclass(eq=False, kw_only=True)
@@ -29,6 +31,7 @@ class MeasuredRun(Approximation):
     outputs: Sequence[Array] = ()
     """At the times that are shown."""
     crossings: Sequence[Crossing] = ()
+    peaks: Peaks = field(default_factory=dict)
     rounding: Array | float = 0.0
 
     def on(self, points: Sequence[Array]) -> Array:
@@ -109,23 +112,18 @@ class GoalOriented(Discretisation[GoalLevel, MeasuredRun, GoalEstimate]):
 
         inner = self.inner.assess(resolution.inner, inner_run)
         *earlier, coarse, fine = runs
-        gap, before = (
-            fine.gap(coarse),
-            coarse.gap(earlier[-1]) if earlier else next(iter(resolution.gaps[::-1]), None),
-        )
-        is_field_met = self.inner.task.excess(inner.errors, inner.run.magnitudes) <= 1
-        if before is None:
-            errors = 40 * gap
-        else:
+        gap, is_field_met = self._gap(fine, coarse), self._field_excess(inner) <= 1
+        before, gain = None, inner.gain
+        if earlier:
+            before = self._gap(coarse, earlier[-1])
+        elif resolution.field_gap is not None:
+            before, gain = resolution.gaps[-1], (inner.gap / (resolution.field_gap + 1e-300)).max()
+        errors = 40 * gap
+        if before is not None:
             # One number can agree by luck, so it is not trusted to have gained more than the fields did.
-            gain = (
-                inner.gain
-                if resolution.field_gap is None or earlier
-                else (inner.gap / (resolution.field_gap + 1e-300)).max()
-            )
-            gain = 0.5 if self._is_erratic else min(gain, 0.5)
+            expected = before * (0.5 if self._is_erratic else min(gain, 0.5))
             ratio = np.minimum(gap / (before + 1e-300), 0.93)
-            errors = 3 * np.maximum(gap * np.maximum(remainder(ratio), 1), gain * before)
+            errors = 3 * np.maximum(gap * np.maximum(remainder(ratio), 1), expected)
         is_proof = inner.is_finer and (before is not None or is_field_met)
         if is_proof and not is_field_met and self.task.excess(errors, fine.magnitudes) <= 1:
             self.inner.require_sound(inner)
@@ -135,19 +133,17 @@ class GoalOriented(Discretisation[GoalLevel, MeasuredRun, GoalEstimate]):
 
     def refined(self, resolution: GoalLevel, estimate: GoalEstimate) -> GoalLevel:
         task, inner, gaps = self.inner.task, estimate.inner, (*resolution.gaps, estimate.gap)
-        excess, of_fields = (
-            self.task.excess(estimate.errors, estimate.run.magnitudes),
-            task.excess(inner.errors, inner.run.magnitudes),
+        excess = min(self.task.excess(estimate.errors, estimate.run.magnitudes), 30)
+        of_fields, history = (
+            self._field_excess(inner),
+            [self.task.excess(g, estimate.run.magnitudes) for g in gaps],
         )
-        history = [self.task.excess(gap, estimate.run.magnitudes) for gap in gaps]
-        if len(history) > 5 and of_fields < 1e3 and min(history[-3:]) > max(history[-5:-3]) / 1.3 > 0.3:
+        if len(history) > 4 and of_fields < 100 and min(history[-3:]) > max(history[-5:-3]) / 1.3 > 0.3:
             raise Stop(Reason.UNSETTLED, name=self._worst(estimate))
-        if 0 < of_fields < min(excess, 30):  # the fields are then held to what the quantities need
-            share = (task.allowed(inner.run.magnitudes) / (inner.run.magnitudes + 1e-300)).min()
+        if 0 < of_fields < excess:  # the fields are then held to what the quantities need
+            share = min((task.allowed(inner.run.magnitudes) / (inner.run.magnitudes + 1e-300)).min(), 1)
             task.request = replace(
-                task.request,
-                tol=None,
-                rtol=max(min(share, 1) * max(of_fields / min(excess, 30), 1e-3), 1e-12),
+                task.request, tol=None, rtol=max(share * of_fields / excess, share / 1e3, 1e-12)
             )
         try:
             return GoalLevel(self.inner.refined(resolution.inner, inner), gaps, inner.gap)
@@ -162,13 +158,23 @@ class GoalOriented(Discretisation[GoalLevel, MeasuredRun, GoalEstimate]):
 
     def difference(self, run: MeasuredRun, other: MeasuredRun) -> Array:
         self.field_time_error = 2.5 * self.inner.difference(run.inner, other.inner)
-        return run.gap(other)
+        return self._gap(other, run)
 
     def probe(self, run: MeasuredRun) -> Probe:
         return self.inner.probe(run.inner)
 
     def advice(self, estimate: GoalEstimate) -> str:
         return f". The furthest from its tolerance is {self._worst(estimate)}"
+
+    def _gap(self, fine: MeasuredRun, coarse: MeasuredRun) -> Array:
+        """An overshoot at a jump is as high on every grid, but not in the same place."""
+        if not fine.peaks:
+            return fine.gap(coarse)
+        self._measure(there := replace(coarse, peaks=dict(fine.peaks)))
+        return np.asarray(np.maximum(fine.gap(coarse), fine.gap(there)))
+
+    def _field_excess(self, estimate: SpaceEstimate[Any]) -> float:
+        return self.inner.task.excess(estimate.errors, estimate.run.magnitudes)
 
     def _worst(self, estimate: GoalEstimate) -> str:
         return self.names[(estimate.errors / self.task.allowed(estimate.run.magnitudes)).argmax()]
@@ -179,7 +185,7 @@ class GoalOriented(Discretisation[GoalLevel, MeasuredRun, GoalEstimate]):
             run.eigenvalues = run.inner.eigenvalues[: task.pencil.count]
             values, sizes = abs(run.eigenvalues), np.full(task.pencil.count, task.pencil.scale)
         else:
-            found = Quantities(task, self.inner.probe(run.inner))
+            found = Quantities(task, self.inner.probe(run.inner), run.peaks)
             series = [
                 found.of(e) for e in (*problem.outputs.values(), *[e.gap for e in problem.events.values()])
             ]
@@ -197,5 +203,11 @@ class GoalOriented(Discretisation[GoalLevel, MeasuredRun, GoalEstimate]):
             sizes = np.array(
                 [*map(found.size_of, problem.outputs.values()), *[task.system.duration] * len(run.crossings)]
             )
-        # What is zero by symmetry has no magnitude of its own.
-        run.magnitudes, run.rounding = np.where(values < 1e-9 * sizes, sizes, values), 1e-14 * sizes
+        # What is zero, by symmetry say, has no magnitude of its own, and must be shown to be that small.
+        zero = _NEGLIGIBLE * sizes
+        run.magnitudes, run.rounding = (
+            np.where(
+                values < zero, np.minimum(zero / (self.task.request.rtol or DEFAULT_RTOL), sizes), values
+            ),
+            1e-14 * sizes,
+        )

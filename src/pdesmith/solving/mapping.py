@@ -16,7 +16,7 @@ _SHOWN = 0.8
 
 
 class MappedRun:
-    """Arrays have shape ``(frame, field, ...)``, for the user's own fields. Beyond a moving end they are NaN."""
+    """Arrays run ``(frame, field, ...)``, over the user's own fields, and are NaN beyond a moving end."""
 
     def __init__(self, problem: Problem, lowered: Lowered, run: Approximation | None) -> None:
         self.problem, self.maps, self.run = problem, lowered.maps, run
@@ -31,7 +31,7 @@ class MappedRun:
             ].real
 
     def windowed(self, solved_on: dict[str, tuple[float, float]]) -> Problem:
-        """The problem, with the ranges that are written out: a bounding box, or a part of an infinite axis."""
+        """The problem, with the ranges to write out: a bounding box, or a part of an infinite axis."""
         if self.problem.is_box and not self.maps:
             return self.problem
         problem = copy.copy(self.problem)

@@ -1,7 +1,7 @@
 """The outputs of one run, each with the size of what it is made from."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import sympy as sp
@@ -16,10 +16,21 @@ from pdesmith.solving.system import TIME, Jet
 from pdesmith.solving.task import Task
 
 
+class Peak(NamedTuple):
+    point: list[float]
+    normals: list[Array]
+
+
+Peaks = dict[tuple[sp.Symbol, int], Peak]
+"""Where each maximum or minimum lies, in each frame."""
+
+
 class Quantities:
     """Arrays have an entry for each frame."""
 
-    def __init__(self, task: Task, probe: Probe) -> None:
+    def __init__(self, task: Task, probe: Probe, peaks: Peaks) -> None:
+        """An extreme that has one of the `peaks` is taken there. The others are sought, and added."""
+        self.peaks = peaks
         self.task, self.problem, self.probe = task, task.problem, probe
         self.times = np.zeros(1) if task.times is None else task.times
         self.values: dict[sp.Symbol, Array] = {}
@@ -58,7 +69,7 @@ class Quantities:
                 -1, len(self.times)
             )
             parts = [every] if (points == points[:, :1]).all() else frames
-            if None in (samples := [probe.at(points[:, part][:, 0], part) for part in parts]):
+            if None in (samples := [probe.at(points[:, part][:, 0].tolist(), part) for part in parts]):
                 raise InputError(f"{symbol}: the point is outside the domain")
             found = [
                 self._sampled(expression, one, part) for one, part in zip(samples, parts, strict=True) if one
@@ -68,14 +79,27 @@ class Quantities:
             sign = -1 if kind == "maximum" else 1
             if abs(dense.imag).max() > 1e-9 * size:
                 raise InputError(f"{symbol}: complex values have no order; take abs(...) or real(...)")
-            least = [
-                probe.least(side, part, lambda at, p=part: sign * self._sampled(expression, at, p)[0].real)  # type: ignore[misc]
-                for part in frames
-            ]
-            return sign * np.array(least), size
+            return np.array([self._extreme(symbol, expression, sign, frame) for frame in frames]), size
         measure = sample.weights.sum() if kind == "mean" else 1.0
         total = dense @ sample.weights + probe.correction(side, expression)
         return total / measure, float(np.nan_to_num(abs(dense) @ sample.weights).max() / measure)
+
+    def _extreme(self, symbol: sp.Symbol, expression: sp.Expr, sign: int, frame: slice) -> float:
+        key, least = (symbol, frame.start), np.inf
+        if key in self.peaks and (there := self.probe.at(self.peaks[key].point, frame)):
+            return float(
+                self._sampled(expression, there._replace(normals=self.peaks[key].normals), frame).real.item()
+            )
+
+        def function(sample: Sample) -> Array:
+            nonlocal least
+            values = sign * self._sampled(expression, sample, frame)[0].real
+            if values[best := values.argmin()] < least:
+                least = values[best]
+                self.peaks[key] = Peak([x[best] for x in sample.places], [n[[best]] for n in sample.normals])
+            return np.asarray(values)
+
+        return sign * self.probe.least(self.problem.functionals[symbol].side, frame, function)
 
     def _with_normals(self, expression: sp.Expr) -> sp.Expr:
         problem, jets = self.problem, self.problem.jets

@@ -14,7 +14,7 @@ _NEEDS_NEAR = "eigenvalue: {}, so the lowest cannot be told; say where to look w
 
 
 def pencil_for(task: Task, name: str, count: int, near: complex | None) -> Pencil:
-    system, mesh = task.system, np.meshgrid(*_lines(task), indexing="ij", sparse=True)
+    system, mesh = task.system, list(np.ix_(*_lines(task)))
     found = [_frozen(system, index, sp.Symbol(name), mesh) for index in range(len(system.fields))]
     frozen = [one for one in found if one is not None]
     steps = [abs(np.nanmedian((values[2] - values[1]).real)) for values, _ in frozen]

@@ -216,7 +216,7 @@ class Solution:
     def _variables(self, arrays: dict[str, Array]) -> dict[str, tuple[tuple[str, ...], Array]]:
         """Each with its dimensions. A lumped unknown has none in space."""
         lumped = {name + part for name in self.problem.lumped for part in ("", "_real", "_imag")}
-        corner = (..., *[0] * len(self.problem.axes))
+        corner: tuple[Any, ...] = (..., *[0] * len(self.problem.axes))
         return {
             name: (tuple(self._leading), values[corner])
             if name in lumped

@@ -64,7 +64,7 @@ class ElementProbe(Probe):
         return float(min(coarse.min(), within(least(within, dimension)).min()))
 
     def correction(self, side: str | None, expression: sp.Expr) -> Array | float:
-        """Where a field's value is given, the weak residual holds its flux to twice the order of its slope."""
+        """Where a value is given, the weak residual holds the flux to twice the order of the slope."""
         task, space, laws = self.task, self.space, self.space.laws
         if (
             side is None
@@ -115,7 +115,7 @@ class ElementProbe(Probe):
             space.whole_residual(self.run.frames[0])
             + space.load(fluxes, from_inside=True).Assemble().vec.FV().NumPy()
         )
-        return -(self.mesh.scale**self.mesh.dimension) * (space.on_fixed(weights) @ residual)
+        return np.asarray(-(self.mesh.scale**self.mesh.dimension) * (space.on_fixed(weights) @ residual))
 
     def _simplices(self, side: str | None) -> Array:
         if side is None:

@@ -130,7 +130,7 @@ class CellScheme:
         if self._is_reactive and self.law.densities:  # friction has no bound as the water runs out
             sources /= 1 + size * abs(self._reaction(time, state)[2:]) * self.shallow(time, state)
         faces = [direction.fluxes(time, state) for direction in self._directions]
-        is_troubled = (1e3 * self.floors > self.densities(time, state).T).T.any(axis=0)
+        is_troubled = np.asarray((1e3 * self.floors > self.densities(time, state).T).T.any(axis=0))
         while True:
             moved = state + size * sources
             for index, (fluxes, axis) in enumerate(zip(faces, self.grid, strict=True)):
