@@ -117,7 +117,7 @@ def test_a_region_keeps_its_structure():
         ({"boundary": {"x=0": "u = 0"}}, "x- is the low end"),
         ({"equations": "diff(w, t) = 0"}, "as subscripts"),
         ({"initial": {"u": "u = x"}}, "not an equation"),
-        ({"domain": {"x": [0, "inf"], "t": [0, 1]}}, "at a finite value"),
+        ({"domain": {"x": [0, "∞"], "t": [0, 1]}}, "write inf"),
         ({"boundary": {"all": 0}}, 'write for example "u = 0"'),
         ({"boundary": {"all": "x = 0"}}, "holds no field"),
         ({"equations": "u_t = -u_xxxx"}, "needs 2 conditions and has 1"),

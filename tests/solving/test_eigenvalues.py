@@ -6,6 +6,7 @@ from scipy.optimize import brentq
 import pdesmith
 from pdesmith import InputError, Problem
 from pdesmith.numerics.eigen import dominant
+from pdesmith.solving.spectrum import Pencil
 
 LINE, ZERO, K = {"x": [0, 1]}, {"all": "u = 0"}, np.pi * np.arange(1, 5)
 CANTILEVER = [brentq(lambda b: np.cos(b) + 1 / np.cosh(b), k - np.pi, k, xtol=1e-14) for k in K]
@@ -125,3 +126,24 @@ def test_block_arnoldi_finds_every_copy(seed):
     shapes = np.eye(80) + random.normal(size=(80, 80)) / 20
     matrix = shapes * values @ np.linalg.inv(shapes)
     assert dominant(matrix.dot, random.normal(size=(4, 80)), 5, 1e-10)[0] == pytest.approx(values[:5])
+
+
+def test_a_system_whose_eigenvalue_multiplies_another_field():
+    """Two groups of neutrons in a slab: the fission source is in the first equation alone."""
+    equations = ["-1.4*f_xx + 0.03*f = e*(0.005*f + 0.135*g)", "-0.4*g_xx + 0.08*g = 0.02*f"]
+    slab = Problem(equations, eigenvalue="e", domain={"x": [0, 60]}, boundary={"all": ["f = 0", "g = 0"]})
+    buckling = (np.pi / 60) ** 2
+    expected = (1.4 * buckling + 0.03) / (0.005 + 0.135 * 0.02 / (0.4 * buckling + 0.08))
+    assert pdesmith.solve(slab, modes=1).eigenvalues[0]["value"] == pytest.approx(expected, rel=1e-4)
+
+
+def test_a_shift_that_is_too_high_is_lowered(monkeypatch):
+    """The nearest eigenvalue, 9π², lies above this shift, and two lie below it."""
+    monkeypatch.setattr("pdesmith.solving.driver.pencil_for", lambda *_: Pencil("e", 85.0, 10.0, 1, None))
+    solution = pdesmith.solve(Problem("-u_xx = e*u", eigenvalue="e", domain=LINE, boundary=ZERO), modes=1)
+    assert solution.ok and solution.eigenvalues[0]["value"] == pytest.approx(np.pi**2, rel=1e-4)
+
+
+def test_rounding_in_a_non_normal_operator_is_named():
+    solution = pdesmith.solve(Problem("-u_xx + 80*u_x = e*u", eigenvalue="e", domain=LINE, boundary=ZERO))
+    assert not solution.ok and "magnifies rounding" in solution.message and solution.error_estimate is None

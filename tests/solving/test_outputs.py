@@ -298,3 +298,30 @@ def test_the_overshoot_at_a_jump_is_not_claimed_as_a_peak():
     )
     solution = pdesmith.solve(problem, rtol=5e-2, times=[0.1], method="waves")
     assert not solution.ok and "strain does not settle" in solution.message
+
+
+def test_an_integral_as_a_divisor():
+    """Ohmic heating: u = 2 log(cos(a x)/cos(a)), with 8 sin²(a) = 1."""
+    heated = Problem("u_xx + exp(-u)/integral(exp(-u))^2 = 0", domain={"x": [-1, 1]}, boundary=ZERO)
+    a = np.arcsin(8**-0.5)
+    gives(heated, {"at(u, x=0)": -2 * np.log(np.cos(a))})
+
+
+def test_a_field_that_grows_towards_infinity_is_named():
+    conditions = {"left": ["f = 0", "f_x = 0"], "right": "f_x = 1"}
+    blasius = Problem("f_xxx + f*f_xx/2 = 0", domain={"x": [0, np.inf]}, boundary=conditions)
+    assert "must tend to a limit" in pdesmith.solve(blasius).message
+
+
+def test_a_measured_load_on_a_half_line(tmp_path):
+    """A surface temperature that rises as t gives the flux 2 sqrt(t/π)."""
+    (tmp_path / "load.csv").write_text("t,g\n0,0\n1,1\n2,2\n")
+    wall = Problem(
+        "u_t = u_xx",
+        domain={"x": [0, np.inf], "t": [0, 1]},
+        boundary={"left": "u = g", "right": "u = 0"},
+        initial={"u": 0},
+        definitions={"g": {"file": "load.csv", "variable": "g"}},
+        folder=tmp_path,
+    )
+    gives(wall, {"-at(u_x, x=0)": lambda t: 2 * np.sqrt(t / np.pi)}, rtol=1e-4, frames=3)

@@ -4,11 +4,13 @@ A lumped unknown becomes a field without derivatives in space. A functional in a
 that is constant along the line, and that a condition at an end ties to its meaning.
 """
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import sympy as sp
+from numpy.polynomial import legendre
 
 from pdesmith.errors import InputError
 from pdesmith.language.calculus import Partial
@@ -28,6 +30,12 @@ class Lowered:
     is_squared: bool = False
     """Whether the plain problem's parameter is the square of the eigenvalue."""
 
+    def with_parameters(self, values: Mapping[str, float]) -> "Lowered":
+        """Under the same maps."""
+        plain, old = self.plain.with_parameters(values), self.plain
+        plain.auxiliary, plain.initial = old.auxiliary, old.initial | plain.initial
+        return replace(self, plain=plain)
+
 
 def lowered(problem: Problem) -> Lowered:
     return _Lowering(problem).result() if problem.is_extended else Lowered(problem, {})
@@ -38,8 +46,6 @@ class _Lowering:
         self.problem, self.jets = problem, problem.jets
         self.maps = {a: axis_map(a, *ends, self._length(a)) for a, ends in problem.ends.items()}
         self.moves = any(problem.unknowns.found_in(*ends) for ends in problem.ends.values())
-        if self.maps and problem.data:
-            raise InputError("domain: data from a file need ends that are fixed and finite")
         is_infinite = any(end.is_infinite for ends in problem.ends.values() for end in ends)
         for symbol, functional in problem.functionals.items():
             if is_infinite and functional.kind == "mean" and not functional.side:
@@ -48,6 +54,7 @@ class _Lowering:
         self.boundary: dict[str, list[str]] = {side: [] for side in problem.boundary}
         self.helpers: dict[sp.Symbol, sp.Expr] = {}
         self.added: list[str] = []
+        self.guesses: dict[str, sp.Expr] = {}
         self.powers = self._eigenvalue_powers()
 
     def result(self) -> Lowered:
@@ -72,7 +79,7 @@ class _Lowering:
         if problem.eigenvalue:
             tables["parameters"] = tables.get("parameters", {}) | {problem.eigenvalue: 0.75}
         plain = problem.replaced(**tables | dict.fromkeys(("lumped", "eigenvalue", "exact")))
-        plain.auxiliary = tuple(self.added)
+        plain.auxiliary, plain.initial = tuple(self.added), plain.initial | self.guesses
         return Lowered(plain, self.maps, bool(self.powers))
 
     def _own_equations(self) -> list[str]:
@@ -228,19 +235,32 @@ class _Lowering:
         (axis,), inner = problem.axes, self._with_helpers(self._mapped(functional.expression))
         low, high = self.maps[axis].range if self.maps else problem.domain[axis]
         if functional.kind != "at":
-            total = self._total(inner * self._volume(functional))
+            density, (nodes, weights) = inner * self._volume(functional), legendre.leggauss(40)
+            points = low + (high - low) * (nodes + 1) / 2
+            total = self._guessed(self._total(density), density, points, (high - low) * weights / 2)
             return total if functional.kind == "integral" else total / self._volume(functional) / (high - low)
-        place = problem.with_values(self._place(axis, functional.point[0]))
-        if place.free_symbols:
+        place = self._place(axis, functional.point[0])
+        if problem.with_values(place).free_symbols:
             raise InputError(
                 f"{symbol}: in an equation or a condition, the point must be an end or keep its place"
             )
         for side, end in (("-", low), ("+", high)):
-            if abs(float(place) - end) < 1e-12 * (high - low):
-                return self._field("0", axis + side, self._text(inner))
-        return self._total(
-            inner * Partial(sp.Piecewise((0, sp.Symbol(axis) < place), (1, True)), sp.Symbol(axis))
-        )
+            if abs(float(problem.with_values(place)) - end) < 1e-12 * (high - low):
+                return self._guessed(self._field("0", axis + side, self._text(inner)), inner, [end], 1)
+        step = Partial(sp.Piecewise((0, sp.Symbol(axis) < place), (1, True)), sp.Symbol(axis))
+        return self._guessed(self._total(inner * step), inner, [float(problem.with_values(place))], 1)
+
+    def _guessed(self, helper: sp.Symbol, density: sp.Expr, points: Any, weights: Any) -> sp.Symbol:
+        """Newton's method starts a helper from its value for ``[initial]``, since it may be a divisor."""
+        problem, (axis,) = self.problem, self.problem.axes
+        states = {name: self._at_start(problem.initial.get(name, sp.S.Zero)) for name in problem.fields}
+        known = {sp.Symbol(name): value for name, value in self.guesses.items()}
+        known[_T] = sp.Float(problem.domain.get("t", (0,))[0])
+        start = problem.with_values(self.jets.substitute(self.jets.expand(density), states).xreplace(known))
+        if start.free_symbols <= {sp.Symbol(axis)}:
+            value = np.sum(weights * to_function(start, [axis])(points)).real
+            self.guesses |= {helper.name: sp.Float(value)} if np.isfinite(value) and value else {}
+        return helper
 
     def _total(self, density: sp.Expr) -> sp.Expr:
         (axis,) = self.problem.axes

@@ -47,7 +47,7 @@ _HINTS = {
     "\u0307": "write a time derivative as u_t, and give a source or a rate a name without the dot",
     "&": "write 'and'",
     "$": "put one pair around the whole text, or none",
-    "∞": "end the domain far enough away, at a finite value",
+    "∞": "as an end of the domain or a bound, write inf",
     "\\": "give each equation a string of its own, and in single quotes write a backslash once",
 }
 

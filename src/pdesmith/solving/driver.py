@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from pdesmith.data.formulas import samples_of
 from pdesmith.errors import InputError, suggestion
 from pdesmith.language import Problem
-from pdesmith.language.lowering import lowered
+from pdesmith.language.lowering import Lowered, lowered
 from pdesmith.runs import emit
 from pdesmith.solving.choice import candidates
 from pdesmith.solving.controller import Best, Controller
@@ -34,6 +35,8 @@ from pdesmith.solving.task import Task
 
 Outcome = tuple[Task, Best, Stop | None]
 _MOST_ROUNDS, _MOST_TIMES = 10, 3000
+_FINAL = BUDGET | NO_SOLUTION | {Reason.CONFLICT, Reason.STRAYED, Reason.BEYOND_SHIFT, Reason.SENSITIVE}
+"""After these, no other method is tried."""
 
 
 def solve(problem: Problem, request: Request) -> Solution:
@@ -51,18 +54,25 @@ def solve(problem: Problem, request: Request) -> Solution:
             '--modes and --near need an eigenproblem; add for example eigenvalue = "lambda" at the top'
         )
     check_output_size(problem, request)
-    lowering = lowered(problem)
+    lowering = as_plain(problem)
     task = Task(lowering.plain, request)
     for warning in dict.fromkeys((*problem.warnings, *task.problem.warnings)):
         emit("warning", warning)
     if problem.eigenvalue:
         outcome = _eigenvalues(task, problem.eigenvalue, lowering.is_squared)
     else:
-        outcome = _with_events(task) if problem.events else _solved(task, Best())
+        outcome = _with_events(task) if problem.events else solved(task, Best())
     return Solution(problem, lowering, *outcome)
 
 
-def _solved(task: Task, best: Best) -> Outcome:
+def as_plain(problem: Problem) -> Lowered:
+    for name in problem.data if problem.ends else ():
+        if mapped := problem.ends.keys() & samples_of(problem, name).coordinates.keys():
+            raise InputError(f"{name}: data along {min(mapped)} need ends that are fixed and finite")
+    return lowered(problem)
+
+
+def solved(task: Task, best: Best) -> Outcome:
     fence = Fence(task.problem)
     stop = attempt(lambda: _try_each(task, best, fence if fence.limits else None))
     if stop and stop.reason is Reason.STRAYED:
@@ -85,7 +95,7 @@ def _with_events(task: Task) -> Outcome:
         replace(request, tol=None, rtol=max(request.rtol or 0, 1e-2)),
     )
     for _ in range(_MOST_ROUNDS):
-        outcome = _solved(
+        outcome = solved(
             Task(problem, used, task.budget, times.tolist()), best := Best(experiments=earlier.experiments)
         )
         if outcome[2] or not isinstance(best.run, MeasuredRun):
@@ -107,18 +117,14 @@ def _eigenvalues(task: Task, name: str, is_squared: bool) -> Outcome:
     with np.errstate(all="ignore"):
         pencil = pencil_for(seen, name, request.modes or DEFAULT_MODES, near)
     for _ in range(4):
-        outcome = _solved(Task(pencil.at_shift(problem), request, task.budget, pencil=pencil), best)
-        if outcome[2] or near is not None or not best.run:
-            return outcome
-        # One beyond the shift shows that the bound was none, and that others may lie further still.
-        if (lowest := (pencil.direction * (best.run.eigenvalues - pencil.shift).real).min()) > 0:
-            return outcome
-        pencil = replace(
-            pencil,
-            shift=pencil.shift + pencil.direction * (10 * lowest - 10 * pencil.scale - abs(pencil.shift)),
-        )
+        outcome = solved(Task(pencil.at_shift(problem), request, task.budget, pencil=pencil), best)
+        if not (stop := outcome[2]) or stop.reason is not Reason.BEYOND_SHIFT:
+            break
+        # The bound was none, and others may lie further still.
+        drop = 3 * stop.details["offset"] - 3 * pencil.scale - abs(pencil.shift)
+        pencil = replace(pencil, shift=pencil.shift + pencil.direction * drop)
         best = Best(experiments=best.experiments)
-    return *outcome[:2], Stop(Reason.NO_MODES)
+    return outcome
 
 
 def _on_a_mesh(task: Task) -> Task:
@@ -162,7 +168,7 @@ def _try_each(task: Task, best: Best, fence: Fence | None) -> None:
         elif gave_up.reason is Reason.CONFLICT and task.system.may_shock:  # a shock may yet reconcile the two
             best.run = None
             best.withdraw()
-        elif gave_up.reason in BUDGET | NO_SOLUTION | {Reason.CONFLICT, Reason.STRAYED}:
+        elif gave_up.reason in _FINAL:
             break
     if gave_up is None:
         raise InputError(_refused(refusals))

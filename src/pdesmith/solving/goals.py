@@ -49,6 +49,8 @@ class MeasuredRun(Approximation):
 @dataclass(eq=False, kw_only=True)
 class GoalEstimate(SpaceEstimate[MeasuredRun]):
     inner: SpaceEstimate[Any]
+    is_stalled: bool = False
+    """Whether the gap has failed to fall over the last two refinements."""
 
     def view(self) -> MeshView | None:
         return self.inner.view()
@@ -127,8 +129,11 @@ class GoalOriented(Discretisation[GoalLevel, MeasuredRun, GoalEstimate]):
         is_proof = inner.is_finer and (before is not None or is_field_met)
         if is_proof and not is_field_met and self.task.excess(errors, fine.magnitudes) <= 1:
             self.inner.require_sound(inner)
+        history = [self.task.excess(one, fine.magnitudes) for one in (*resolution.gaps, gap)]
+        is_stalled = len(history) > 2 and min(history[-2:]) > history[-3] / 1.3 > 0.3
+        errors = errors + fine.rounding
         return GoalEstimate(
-            fine, coarse, gap, errors + fine.rounding, is_proof, inner.is_resolved, inner=inner
+            fine, coarse, gap, errors, is_proof, inner.is_resolved, inner=inner, is_stalled=is_stalled
         )
 
     def refined(self, resolution: GoalLevel, estimate: GoalEstimate) -> GoalLevel:
@@ -140,6 +145,13 @@ class GoalOriented(Discretisation[GoalLevel, MeasuredRun, GoalEstimate]):
         )
         if len(history) > 4 and of_fields < 100 and min(history[-3:]) > max(history[-5:-3]) / 1.3 > 0.3:
             raise Stop(Reason.UNSETTLED, name=self._worst(estimate))
+        if task.pencil and estimate.is_stalled and self.inner.is_rounding(inner):
+            is_large = (estimate.gap > 1e-9 * estimate.run.magnitudes).any()
+            raise Stop(
+                Reason.SENSITIVE if is_large else Reason.ROUNDING,
+                name=self._worst(estimate),
+                size=estimate.gap.max(),
+            )
         if 0 < of_fields < excess:  # the fields are then held to what the quantities need
             share = min((task.allowed(inner.run.magnitudes) / (inner.run.magnitudes + 1e-300)).min(), 1)
             task.request = replace(
@@ -164,7 +176,10 @@ class GoalOriented(Discretisation[GoalLevel, MeasuredRun, GoalEstimate]):
         return self.inner.probe(run.inner)
 
     def advice(self, estimate: GoalEstimate) -> str:
-        return f". The furthest from its tolerance is {self._worst(estimate)}"
+        furthest = f". The furthest from its tolerance is {self._worst(estimate)}"
+        if not estimate.is_stalled or self.inner.task.pencil:
+            return furthest
+        return f"{furthest}, which is not settling: it may be infinite, as a flux is where given values jump"
 
     def _gap(self, fine: MeasuredRun, coarse: MeasuredRun) -> Array:
         """An overshoot at a jump is as high on every grid, but not in the same place."""

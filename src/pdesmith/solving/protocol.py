@@ -168,6 +168,10 @@ class Discretisation(ABC, Generic[Resolution, Run, Estimate]):
     def require_sound(self, estimate: Estimate) -> None:
         """Before outputs are claimed from fields that miss the tolerance, ask any second witness."""
 
+    def is_rounding(self, estimate: Estimate) -> bool:
+        """Whether the runs resolve the fields so well that only rounding can part them."""
+        return False
+
     def carried(self, estimate: Estimate, run: Run) -> Estimate:
         """For a run on the same grid with shorter steps. Only called if `carries_estimates`."""
         raise NotImplementedError

@@ -36,6 +36,9 @@ if TYPE_CHECKING:
 
     from pdesmith.figures.fields import Field
 
+_OF_GROWTH = (Reason.NO_ROOT, Reason.UNSUITABLE, Reason.SINGULAR, Reason.UNSETTLED, Reason.ILL_CONDITIONED)
+"""How a solve ends if a field has no limit at infinity."""
+
 
 class Solution:
     """The best solution that was found, and how far it can be trusted.
@@ -56,6 +59,12 @@ class Solution:
             with np.errstate(all="ignore"):
                 is_spatial = used.task.excess(best.estimate.errors, best.estimate.run.magnitudes) > 1
                 self.message += used.advice(best.estimate) if is_spatial else ""
+        is_infinite = any(end.is_infinite for ends in problem.ends.values() for end in ends)
+        if stop and is_infinite and stop.reason in _OF_GROWTH:
+            self.message += (
+                ". Towards infinity each field must tend to a limit; if one grows, solve for what is left "
+                "without that growth (g = f - x, say), or end the axis at a finite place"
+            )
         self.method = used.name if used else None
         self._why = used.reason if used else None
         self.experiments = [asdict(experiment) for experiment in best.experiments]

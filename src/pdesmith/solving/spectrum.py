@@ -11,7 +11,7 @@ from pdesmith.numerics.dae import Dae
 from pdesmith.numerics.eigen import dominant
 from pdesmith.numerics.scatter import scatter
 from pdesmith.solving.request import Request
-from pdesmith.solving.stops import Breakdown, Reason
+from pdesmith.solving.stops import Breakdown, Reason, Stop
 from pdesmith.solving.system import System
 
 _SPARE = 3
@@ -62,6 +62,10 @@ def eigenpairs(pencil: Pencil, dae: Dae, far_off: Dae, zeros: Array, request: Re
     ) < pencil.count:
         raise Breakdown(Reason.NO_MODES)
     values, vectors = pencil.shift + 1 / found[0], found[1]
+    # Far beyond the shift, a grid has eigenvalues of its own.
+    offsets = 1 / found[2][abs(found[2]) > abs(found[0][pencil.count - 1]) / 100]
+    if pencil.near is None and (beyond := (pencil.direction * offsets.real).min(initial=0)) < 0:
+        raise Stop(Reason.BEYOND_SHIFT, offset=beyond)
     if dae.is_real:  # rounding can turn a double eigenvalue into a conjugate pair
         is_real = abs(values.imag) < 1e-7 * abs(values - pencil.shift)
         vectors = np.where(

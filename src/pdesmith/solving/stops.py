@@ -71,6 +71,11 @@ class Reason(Enum):
     NO_MODES = (
         "the eigenvalues do not stand apart from the rest of the spectrum; say where to look with --near"
     )
+    BEYOND_SHIFT = "ever lower eigenvalues turn up; say where to look with --near"
+    SENSITIVE = (
+        "{name} moves by {size:.0e} from grid to grid, and finer ones do not help. The operator is so far "
+        "from normal that it magnifies rounding; take the drift out, as by u = v*exp(b*x/2) for b*u_x - u_xx"
+    )
     ROUNDING = "rounding errors are larger than the tolerance"
     STEPS_DO_NOT_HELP = "shorter time steps no longer help"
     GRIDS_DO_NOT_HELP = "finer grids do not lower the largest error"
@@ -103,7 +108,13 @@ NO_SOLUTION = frozenset(
 )
 """The problem is at fault. After any reason that is neither here nor in `BUDGET`, another method may try."""
 DISPROVED = frozenset(
-    {Reason.WEAK_RESIDUAL, Reason.POLE_CROSSED, Reason.OUT_OF_RANGE, Reason.BACKWARD_DIFFUSION}
+    {
+        Reason.WEAK_RESIDUAL,
+        Reason.POLE_CROSSED,
+        Reason.OUT_OF_RANGE,
+        Reason.BACKWARD_DIFFUSION,
+        Reason.SENSITIVE,
+    }
 )
 """A second witness contradicts the grids, whose estimates then mean nothing."""
 

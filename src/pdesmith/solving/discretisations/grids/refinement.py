@@ -124,6 +124,10 @@ class GridDiscretisation(Discretisation[GridLevel, GridRun, SpaceEstimate[GridRu
         if self.task.excess(np.maximum(defect - 100 * estimate.errors, 0), estimate.run.magnitudes) > 1:
             raise Stop(Reason.WEAK_RESIDUAL, size=defect.max())
 
+    def is_rounding(self, estimate: SpaceEstimate[GridRun]) -> bool:
+        run = estimate.coarse
+        return bool(run.tails) and all((tail.max(axis=1) < 1e-9 * run.magnitudes).all() for tail in run.tails)
+
     def advice(self, estimate: SpaceEstimate[GridRun]) -> str:
         """Where the error sits, if it sits in a few places."""
         found = trouble(self.task, estimate.run, estimate.coarse) if self.task.request.norm == "max" else None
