@@ -1,4 +1,4 @@
-"""Discover, solve, verify and develop partial differential equations.
+"""Discover, fit, solve, verify and develop partial differential equations.
 
 The public API is the names in ``__all__`` and ``pdesmith.testing``. Every other submodule is private.
 """
@@ -7,11 +7,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from pdesmith.calibration import Fit
     from pdesmith.development import Development
     from pdesmith.discovery import Discovery
     from pdesmith.errors import InputError, PdesmithError
     from pdesmith.jobs.develop import develop
     from pdesmith.jobs.discover import discover
+    from pdesmith.jobs.fit import fit
     from pdesmith.jobs.solve import solve
     from pdesmith.jobs.verify import verify
     from pdesmith.language import Problem, load
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "Development": "development",
     "Discovery": "discovery",
+    "Fit": "calibration",
     "InputError": "errors",
     "Model": "llm",
     "ModelError": "llm",
@@ -32,6 +35,7 @@ _HOMES = {
     "Verdict": "verification",
     "develop": "jobs.develop",
     "discover": "jobs.discover",
+    "fit": "jobs.fit",
     "load": "language",
     "solve": "jobs.solve",
     "verify": "jobs.verify",
@@ -40,6 +44,7 @@ _HOMES = {
 __all__ = [
     "Development",
     "Discovery",
+    "Fit",
     "InputError",
     "Model",
     "ModelError",
@@ -49,6 +54,7 @@ __all__ = [
     "Verdict",
     "develop",
     "discover",
+    "fit",
     "load",
     "solve",
     "verify",

@@ -8,13 +8,13 @@ from typing import Annotated
 import typer
 
 import pdesmith
-from pdesmith.cli import analyst, develop, discover, example, inspect, mcp, solve, trials, verify
+from pdesmith.cli import analyst, develop, discover, example, fit, inspect, mcp, solve, trials, verify
 from pdesmith.cli.running import INTERRUPTED, fail
 from pdesmith.errors import PdesmithError, naming_extras
 from pdesmith.runs.flags import keeping_flags
 
 app = typer.Typer(
-    help="Discover, solve, verify and develop partial differential equations.",
+    help="Discover, fit, solve, verify and develop partial differential equations.",
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
@@ -37,7 +37,7 @@ def _flags(
     pass
 
 
-for _module in (discover, inspect, solve, verify, develop, analyst, trials, mcp, example):
+for _module in (discover, inspect, fit, solve, verify, develop, analyst, trials, mcp, example):
     app.command(_module.__name__.rpartition(".")[2])(_module.command)
 
 

@@ -9,6 +9,10 @@ from pdesmith.cli.cluster_flags import Scheduler
 from pdesmith.cli.running import Force, Json, NoReport, Out, Seed, assignments, memory_flag, run_job
 from pdesmith.errors import InputError
 
+Overrides = Annotated[
+    list[str] | None, Option("--set", metavar="NAME=VALUE", help="Override a parameter; repeatable.")
+]
+
 
 def command(
     problem: Annotated[Path, Argument(metavar="PROBLEM", help="A problem file.")],
@@ -37,9 +41,7 @@ def command(
             metavar="NAME", help="Only fourier, chebyshev, waves, adaptive, volumes, monotone or elements."
         ),
     ] = None,
-    settings: Annotated[
-        list[str] | None, Option("--set", metavar="NAME=VALUE", help="Override a parameter; repeatable.")
-    ] = None,
+    settings: Overrides = None,
     sweeps: Annotated[
         list[str] | None,
         Option("--sweep", metavar="NAME=A,B,...", help="Solve for each value; repeat for every combination."),
@@ -62,7 +64,7 @@ def command(
         "skip_corners": skip_corners,
         "points": points,
         "frames": frames,
-        "times": None if times is None else [_number("--times", text).real for text in _listed(times)],
+        "times": times_in(times),
         "modes": modes,
         "near": None if near is None else _number("--near", near),
         "method": method,
@@ -87,6 +89,10 @@ def command(
     if scheduler is not None:
         raise InputError("--scheduler spreads the runs of a --sweep; one solve runs on one machine")
     run_job("solve", lambda folder: pdesmith.solve(problem, out=folder, force=force, **options), out, as_json)
+
+
+def times_in(text: str | None) -> list[float] | None:
+    return None if text is None else [_number("--times", part).real for part in _listed(text)]
 
 
 def _number(flag: str, text: str) -> complex:

@@ -42,7 +42,8 @@ def records_of(contents: Contents, flags: Flags) -> Iterator[xr.Dataset]:
     """One record, or one for each item of the sources with ``[*]``."""
     notes: list[str] = []
     given = {
-        _letter(key): _coordinates(key, value, contents, flags.dialect) for key, value in flags.coords.items()
+        _letter(key): stated_coordinates(key, value, contents, flags.dialect)
+        for key, value in flags.coords.items()
     }
     others = _without(contents, flags.sources)
     fields, found = flags.fields, None
@@ -216,7 +217,7 @@ def _letter(key: str) -> str:
     raise InputError(f"--coord {key}: a coordinate is one letter other than n, such as t or x")
 
 
-def _coordinates(key: str, value: Any, contents: Contents, dialect: Dialect) -> list[Coordinate]:
+def stated_coordinates(key: str, value: Any, contents: Contents, dialect: Dialect) -> list[Coordinate]:
     """One for each record."""
     if isinstance(value, tuple) and len(value) == 2:
         return [coordinates.between(key, *value)]

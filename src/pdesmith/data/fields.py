@@ -22,7 +22,7 @@ Chosen = list[tuple[str | None, str]]
 """Pairs of the user's name, if any, and the source."""
 
 MOST_SENSORS = 6
-_SPREAD = re.compile(r"(?i)(.*[_ ])?(sigma|σ|std|stdev|stddev|sd|err|errors?|unc|uncertainty)([_ ].*)?")
+SPREAD = re.compile(r"(?i)(.*[_ ])?(sigma|σ|std|stdev|stddev|sd|err|errors?|unc|uncertainty)([_ ].*)?")
 _LABEL = re.compile(r"(?i)(sensor|probe|channel|station|frame|step|node)([_ ]?(id|no|number))?")
 _OF_PROBES = (
     "; for one quantity at many places, keep only time and those columns, with headers such as 'T at 10 mm'"
@@ -153,7 +153,7 @@ def varies(values: NDArray[Any]) -> bool:
 def _whole(names: Collection[str]) -> list[str]:
     """Without derivatives, parts and uncertainties of the others."""
     whole = [name for name in names if not any(stem in name and _is_part(name, stem) for stem in names)]
-    return [name for name in whole if not _SPREAD.fullmatch(name)] or whole
+    return [name for name in whole if not SPREAD.fullmatch(name)] or whole
 
 
 def _are_equal(one: Values, other: Values) -> bool:

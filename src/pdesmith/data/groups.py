@@ -19,13 +19,18 @@ _RUN = re.compile(
 )
 
 
-def experiments(contents: Contents, sources: Sequence[str], has_field: bool) -> dict[str, Contents]:
-    """The contents of each experiment, by name. `sources` are those that flags name, any field first."""
+def experiments(
+    contents: Contents, sources: Sequence[str], has_field: bool, least_rows: int = 4
+) -> dict[str, Contents]:
+    """The contents of each experiment, by name. `sources` are those that flags name, any field first.
+
+    A column parts a table into runs only if these have `least_rows` on average.
+    """
     names = [split(source, contents)[0] for source in sources]
     parts = {
         f"{group} {run}".strip(): rows
         for group, members in _groups(contents, names, has_field).items()
-        for run, rows in _runs(members, names).items()
+        for run, rows in _runs(members, names, least_rows).items()
     }
     if len(parts) > MAX_RECORDS:
         raise InputError(f"it holds {len(parts):,} records, more than the limit of {MAX_RECORDS:,}")
@@ -102,7 +107,7 @@ def _stacked(groups: Sequence[Contents]) -> Contents:
     return stacked
 
 
-def _runs(contents: Contents, chosen: Sequence[str]) -> dict[str, Contents]:
+def _runs(contents: Contents, chosen: Sequence[str], least_rows: int) -> dict[str, Contents]:
     taken = [name_in(name, contents) for name in chosen]
     for name, item in contents.items():
         if not _RUN.fullmatch(name) or name in taken:
@@ -114,7 +119,7 @@ def _runs(contents: Contents, chosen: Sequence[str]) -> dict[str, Contents]:
         else:
             continue
         runs = np.unique(labels)
-        if len(runs) > min(len(labels) / 4, MAX_RECORDS):
+        if len(runs) > min(len(labels) / least_rows, MAX_RECORDS):
             continue
         columns = vectors_in(contents, len(labels))
         rest = {n: other for n, other in contents.items() if n != name}

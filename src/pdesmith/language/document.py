@@ -14,7 +14,10 @@ from pdesmith.language.vocabulary import Vocabulary
 
 FORMAT = 1
 LISTS = ("equations", "fields", "lumped")
-TABLES = ("parameters", "definitions", "domain", "boundary", "initial", "exact", "sides", "outputs", "events")
+TABLES = (
+    *("parameters", "definitions", "domain", "boundary", "initial", "exact"),
+    *("sides", "outputs", "events", "fit"),
+)
 NAMES = ("eigenvalue",)
 _KEYS = LISTS + NAMES + TABLES
 MAX_ENTRIES = 200
@@ -96,7 +99,7 @@ def _plain(key: str, value: Any, depth: int = 0) -> Any:
         return str(value) if isinstance(value, Path) else value
     if isinstance(value, Integral):
         return int(value)
-    if key.startswith("domain.") and value in (math.inf, -math.inf):
+    if key.startswith(("domain.", "fit.")) and value in (math.inf, -math.inf):
         return str(complex(value).real)
     if not math.isfinite(abs(complex(value))):
         raise InputError(f"{key}: {value} is not a finite number")

@@ -1,6 +1,7 @@
-"""The one object in which the four jobs meet."""
+"""The one object in which the jobs meet."""
 
-from collections.abc import Mapping, Sequence
+import copy
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from os import PathLike
@@ -13,6 +14,7 @@ import tomli_w
 
 from pdesmith.errors import InputError, suggestion
 from pdesmith.language import document, naming, posing, reading
+from pdesmith.language.bounds import read_bounds
 from pdesmith.language.calculus import Jets
 from pdesmith.language.cautions import cautions
 from pdesmith.language.conditions import read_conditions, texts_by_side
@@ -70,11 +72,12 @@ class Problem:
         events: Table | None = None,
         lumped: Sequence[str] | None = None,
         eigenvalue: str | None = None,
+        fit: Table | None = None,
         folder: str | PathLike[str] = ".",
     ) -> None:
         tables = {"domain": domain, "boundary": boundary, "initial": initial, "exact": exact}
         tables |= {"parameters": parameters, "definitions": definitions}
-        tables |= {"sides": sides, "outputs": outputs, "events": events}
+        tables |= {"sides": sides, "outputs": outputs, "events": events, "fit": fit}
         typed = reading.with_plain_keys(
             document.checked(
                 {
@@ -102,6 +105,10 @@ class Problem:
 
         self._vocabulary = reading.declared_in(typed)
         self.parameters = self._read_parameters()
+        self.bounds = read_bounds(
+            typed.get("fit", {}), Scope(Jets((), ()), self.parameters), self._vocabulary
+        )
+        """Of each parameter that `fit` may move."""
         trees, on_sides = reading.draft_trees(typed, self._vocabulary)
 
         is_solid = naming.uses_z(trees, on_sides, self._vocabulary)
@@ -203,6 +210,15 @@ class Problem:
         """The text of a problem file that reads back as an equal problem."""
         return tomli_w.dumps(self.document)
 
+    def relocated(self, name_of: Callable[[Path], str]) -> str:
+        """The same text, with another name for each file that it refers to."""
+        tables = copy.deepcopy(self.document)
+        for entries in (tables.get(table, {}) for table in ("definitions", "initial", "exact")):
+            for reference in (value for value in entries.values() if isinstance(value, dict)):
+                reference["file"] = name_of(self.folder / reference["file"])
+        tables["domain"] |= {"mesh": name_of(self.mesh)} if self.mesh else {}
+        return tomli_w.dumps(tables)
+
     def to_sympy(self) -> list[sp.Eq]:
         """The equations in SymPy's functions and derivatives. Parameters stay symbols."""
         sides = [(equation.left, equation.right) for equation in self.equations]
@@ -219,6 +235,28 @@ class Problem:
                 raise InputError(f"{name!r} is not a parameter of this problem, which has {known}")
         parameters = self._typed.get("parameters", {}) | dict(zip(names, values.values(), strict=True))
         return self.replaced(**self._typed | {"parameters": parameters})  # as typed, to keep the warnings
+
+    def nudged(self, name: str, value: float) -> "Problem | None":
+        """A quick copy with one value changed so slightly that all symbolic work holds, for a derivative.
+
+        None if that value shapes the problem, as an end, an exponent or the place of a jump does.
+        """
+        near = copy.copy(self)
+        near.document = self.document | {"parameters": self.document["parameters"] | {name: value}}
+        is_plain = not any(isinstance(given, str) for given in near.document["parameters"].values())
+        near.parameters = self.parameters | {name: value} if is_plain else near._read_parameters()
+        changed = {key for key, old in self.parameters.items() if near.parameters[key] != old}
+        if changed & self._shaping:
+            return None
+        vars(near).pop("constants", None)
+        near._stand_ins = self._stand_ins
+        return near
+
+    @cached_property
+    def _shaping(self) -> set[str]:
+        texts = reading.formulas({"domain": self.document["domain"]}, self._vocabulary)
+        numbers = {symbol.name for symbol, stand_in in self._stand_ins.items() if not isinstance(stand_in, Parameter)}
+        return {*naming.names_in([text.expression() for text in texts]), *numbers}
 
     def declared_as(self, name: str) -> str:
         """The spelling that this problem has for a name: ``κ`` for ``kappa``."""
@@ -406,9 +444,17 @@ _OTHER_FILES = {
 
 def load(path: str | PathLike[str]) -> Problem:
     """Read a problem file."""
+    return load_with_inputs(path, ())
+
+
+def load_with_inputs(path: str | PathLike[str], inputs: Sequence[str]) -> Problem:
+    """Those of the `inputs` that the file does not declare stand as parameters, until data take their place."""
     text = read_text(Path(path))
     try:
-        return Problem.from_toml(text, Path(path).parent)
+        tables = document.checked(parse_problem_toml(text))
+        missing = {*inputs} - {*tables.get("definitions", {})}
+        tables["parameters"] = dict.fromkeys(sorted(missing), 1) | tables.get("parameters", {})
+        return Problem(**tables, folder=Path(path).parent)
     except InputError as error:
         mistaken = _OTHER_FILES.get(Path(path).suffix.lower()) if isinstance(error, NotToml) else None
         raise InputError(f"{path}: {mistaken or error}") from None

@@ -15,7 +15,7 @@ from pdesmith.language.tree import Node, is_vector
 from pdesmith.language.vocabulary import Vocabulary
 
 Document = Mapping[str, Any]
-_NAMED = ("parameters", "definitions", "initial", "exact")
+_NAMED = ("parameters", "definitions", "initial", "exact", "fit")
 
 
 def with_plain_keys(tables: Document) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from pdesmith.mcp.calls import Server
 from pdesmith.mcp.developing import add_development
 from pdesmith.mcp.discovering import add_discovery
 from pdesmith.mcp.experiments import add_experiments
+from pdesmith.mcp.fitting import add_fitting
 from pdesmith.mcp.meshes import add_meshes
 from pdesmith.mcp.root import Root
 from pdesmith.mcp.solving import add_solving
@@ -27,6 +28,7 @@ def full_server(root: Root) -> MCPServer[Any]:
     add_experiments(server, lambda: [*BUILT_IN_PROBLEMS, *root.problem_files()], root.problem, free=True)
     add_meshes(server, root.problem)
     add_discovery(server, root)
+    add_fitting(server, root)
     add_solving(server, root)
     add_development(server, root)
     return server

@@ -25,7 +25,7 @@ def dense_lu(matrix: Array) -> LinearMap:
 
 
 def sparse_lu(matrix: Any) -> LinearMap:
-    """The inverse of a SciPy array in CSR format."""
+    """The same, of a SciPy array in CSR format."""
     from scipy.sparse.linalg import splu
 
     scale, scaled = 1 / abs(matrix).max(axis=1).toarray().ravel(), matrix.copy()
@@ -33,7 +33,7 @@ def sparse_lu(matrix: Any) -> LinearMap:
     if np.isfinite(scaled.data).all():
         with suppress(RuntimeError):  # exactly singular
             factors = splu(scaled.tocsc())
-            return lambda right: factors.solve(right * scale)
+            return lambda right: factors.solve((right.T * scale).T)
     return lambda right: right * np.nan
 
 

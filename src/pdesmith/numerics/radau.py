@@ -4,6 +4,7 @@ SciPy's Radau takes neither algebraic rows nor a mass matrix. SUNDIALS' IDA does
 as long on waves; `benchmarks/bench_steppers.py` compares them.
 """
 
+from collections.abc import Callable
 from functools import cache
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.polynomial import legendre
 
 from pdesmith.numerics import Array
 from pdesmith.numerics.dae import Dae, Jacobian
-from pdesmith.numerics.newton import Correction, Newton
+from pdesmith.numerics.newton import Correction, Measure, Newton
 from pdesmith.numerics.stepping import Step
 
 
@@ -35,6 +36,7 @@ class RadauTableau:
 radau_tableau = cache(RadauTableau)
 _SIMPLIFIED = Newton(iterations=9, trusts_rate=True)
 _PERSISTENT = Newton(iterations=30, jacobians=3, keeps_jacobian_below=0.25, trusts_rate=True)
+_TANGENT = Newton(iterations=40, trusts_rate=True)
 
 
 class Radau:
@@ -80,6 +82,59 @@ class Radau:
         real = min(self.tableau.eigenvalues, key=lambda eigenvalue: abs(eigenvalue.imag)).real
         return self._jacobian.solve(float(real) / step.size, defect[0], 0.1)
 
+    def between(self, last: Step, step: Step, times: Array) -> Array:
+        """The values at times within a step, from its collocation polynomial."""
+        weights = self.tableau.interpolation((times - last.time) / step.size)
+        return np.asarray(last.state[0] + _combine(weights, step.stages[0] - last.state[0]))
+
+    def roughness(self, last: Step, step: Step) -> Array:
+        """That polynomial's highest Chebyshev term, which bounds its error between the stages."""
+        top = self.tableau.to_polynomial[-1:] * 2.0 ** (1 - 2 * len(self.tableau.nodes))
+        return _combine(top, step.stages[0] - last.state[0])
+
+    def stage_times(self, last: Step, size: float) -> Array:
+        times = last.time + size * self.tableau.nodes
+        times[-1] -= min(self.margin, size / 100)
+        return np.asarray(times)
+
+    def tangent(
+        self, last: Step, step: Step, residual: Callable[[list[Array]], Array], size: Measure, floor: Array
+    ) -> Step | None:
+        """The `step` just taken, for small changes of the solution, and with its Jacobian.
+
+        `last` holds several changes at the step's start. `residual` gives that of their stages. Corrections
+        of a `size` below `floor` are rounding.
+        """
+
+        def correction(changes: Array) -> Array:
+            return self._decoupled(residual(self._stages(last, step.size, changes)), step.size)
+
+        def solved(guess: Array) -> Array | None:
+            return _TANGENT.solve(
+                guess,
+                size=size,
+                tolerance=lambda changes: 1e-6 * size(last.state[0] + changes) + floor,
+                rounding=lambda changes: 1e-4 * size(last.state[0] + changes) + 100 * floor,
+                correction=correction,
+            )
+
+        assert self._jacobian is not None
+        guess = self._predicted(last, step.size)
+        if self.dae.has_fixed_jacobian and self._jacobian.is_factorised:
+            changes: Array | None = -correction(guess)
+        elif (changes := solved(guess)) is None:
+            self._linearise_amid(last.time, step.size, step.stages)
+            changes = solved(guess)
+        if changes is None:
+            return None
+        stages = self._stages(last, step.size, changes)
+        return Step(step.time, [stage[-1:] for stage in stages], step.size, stages=stages)
+
+    def _linearise_amid(self, start: float, size: float, stages: list[Array]) -> None:
+        middle = len(self.tableau.nodes) // 2
+        state = [stage[middle : middle + 1] for stage in stages]
+        self._jacobian = self.dae.linearised(start + size * self.tableau.nodes[middle], state)
+
     def _is_fresh(self, last: Step) -> bool:
         return self._linearised_at is last or self.dae.has_fixed_jacobian
 
@@ -102,9 +157,7 @@ class Radau:
         return stages
 
     def _solved(self, last: Step, size: float, changes: Array) -> Array | None:
-        dae, start, calls = self.dae, last.state[0], 0
-        times = last.time + size * self.tableau.nodes
-        times[-1] -= min(self.margin, size / 100)
+        dae, start, calls, times = self.dae, last.state[0], 0, self.stage_times(last, size)
         changes = changes + (dae.constrained(times, values := start + changes) - values)
 
         def correction(changes: Array) -> Array:
@@ -113,9 +166,8 @@ class Radau:
             return self._decoupled(dae.residual(times, self._stages(last, size, changes)), size)
 
         def linearise(changes: Array) -> Correction:
-            middle = len(times) // 2
-            state = [stage[middle : middle + 1] for stage in self._stages(last, size, changes)]
-            self._jacobian, self._linearised_at = dae.linearised(times[middle], state), last
+            self._linearise_amid(last.time, size, self._stages(last, size, changes))
+            self._linearised_at = last
             return correction
 
         def rounding(changes: Array) -> Array:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pdesmith.language import Problem
 from pdesmith.language.typesetting import typeset
 
-_REFUTED = ("failed", "rejected", "exhausted")
+_REFUTED = ("failed", "rejected", "exhausted", "poor_fit")
 _OPENING_WORD = re.compile(r"(a|an|at|in|it|no|of|on|there|this|[a-z]{3,}(?! (=|is|has) ))([,:]? (?!=)|$)")
 
 

@@ -17,7 +17,7 @@ from pdesmith.solving.discretisations import DISCRETISATIONS, discretised
 from pdesmith.solving.events import Crossing, first_times
 from pdesmith.solving.goals import INTERPOLATION_SHARE, GoalOriented, MeasuredRun
 from pdesmith.solving.protocol import Discretisation
-from pdesmith.solving.request import DEFAULT_MODES, Request
+from pdesmith.solving.request import DEFAULT_MODES, Budget, Request
 from pdesmith.solving.shifts import pencil_for
 from pdesmith.solving.singularities import Fence, require_regular
 from pdesmith.solving.solution import Solution, check_output_size
@@ -39,7 +39,7 @@ _FINAL = BUDGET | NO_SOLUTION | {Reason.CONFLICT, Reason.STRAYED, Reason.BEYOND_
 """After these, no other method is tried."""
 
 
-def solve(problem: Problem, request: Request) -> Solution:
+def solve(problem: Problem, request: Request, budget: Budget | None = None) -> Solution:
     """Raises `InputError` for a problem that no method takes. Not converging is a result, not an error."""
     if request.method not in (None, *DISCRETISATIONS):
         known = f"; the methods are {', '.join(DISCRETISATIONS)}"
@@ -55,7 +55,7 @@ def solve(problem: Problem, request: Request) -> Solution:
         )
     check_output_size(problem, request)
     lowering = as_plain(problem)
-    task = Task(lowering.plain, request)
+    task = Task(lowering.plain, request, budget)
     for warning in dict.fromkeys((*problem.warnings, *task.problem.warnings)):
         emit("warning", warning)
     if problem.eigenvalue:

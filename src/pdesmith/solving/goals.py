@@ -28,6 +28,7 @@ class MeasuredRun(Approximation):
     """Its `magnitudes`, and all errors, list the outputs, then the events, then the eigenvalues."""
 
     inner: Approximation
+    substeps: int
     outputs: Sequence[Array] = ()
     """At the times that are shown."""
     crossings: Sequence[Crossing] = ()
@@ -100,7 +101,7 @@ class GoalOriented(Discretisation[GoalLevel, MeasuredRun, GoalEstimate]):
             key: getattr(inner, key)
             for key in ("grid", "frames", "counts", "steps", "note", "failure", "response")
         }
-        run = MeasuredRun(inner=inner, magnitudes=np.ones(len(self.names)), **shared)
+        run = MeasuredRun(inner=inner, substeps=substeps, magnitudes=np.ones(len(self.names)), **shared)
         if not inner.failure:
             self._measure(run)
         return run
@@ -196,6 +197,10 @@ class GoalOriented(Discretisation[GoalLevel, MeasuredRun, GoalEstimate]):
 
     def _measure(self, run: MeasuredRun) -> None:
         task, problem = self.inner.task, self.task.problem
+        if task.readings:
+            run.outputs, magnitudes = zip(*task.readings(self.inner, run.inner), strict=True)
+            run.magnitudes, self.names = np.array(magnitudes), ["a reading"] * len(magnitudes)
+            return
         if task.pencil:
             run.eigenvalues = run.inner.eigenvalues[: task.pencil.count]
             values, sizes = abs(run.eigenvalues), np.full(task.pencil.count, task.pencil.scale)

@@ -4,8 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
+import numpy as np
+
+from pdesmith.language import Problem
 from pdesmith.numerics import Array
 from pdesmith.solving.stops import Stop
 from pdesmith.solving.task import Task
@@ -164,6 +167,27 @@ class Discretisation(ABC, Generic[Resolution, Run, Estimate]):
 
     @abstractmethod
     def probe(self, run: Run) -> Probe: ...
+
+    def outline(self) -> list[Array]:
+        """What a grid is cut to fit: the geometry, and where the data jump."""
+        return []
+
+    def adopted(self, grid: Any, outline: list[Array]) -> Any:
+        """A grid that was made for other values of the parameters, fitted to these; None if it cannot be."""
+        return grid if all(map(np.array_equal, outline, self.outline())) else None
+
+    def nudged(self, problem: Problem) -> Self | None:
+        """A quick copy for a problem from `Problem.nudged`, fit only to be a neighbour."""
+        return None
+
+    def with_neighbours(
+        self, grid: Any, substeps: int, previous: Run | None, others: Sequence[tuple[Self, Any]]
+    ) -> list[Run] | None:
+        """A run, and from its linearised equations those of problems that differ from it only slightly.
+
+        None if each must be run by itself.
+        """
+        return None
 
     def require_sound(self, estimate: Estimate) -> None:
         """Before outputs are claimed from fields that miss the tolerance, ask any second witness."""

@@ -1,5 +1,6 @@
 """A problem as the numerics see it: its structure, worked out once, with parameters left as symbols."""
 
+import copy
 from collections.abc import Callable, Sequence
 from functools import cache, cached_property
 from typing import Any, NamedTuple
@@ -42,6 +43,12 @@ class System:
         self.slopes = cache(self._slopes)
         self.frozen_slopes = cache(self._frozen_slopes)
         self._initial = cache(self._initial_formula)
+
+    def nudged(self, problem: Problem) -> "System":
+        """For a problem from `Problem.nudged`."""
+        near = copy.copy(self)
+        near.problem, near._initial = problem, cache(near._initial_formula)
+        return near
 
     def _jets(self, expression: sp.Expr) -> dict[sp.Symbol, Jet]:
         return {

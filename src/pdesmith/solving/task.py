@@ -1,7 +1,8 @@
 """Everything that a discretisation is given."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,10 @@ from pdesmith.solving.stability import Dispersion, dispersion
 from pdesmith.solving.stops import Reason, Stop
 from pdesmith.solving.system import System
 
+Reader = Callable[[Any, Any], list[tuple[Array, float]]]
+"""From a discretisation and a run to the numbers that matter, in groups, each with the magnitude to which
+the tolerance is relative."""
+
 
 class Task:
     def __init__(
@@ -26,21 +31,22 @@ class Task:
         budget: Budget | None = None,
         hidden_times: Sequence[float] = (),
         pencil: Pencil | None = None,
+        readings: Reader | None = None,
     ) -> None:
         self.problem, self.request, self.budget = problem, request, budget or Budget(request)
-        self.hidden_times, self.pencil = hidden_times, pencil
+        self.hidden_times, self.pencil, self.readings = hidden_times, pencil, readings
         self.times, self.shown = None, np.zeros(1, int)
         """Those at which runs keep a frame, from the start on; and which of them were asked for."""
         if not problem.steady:
             self.times, self.shown = _frames(*problem.domain["t"], request, hidden_times)
 
     def varied(self, problem: Problem) -> "Task":
-        return Task(problem, self.request, self.budget, self.hidden_times, self.pencil)
+        return Task(problem, self.request, self.budget, self.hidden_times, self.pencil, self.readings)
 
     @property
     def has_goals(self) -> bool:
-        """Whether the tolerance is for outputs, events or eigenvalues, and not for the fields."""
-        return bool(self.problem.outputs or self.problem.events or self.pencil)
+        """Whether the tolerance is for outputs, events, eigenvalues or readings, and not for the fields."""
+        return bool(self.problem.outputs or self.problem.events or self.pencil or self.readings)
 
     @property
     def longest_gap(self) -> float:

@@ -5,18 +5,14 @@ Converges faster than any power for smooth solutions, so it is the first choice 
 
 import numpy as np
 
-from pdesmith.numerics import Array
-from pdesmith.solving.discretisations.collocation.runs import Collocation
-from pdesmith.solving.discretisations.collocation.stepping import STAGES
-from pdesmith.solving.discretisations.grids.runs import Grid, GridRun
+from pdesmith.solving.discretisations.collocation.runs import Collocated, Collocation
 from pdesmith.solving.discretisations.spectral import SpectralGrids
 from pdesmith.solving.system import Jet, System
 from pdesmith.solving.task import Task
 
 
-class Chebyshev(SpectralGrids):
+class Chebyshev(Collocated, SpectralGrids):
     name = "chebyshev"
-    time_order = STAGES
     cost = 3e-6
 
     def __init__(self, task: Task) -> None:
@@ -24,12 +20,6 @@ class Chebyshev(SpectralGrids):
         self.collocation = Collocation(task, one_piece=True)
         self.convective = _convective_axes(task.system)
         self.reason = f"the data is smooth, so one series spans each axis; {self.collocation}"
-
-    def solved_on(self, grid: Grid, substeps: int, previous: GridRun | None) -> GridRun:
-        return self.collocation.run(grid, substeps, previous)
-
-    def defect(self, run: GridRun) -> Array:
-        return self.collocation.defect(run)
 
 
 def _convective_axes(system: System) -> list[bool]:

@@ -10,10 +10,8 @@ from typing import cast
 import numpy as np
 
 from pdesmith.numerics import Array
-from pdesmith.solving.discretisations.collocation.runs import Collocation
-from pdesmith.solving.discretisations.collocation.stepping import STAGES
+from pdesmith.solving.discretisations.collocation.runs import Collocated, Collocation
 from pdesmith.solving.discretisations.grids.pieces import PiecewiseAxis
-from pdesmith.solving.discretisations.grids.refinement import GridDiscretisation
 from pdesmith.solving.discretisations.grids.runs import Grid, GridRun
 from pdesmith.solving.stops import Unsuitable
 from pdesmith.solving.task import Task
@@ -22,9 +20,8 @@ _SHORTEST = 1e-10
 _MOST_TERMS = 26
 
 
-class PiecewiseChebyshev(GridDiscretisation):
+class PiecewiseChebyshev(Collocated):
     name = "adaptive"
-    time_order = STAGES
     cost = 5e-6
 
     def __init__(self, task: Task) -> None:
@@ -37,12 +34,6 @@ class PiecewiseChebyshev(GridDiscretisation):
             if task.features[name].breaks and (highest > self.layout.orders[axis]).any():
                 raise Unsuitable(f"a field with a kink along {name} is differentiated in another's equation")
         self.reason = f"the solution needs finer detail in some places than in others; {self.collocation}"
-
-    def solved_on(self, grid: Grid, substeps: int, previous: GridRun | None) -> GridRun:
-        return self.collocation.run(grid, substeps, previous)
-
-    def defect(self, run: GridRun) -> Array:
-        return self.collocation.defect(run)
 
     def first_grid(self) -> Grid:
         return tuple(map(self._first_axis, range(len(self.task.system.axes))))

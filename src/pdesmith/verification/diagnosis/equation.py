@@ -24,7 +24,7 @@ _MAX_CHANGES = 3
 
 
 @dataclass(frozen=True)
-class Fit:
+class TermChanges:
     changes: dict[EquationTerm, complex]
     """What to add to each coefficient, the weightiest first."""
     misfit: float
@@ -168,7 +168,7 @@ def _pivot(problem: Problem, field: str, own: list[EquationTerm]) -> EquationTer
     return SOURCE if SOURCE in own else own[0]
 
 
-def _best_fit(candidates: dict[EquationTerm, Array], pivot: EquationTerm, residual: Limit) -> Fit:
+def _best_fit(candidates: dict[EquationTerm, Array], pivot: EquationTerm, residual: Limit) -> TermChanges:
     """The fewest changes that explain the residual, those to the equation's own terms by preference."""
     terms = [term for term, column in candidates.items() if np.isfinite(column).all() and column.any()]
     matrix = np.array([candidates[term] for term in terms])
@@ -182,7 +182,7 @@ def _best_fit(candidates: dict[EquationTerm, Array], pivot: EquationTerm, residu
     is_own = np.array([bool(term.coefficient) for term in terms])
     noise = max(0.01, 0.3 * residual.doubt / residual.size)
 
-    def best_of(subsets: list[tuple[int, ...]]) -> tuple[float, Fit]:
+    def best_of(subsets: list[tuple[int, ...]]) -> tuple[float, TermChanges]:
         index = np.array(subsets)
         blocks = gram[index[:, :, None], index[:, None, :]] + 1e-12 * np.eye(index.shape[1])
         weights = np.linalg.solve(blocks, projections[index][..., None])[..., 0]
@@ -193,7 +193,9 @@ def _best_fit(candidates: dict[EquationTerm, Array], pivot: EquationTerm, residu
         best = scores.argmin()
         order = np.argsort(-abs(weights[best]))
         changes = weights[best] / norms[index[best]] * np.linalg.norm(residual.best)
-        return scores[best], Fit({terms[index[best, i]]: complex(changes[i]) for i in order}, misfits[best])
+        return scores[best], TermChanges(
+            {terms[index[best, i]]: complex(changes[i]) for i in order}, misfits[best]
+        )
 
     groups: list[list[tuple[int, ...]]] = [
         [(i,) for i in range(len(terms))],
@@ -203,7 +205,7 @@ def _best_fit(candidates: dict[EquationTerm, Array], pivot: EquationTerm, residu
     return min((best_of(group) for group in groups if group and group[0]), key=lambda pair: pair[0])[1]
 
 
-def _findings(own: list[EquationTerm], fit: Fit, size: float, whose: str) -> list[Finding]:
+def _findings(own: list[EquationTerm], fit: TermChanges, size: float, whose: str) -> list[Finding]:
     findings = []
     for term, change in fit.changes.items():
         if abs(change) > LEAST_CHANGE * abs(term.coefficient) and (
@@ -227,7 +229,7 @@ def _findings(own: list[EquationTerm], fit: Fit, size: float, whose: str) -> lis
     return findings
 
 
-def _solved(own: list[EquationTerm], fit: Fit) -> str:
+def _solved(own: list[EquationTerm], fit: TermChanges) -> str:
     sides: dict[int, list[sp.Expr]] = {1: [], -1: []}
     for term in dict.fromkeys([*own, *fit.changes]):
         change = fit.changes.get(term, 0)

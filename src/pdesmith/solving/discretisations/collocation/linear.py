@@ -48,14 +48,19 @@ class CollocationJacobian:
         return self.is_direct or (max(self._mismatch.values(), default=1) < 1e-9 and self._separable.is_exact)
 
     def solve(self, shift: complex, right: Array, accuracy: float) -> Array:
-        """Unknowns of shape ``(field, *grid)``; not finite if the matrix is singular."""
+        """Unknowns of shape ``(field, *grid)``; not finite if the matrix is singular.
+
+        `right` may have a row for each of several right sides.
+        """
+        if right.ndim > 1 and not self.is_direct:
+            return np.array([self.solve(shift, one, accuracy) for one in right])
         if shift not in self._solvers:
             if len(self._solvers) > 14:
                 del self._solvers[next(iter(self._solvers))]
             self.budget.check()
             self._solvers[shift] = self._factorise(shift) if self.is_direct else self._separable.solver(shift)
         if self.is_direct:
-            return self._solvers[shift](right).reshape(self.equations.shape)
+            return self._solvers[shift](right.T).T.reshape(*right.shape[:-1], *self.equations.shape)
         try:
             return self._iterate(shift, right, accuracy)
         except Stalled:

@@ -25,6 +25,7 @@ class Integration:
         task, equations = dae.task, dae.equations
         assert task.times is not None
         self.task, self.equations, self.substeps, self.times = task, equations, substeps, task.times
+        self.stops = self.times
         self.frame_step = float(self.times[1] - self.times[0])
         self.dae = dae
         self.radau = Radau(self.dae, STAGES, precision=1e-3 / substeps**2)
@@ -42,11 +43,7 @@ class Integration:
         """With each step as long as its error allows."""
         if Vibration.pays(self.dae, self.substeps):
             self._vibration = Vibration(self.dae, self.start, self.substeps)
-        # Rough data has no smooth first moment to resolve; skipping it is safe if it dies out.
-        forgiven = 18 + 2 * np.log2(self.substeps) if self.task.dispersion.is_dissipative else np.inf
-        return self._run(
-            self._step, DyadicSteps(STAGES, self.task.longest_gap / self.substeps, forgiven, self.substeps)
-        )
+        return self._run(self._step, self._control(self.task.longest_gap))
 
     def in_equal_steps(self, count: int) -> GridRun:
         """So many in the longest gap between frames."""
@@ -55,6 +52,11 @@ class Integration:
             return self._radau_step(last, float(f"{size:.12g}"))  # so that one factorisation serves them all
 
         return self._run(stepper, AdaptiveSteps(STAGES, lambda _: self.task.longest_gap / count))
+
+    def _control(self, longest: float) -> StepControl:
+        # Rough data has no smooth first moment to resolve; skipping it is safe if it dies out.
+        forgiven = 18 + 2 * np.log2(self.substeps) if self.task.dispersion.is_dissipative else np.inf
+        return DyadicSteps(STAGES, longest / self.substeps, forgiven, self.substeps)
 
     def _run(self, stepper: Stepper, control: StepControl) -> GridRun:
         equations, frames, violations = self.equations, [], dict[str, float]()
@@ -65,10 +67,10 @@ class Integration:
             frames.append(start.state[0][0])
             for step, is_frame in self.task.framed(self._steps(stepper, control, start)):
                 self._watch(step)
-                if is_frame:
-                    if len(frames) in chosen:
+                if len(reached := self._frames_in(step, is_frame)):
+                    if any(len(frames) <= frame < len(frames) + len(reached) for frame in chosen):
                         witnessed.append(Step(step.time, [part.copy() for part in step.state]))
-                    frames.append(step.state[0][0])
+                    frames.extend(reached)
                     for label, misfit in equations.violations(step.time, step.state, self.magnitudes).items():
                         violations[label] = max(misfit, violations.get(label, 0.0))
         except Stuck as stuck:
@@ -90,9 +92,12 @@ class Integration:
             imbalance=imbalance,
         )
 
+    def _frames_in(self, step: Step, is_frame: bool) -> Array:
+        return np.asarray(step.state[0][: int(is_frame)])
+
     def _steps(self, stepper: Stepper, control: StepControl, last: Step) -> Iterator[Step]:
         """It starts afresh after each jump of the data."""
-        times, ends = self.times, {float(self.times[-1]): np.nan}
+        times, ends = self.stops, {float(self.times[-1]): np.nan}
         for jump in self.task.features["t"].breaks:
             nearest = times[abs(times - jump).argmin()]
             ends[float(nearest if abs(nearest - jump) < 1e-12 * (times[-1] - times[0]) else jump)] = jump
@@ -117,13 +122,17 @@ class Integration:
                 state[order][0, field] -= shift ** (order + 1) * response[field]
         return Step(last.time, state)
 
+    @property
+    def _instant(self) -> float:
+        """As a shift. In equations of first order some unknowns act as multipliers, which a shorter
+        instant would inflate."""
+        system = self.task.system
+        is_hyperbolic = system.is_first_order and min(system.rates)
+        return (1e3 * self.substeps if is_hyperbolic else 1e14) / self.frame_step
+
     def _consistent(self, last: Step) -> Step:
         """Make the algebraic rows hold, moving the rest as little as an instant of time would."""
-        system, dae, algebraic = self.task.system, self.dae, self.equations.algebraic
-        # In equations of first order some unknowns act as multipliers, which a shorter instant would inflate.
-        shift = (
-            1e3 * self.substeps if system.is_first_order and min(system.rates) else 1e14
-        ) / self.frame_step
+        dae, algebraic, shift = self.dae, self.equations.algebraic, self._instant
         time, (unknowns, *rates) = last.time + self._margin(last.time), last.state
 
         def linearise(about: Array) -> Correction:
@@ -183,9 +192,12 @@ class Integration:
         if self.substeps > 1 and not self.task.dispersion.is_dissipative:
             # A fast wave that is damped away errs by its full size.
             room = min(room, 0.1 / (self.substeps / 2) ** 6)
-        error = (self.equations.inner_magnitudes(self.radau.error(last, step)) / aim).max()
+        error = (self._local_error(last, step) / aim).max()
         step.error = float(error / max(room, 3e-13 / relative))
         return step
+
+    def _local_error(self, last: Step, step: Step) -> Array:
+        return self.equations.inner_magnitudes(self.radau.error(last, step))
 
     def _watch(self, step: Step) -> None:
         # Detail that rough data has only at its first moments matters that much less.

@@ -174,6 +174,9 @@ class Elements(Discretisation[MeshLevel, ElementRun, ElementEstimate]):
     def probe(self, run: ElementRun) -> Probe:
         return ElementProbe(run)
 
+    def outline(self) -> list[Array]:
+        return [self.task.first_mesh.vertices]
+
     def _affordable(self, mesh: Mesh, order: int) -> ElementSpace:
         if mesh.is_folded:
             place = described(self.task.problem.axes, mesh.centres[mesh.stretches.argmin()])

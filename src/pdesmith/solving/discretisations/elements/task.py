@@ -43,7 +43,7 @@ class ElementTask(Task):
             if cuts := sides.switches(self.first_mesh):
                 self.first_mesh = mesh_of_region(problem, [*cuts, *self.data_features.switches])
         boxed = problem if problem.is_box else _boxed(problem, self.first_mesh)
-        super().__init__(boxed, task.request, task.budget, task.hidden_times, task.pencil)
+        super().__init__(boxed, task.request, task.budget, task.hidden_times, task.pencil, task.readings)
         self.pieces_of = sides.measured(self.first_mesh)
         """For each side over which an output is taken."""
         self.laws = Laws(self.problem)

@@ -1,7 +1,7 @@
 """What every kind of axis offers, and tensor-product helpers."""
 
 from collections.abc import Hashable, Sequence
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, Self
 
 import numpy as np
 
@@ -26,6 +26,12 @@ class Axis(Hashable, Protocol):
     @property
     def quadrature(self) -> tuple[Array, Array]:
         """Points and weights."""
+
+    def spacing(self, points: Array) -> Array:
+        """The distance between nodes near each point."""
+
+    def stretched(self, old: Array, new: Array) -> Self:
+        """With its ends, and any jumps between them, moved from `old` to `new`."""
 
     def slopes(self, unknowns: Array) -> Array:
         """The unknowns of the derivative along the last dimension."""

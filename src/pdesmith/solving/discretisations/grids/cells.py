@@ -1,6 +1,7 @@
 """Equal cells with values at their centres, for solutions that may jump."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -29,6 +30,12 @@ class CellAxis:
     @property
     def quadrature(self) -> tuple[Array, Array]:
         return self.centres, np.full(self.size, self.step)
+
+    def spacing(self, points: Array) -> Array:
+        return np.full_like(points, self.step)
+
+    def stretched(self, old: Array, new: Array) -> Self:
+        return replace(self, low=float(new[0]), length=float(np.ptp(new)))
 
     def slopes(self, unknowns: Array) -> Array:
         if self.periodic:

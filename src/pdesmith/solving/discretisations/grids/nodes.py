@@ -5,9 +5,10 @@ solution jump there, and gives a boundary condition a slope to act on.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
+from typing import Self
 
 import numpy as np
 
@@ -67,6 +68,12 @@ class NodeAxis:
     def quadrature(self) -> tuple[Array, Array]:
         points = self.centres[:, None] + np.outer(self.lengths, [-0.5, 0.5]) / 3**0.5
         return points.ravel(), self.lengths.repeat(2) / 2
+
+    def spacing(self, points: Array) -> Array:
+        return np.asarray(self.lengths[self.nodes[1:-1].searchsorted(points)])
+
+    def stretched(self, old: Array, new: Array) -> Self:
+        return replace(self, nodes=np.interp(self.nodes, old, new), edges=new.tolist())
 
     def slopes(self, unknowns: Array) -> Array:
         """The slope in the sliver at an end is that of the flux which the scheme conserves."""

@@ -1,7 +1,8 @@
 """An even periodic grid with trigonometric interpolation. The unknowns are the values at its nodes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import Self
 
 import numpy as np
 
@@ -55,6 +56,9 @@ class PeriodicAxis:
     def quadrature(self) -> tuple[Array, Array]:
         count = 2 * self.size
         return self.low + self.length * np.arange(count) / count, np.full(count, self.length / count)
+
+    def stretched(self, old: Array, new: Array) -> Self:
+        return replace(self, low=float(new[0]), length=float(np.ptp(new)))
 
     def slopes(self, unknowns: Array) -> Array:
         values = np.fft.ifft(self.symbol(1) * np.fft.fft(unknowns))

@@ -4,8 +4,9 @@ Coefficients keep rounding errors small in high derivatives, where values at nod
 Equations are imposed at Gauss points, which never touch a pole at an end or a jump at a joint.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
+from typing import Self
 
 import numpy as np
 from numpy.polynomial import chebyshev, legendre
@@ -96,6 +97,9 @@ class PiecewiseAxis:
     def quadrature(self) -> tuple[Array, Array]:
         local, weights = _gauss(2 * self.terms)
         return self._global(np.arange(self.pieces), local), np.outer(self.lengths / 2, weights).ravel()
+
+    def stretched(self, old: Array, new: Array) -> Self:
+        return replace(self, edges=np.interp(self.edges, old, new))
 
     def slopes(self, unknowns: Array) -> Array:
         series = unknowns.reshape(*unknowns.shape[:-1], self.pieces, self.terms)

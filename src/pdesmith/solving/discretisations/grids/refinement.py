@@ -119,6 +119,25 @@ class GridDiscretisation(Discretisation[GridLevel, GridRun, SpaceEstimate[GridRu
     def probe(self, run: GridRun) -> Probe:
         return GridProbe(self.task.system, run)
 
+    def outline(self) -> list[Array]:
+        system, features = self.task.system, self.task.features
+        return [
+            np.array([low, *features[name].breaks, high])
+            for name, (low, high) in zip(system.axes, system.ranges, strict=True)
+        ]
+
+    def adopted(self, grid: Grid, outline: list[Array]) -> Grid | None:
+        """It is stretched between the ends and the jumps, and must still see each narrow feature."""
+        axes = []
+        for axis, name, old, new in zip(grid, self.task.system.axes, outline, self.outline(), strict=True):
+            if len(old) != len(new):
+                return None
+            axes.append(axis if np.array_equal(old, new) else axis.stretched(old, new))
+            features = self.task.features[name]
+            if features.missed_by(axes[-1].spacing(features.places) / 2).any():
+                return None
+        return tuple(axes)
+
     def require_sound(self, estimate: SpaceEstimate[GridRun]) -> None:
         defect = self.defect(estimate.run)
         if self.task.excess(np.maximum(defect - 100 * estimate.errors, 0), estimate.run.magnitudes) > 1:
