@@ -81,7 +81,8 @@ def _interval(search: MinimumSearch, k: int) -> Array:
 def _widened(search: MinimumSearch, k: int, interval: Array, factor: float) -> list[float]:
     unknowns = search.objective.unknowns
     value = unknowns.values(search.point.z)[k]
-    ends = value + factor * (interval - value)
+    is_log = unknowns.is_log[k] and interval.all()
+    ends = value * (interval / value) ** factor if is_log else value + factor * (interval - value)
     return list(ends.clip(unknowns.low[k], unknowns.high[k]).tolist())
 
 

@@ -129,7 +129,7 @@ class _Fitting:
             values = objective.unknowns.values(z).tolist()
             blank: dict[str, Any] = {"standard_error": None, "interval": None}
             pairs = zip(objective.unknowns.names, values, strict=True)
-            result.record(
+            result._record(
                 "not_converged", str(stop), Estimates({name: {"value": v} | blank for name, v in pairs})
             )
         return result
@@ -141,25 +141,25 @@ class _Fitting:
         found = estimated(search, model, adequacy)
         found.warnings += [*adequacy.warnings, *filter(None, (grid.caveat for grid in search.point.grids))]
         status = "poor_fit" if adequacy.misfit else "unidentifiable" if found.doubts else "fitted"
-        result.record(status, "; ".join(filter(None, [adequacy.misfit, *found.doubts])), found)
+        result._record(status, "; ".join(filter(None, [adequacy.misfit, *found.doubts])), found)
         widening = 1.0 if adequacy.widening is None else float(adequacy.widening.max())
-        result.equip(Forecast(result.problems, search.objective, model, search.noise), widening)
+        result._equip(Forecast(result._problems, search.objective, model, search.noise), widening)
 
     def look_ahead(self, result: Fit) -> None:
         """The fit stands, whatever fails here."""
-        for k, problem in enumerate(result.problems[:MOST_CURVES]):
+        for k, problem in enumerate(result._problems[:MOST_CURVES]):
             emit("progress", "Predicting")
-            mark = f"[{k + 1}]" if result.problems[1:] else ""
+            mark = f"[{k + 1}]" if result._problems[1:] else ""
             times = (
                 {}
                 if problem.steady
                 else {"t": self.request.times or np.linspace(*problem.domain["t"], Request.frames)}
             )
-            parts = {"the curves": partial(result.add_outlook, k)}
+            parts = {"the curves": partial(result._add_outlook, k)}
             parts |= {
-                name + mark: partial(result.add_output, name, mark, k, times) for name in problem.outputs
+                name + mark: partial(result._add_output, name, mark, k, times) for name in problem.outputs
             }
-            parts |= {name + mark: partial(result.add_output, name, mark, k, {}) for name in problem.events}
+            parts |= {name + mark: partial(result._add_output, name, mark, k, {}) for name in problem.events}
             for name, work in parts.items():
                 try:
                     failure: Stop | InputError | None = attempt(work)

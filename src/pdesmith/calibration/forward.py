@@ -87,6 +87,7 @@ class FrozenGrid:
     run: Approximation | None = None
     """For Newton's method to start from, on the same branch."""
     caveat: str = ""
+    is_low_order: bool = False
 
     def __getstate__(self) -> dict[str, Any]:
         """A mesh stays in its process."""
@@ -101,10 +102,13 @@ class Response:
     accuracy: float
     """Of the slopes, relative."""
     grid: FrozenGrid
+    has_tangents: bool
 
 
 class Forward:
     """Its methods raise `Stop` if there is no solution, and `InputError` if there is no such problem."""
+
+    is_hasty = False
 
     def __init__(self, problem: Problem, readings: Readings, limits: Limits) -> None:
         self.sampler, self.readings, self.limits = Sampler(problem, readings), readings, limits
@@ -149,9 +153,9 @@ class Forward:
             frozen, grid=coarse.grid, outline=used.outline(), substeps=coarse.substeps, run=start
         )
         with np.errstate(all="ignore"):
-            return replace(frozen, caveat=coarse.inner.caveat), self.sampler.of_run(
-                lowering, used, best.run.inner
-            )
+            return replace(
+                frozen, caveat=coarse.inner.caveat, is_low_order=used.steps_follow_grid
+            ), self.sampler.of_run(lowering, used, best.run.inner)
 
     def predicted(self, values: Values, frozen: FrozenGrid) -> tuple[FrozenGrid, Array]:
         """On the grid if it can serve, and else on a new one."""
@@ -165,11 +169,18 @@ class Forward:
         return self.refined(values, frozen.goal, self._most(frozen))
 
     def linearised(
-        self, values: Values, frozen: FrozenGrid, room: Mapping[str, tuple[float, float]], by_tangents: bool
+        self,
+        values: Values,
+        frozen: FrozenGrid,
+        room: Mapping[str, tuple[float, float]],
+        by_tangents: bool,
+        had_tangents: bool = False,
     ) -> Response:
         """`room` has a typical change of each parameter, away from its nearer bound; and the distance to it."""
         moved = {name: {**values, name: values[name] + _TANGENT * size} for name, (size, _) in room.items()}
         found = self._tangents(values, frozen, moved) if by_tangents else {}
+        if had_tangents and self.is_hasty and not found and self._posed(values, frozen):
+            raise Unsuitable("the solution is too sensitive for its linearised equations")
         frozen, base = (frozen, found.pop("")) if found else self.predicted(values, frozen)
         slopes, accuracy = (
             {name: (found[name] - base) / (_TANGENT * room[name][0]) for name in found},
@@ -177,14 +188,17 @@ class Forward:
         )
         for name in room.keys() - slopes.keys():
             size, distance = room[name]
-            share = _ON_ONE_GRID if self._posed(moved[name], frozen) else _ON_NEW_GRIDS
+            is_kept = frozen.grid is not None and (
+                frozen.lowering.plain.nudged(name, values[name] + size) or self._posed(moved[name], frozen)
+            )
+            share = _ON_ONE_GRID if is_kept else _ON_NEW_GRIDS
             steps = np.array([1, -1 if distance > 2 * share * abs(size) else 2]) * share * size
             near, far = (
                 self.predicted({**values, name: values[name] + step}, frozen)[1] - base for step in steps
             )
             slopes[name] = (near / steps[0] * steps[1] - far / steps[1] * steps[0]) / (steps[1] - steps[0])
             accuracy = max(accuracy, share**2 if share == _ON_ONE_GRID else 3 * share**2) + 1e-5
-        return Response(base, np.column_stack([slopes[name] for name in room]), accuracy, frozen)
+        return Response(base, np.column_stack([slopes[name] for name in room]), accuracy, frozen, bool(found))
 
     def _tangents(self, values: Values, frozen: FrozenGrid, moved: Mapping[str, Values]) -> dict[str, Array]:
         """The predictions under the key "", and those for each move that the linearised equations can follow."""
@@ -211,9 +225,7 @@ class Forward:
         pairs = zip([("", posed), *near.items()], runs or [], strict=False)
         return {name: self.sampler.of_run(one[0], one[1], run) for (name, one), run in pairs}
 
-    def _posed(
-        self, values: Values, frozen: FrozenGrid
-    ) -> Posed | None:
+    def _posed(self, values: Values, frozen: FrozenGrid) -> Posed | None:
         if frozen.grid is None or frozen.outline is None:
             return None
         lowering, budget = (
@@ -230,7 +242,7 @@ class Forward:
         return None if grid is None else (lowering, discretisation, grid)
 
     def _most(self, frozen: FrozenGrid) -> float:
-        return 10 * frozen.checks + 6000
+        return 4 * frozen.checks + 600 if self.is_hasty else 10 * frozen.checks + 10_000
 
     def _wholly_solved(
         self, problem: Problem, goal: Goal, request: Request, budget: Budget
@@ -238,7 +250,7 @@ class Forward:
         """Events and eigenvalues."""
         budget.check()
         modes = int(self.readings.places[MODE].max()) if problem.eigenvalue else None
-        request = replace(request, rtol=max(goal.rtol / 100, 1e-10), modes=modes)
+        request = replace(request, rtol=max(goal.rtol / 30, 1e-10), modes=modes, frames=2)
         with muted():
             solution = solving.solve(problem, request, budget)
         if solution._stopped_by:

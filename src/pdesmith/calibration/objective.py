@@ -1,5 +1,6 @@
 """All experiments together: the predictions and their slopes at any values of the unknowns."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,12 +14,8 @@ from pdesmith.errors import InputError
 from pdesmith.numerics import Array
 from pdesmith.solving.stops import TIME_LIMIT, Reason, Stop, Unsuitable
 
-SHIFT = 0.02
-"""In standard errors: how far the discretisation may move a parameter."""
-_ROUGH = 3e-3
+ROUGH = 1e-2
 """Of the readings' range: the error allowed while the minimum is sought."""
-_OF_NOISE = 0.2
-"""The error allowed in each prediction at the end."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +31,8 @@ class Iterate:
     """Of the slopes, relative."""
     sizes: Array
     """The typical changes of z, of which the slopes come from a small share."""
+    has_tangents: bool
+    """Whether any slopes are from the linearised equations."""
 
 
 @dataclass(frozen=True)
@@ -54,13 +53,23 @@ class Objective:
         values = self.unknowns.values(z)
         return {name: float(values[k]) for name, k in self.unknowns.of_experiment[experiment].items()}
 
-    def rough_goals(self) -> list[Goal]:
-        return self._goals(_ROUGH * self.ranges, np.zeros((0, len(self.ranges))))
+    def hasty(self) -> "Objective":
+        """One that gives up on values at which a solve is much harder."""
+        forwards = list(map(copy.copy, self.forwards))
+        for forward in forwards:
+            forward.is_hasty = True
+        return replace(self, forwards=forwards)
 
-    def fine_goals(self, spreads: Array, influence: Array) -> list[Goal]:
-        """`influence` takes errors in the predictions to those of the unknowns, in standard errors."""
-        allowed = np.minimum(_OF_NOISE * spreads, _ROUGH * self.ranges)
-        return self._goals(allowed, influence / SHIFT * np.sqrt(len(self.forwards)))
+    def rough_goals(self) -> list[Goal]:
+        return self._goals(ROUGH * self.ranges, np.zeros((0, len(self.ranges))))
+
+    def fine_goals(self, spreads: Array, influence: Array, shift: float) -> list[Goal]:
+        """`influence` takes errors in the predictions to those of the unknowns, over what is allowed.
+
+        Each prediction is held to a share of its noise too, for the sake of the profiles and the residuals.
+        """
+        allowed = np.minimum(min(10 * shift, 1) * spreads, ROUGH * self.ranges)
+        return self._goals(allowed, influence * np.sqrt(len(self.forwards)))
 
     def refined(
         self, z: Array, goals: Sequence[Goal], like: Iterate | None = None, most: float = np.inf
@@ -106,17 +115,29 @@ class Objective:
     def _linearised(
         self, z: Array, grids: Sequence[FrozenGrid], anchor: Array, like: Iterate | None
     ) -> Iterate:
+        had_tangents = bool(like and like.has_tangents and self.by_tangents)
         sizes, slopes, responses = self._sizes(z, like), np.zeros((len(self.ranges), len(z))), []
         for k, (forward, grid, rows) in enumerate(zip(self.forwards, grids, self.rows, strict=True)):
             responses.append(
-                forward.linearised(self.values(z, k), grid, self.room(z, sizes, k), self.by_tangents)
+                forward.linearised(
+                    self.values(z, k), grid, self.room(z, sizes, k), self.by_tangents, had_tangents
+                )
             )
             slopes[rows, list(self.unknowns.of_experiment[k].values())] = responses[-1].slopes
         predicted = np.concatenate([one.values for one in responses])
         if not (abs(predicted) < 1e100).all() or not (abs(slopes) < 1e100).all():
             raise Unsuitable("a prediction is not a finite number")
         accuracy, used = max(one.accuracy for one in responses), tuple(one.grid for one in responses)
-        return Iterate(z, predicted, slopes * self.unknowns.slopes(z), used, anchor, accuracy, sizes)
+        return Iterate(
+            z,
+            predicted,
+            slopes * self.unknowns.slopes(z),
+            used,
+            anchor,
+            accuracy,
+            sizes,
+            any(one.has_tangents for one in responses),
+        )
 
     def _sizes(self, z: Array, like: Iterate | None) -> Array:
         """Less than 1 for an unknown that acts strongly, such as a date; more for one that has all but vanished."""
@@ -154,7 +175,7 @@ def _groups(
             "or the problem has no finite value there"
         )
     misfits = weights * (predicted - readings.values)
-    groups = [(misfits, max(1.0, _ROUGH * float(abs(misfits).max()) / rtol))]
+    groups = [(misfits, max(1.0, ROUGH * float(abs(misfits).max()) / rtol))]
     return [*groups, (influence @ predicted, 1.0)] if len(influence) else groups
 
 
@@ -199,7 +220,3 @@ class LinearModel:
         scaled = gradients / self.norms
         leak = np.linalg.norm(scaled @ self.null.T, axis=-1)
         return np.asarray(leak <= max(1e-3, 100 * self.point.accuracy) * np.linalg.norm(scaled, axis=-1))
-
-
-def with_differences(objective: Objective) -> Objective:
-    return replace(objective, by_tangents=False)

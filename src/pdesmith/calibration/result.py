@@ -44,7 +44,7 @@ class Fit:
         self, problems: list[Problem], readings: Sequence[Readings], search: MinimumSearch, scratch: object
     ) -> None:
         """`scratch` holds the files of measured inputs, for as long as the problems need them."""
-        self.problem, self.problems, self._readings, self._search, self._scratch = (
+        self.problem, self._problems, self._readings, self._search, self._scratch = (
             problems[0],
             problems,
             readings,
@@ -60,15 +60,15 @@ class Fit:
         self._curves: list[FittedCurve] = []
         self._times: list[float] = []
 
-    def record(self, status: str, message: str, found: Estimates) -> None:
+    def _record(self, status: str, message: str, found: Estimates) -> None:
         self.status, self.message, self.warnings = status, message, found.warnings
         self.parameters, self.correlations = found.parameters, found.correlations
         self.combinations, self.alternatives = found.combinations, found.alternatives
 
-    def equip(self, forecast: Forecast, widening: float) -> None:
+    def _equip(self, forecast: Forecast, widening: float) -> None:
         self._forecast, self._widening = forecast, widening
 
-    def add_outlook(self, experiment: int) -> None:
+    def _add_outlook(self, experiment: int) -> None:
         assert self._forecast
         curves, reading = self._forecast.outlook(experiment)
         self._curves += curves
@@ -77,7 +77,7 @@ class Fit:
             choices, key=lambda one: (not one["separates"], np.prod([*one["shrinks"].values()])), default=None
         )
 
-    def add_output(self, name: str, mark: str, experiment: int, times: Mapping[str, Any]) -> None:
+    def _add_output(self, name: str, mark: str, experiment: int, times: Mapping[str, Any]) -> None:
         found = {key: value.tolist() for key, value in self._predicted(name, experiment, times).items()}
         (self.outputs if name in self.problem.outputs else self.events)[name + mark] = found
         self._times = np.ravel(times["t"]).tolist() if times else self._times
@@ -94,8 +94,8 @@ class Fit:
         """
         if self._forecast is None:
             raise InputError("a fit that did not converge predicts nothing")
-        if experiment not in range(1, len(self.problems) + 1):
-            raise InputError(f"experiment must be a number from 1 to {len(self.problems)}")
+        if experiment not in range(1, len(self._problems) + 1):
+            raise InputError(f"experiment must be a number from 1 to {len(self._problems)}")
         for forward in self._forecast.objective.forwards:
             forward.limits = replace(forward.limits, deadline=time.time() + forward.limits.max_seconds)
         try:
@@ -163,7 +163,7 @@ class Fit:
     @property
     def _answer(self) -> Answer:
         estimates = {name: with_error(one) for name, one in (self.parameters | self.combinations).items()}
-        message = self.message or "the data fix every parameter, and nothing contradicts the equation"
+        message = self.message or "the data fix every parameter"
         remarks = list(map(sentence, self.warnings))
         return Answer(
             "fit", self.status, self.ok, message, stated(self.problem), estimates | self._facts, remarks
@@ -184,13 +184,13 @@ class Fit:
         levels = ", ".join(f"{level:.3g} in {name}" for name, level in noise["rms_residuals"].items())
         return facts | {
             "Experiments": "; ".join(f"[{k}] {one.name}" for k, one in enumerate(self._readings, 1))
-            if self.problems[1:]
+            if self._problems[1:]
             else None,
             "Residuals": f"{levels}, from {len(search.noise.data):,} readings",
             "Strongest correlation": "{1:.3f}, of {2} and {3}".format(*max(pairs)) if pairs else None,
             "Discretisation": f"moves no parameter by more than {search.shift:.1g} of its standard error",
             "Rivals": self.verdict or None,
-            "Measure next": advice(self.next_reading, len(self.problems) > 1) if self.next_reading else None,
+            "Measure next": advice(self.next_reading, len(self._problems) > 1) if self.next_reading else None,
         }
 
     @property
@@ -247,8 +247,8 @@ class Fit:
 
         several = [
             (folder / "experiments" / f"{k}.toml", one)
-            for k, one in enumerate(self.problems, 1)
-            if self.problems[1:]
+            for k, one in enumerate(self._problems, 1)
+            if self._problems[1:]
         ]
         for path, problem in [(folder / "problem.toml", self.problem), *several]:
             path.parent.mkdir(exist_ok=True)

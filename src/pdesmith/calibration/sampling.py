@@ -89,9 +89,7 @@ class Sampler:
         for name in self.names & {*problem.fields}:
             assert self._points
             values = solution.evaluate(name, **dict(zip(problem.axes, self._points[0], strict=True)))
-            found[name] = values.reshape(-1, self._points[1].max() + 1)[
-                frames, self._points[1]
-            ]
+            found[name] = values.reshape(-1, self._points[1].max() + 1)[frames, self._points[1]]
         found |= {name: np.ravel(one["value"])[frames] for name, one in solution.outputs.items()}
         found |= {name: np.full(count, one["time"], float) for name, one in solution.events.items()}
         return self._gathered(found)

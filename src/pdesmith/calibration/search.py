@@ -8,7 +8,7 @@ import numpy as np
 from pdesmith.calibration import starts
 from pdesmith.calibration.descent import descend
 from pdesmith.calibration.noise import NoiseModel
-from pdesmith.calibration.objective import SHIFT, Iterate, LinearModel, Objective, reraise_if_final
+from pdesmith.calibration.objective import ROUGH, Iterate, LinearModel, Objective, reraise_if_final
 from pdesmith.calibration.profiles import HalfProfile, profiled
 from pdesmith.errors import InputError
 from pdesmith.numerics import Array
@@ -17,6 +17,10 @@ from pdesmith.solving.stops import Stop, Unsuitable
 
 _FIRST_WORK = 30_000
 """Checks of the budget, after which another start is tried."""
+_SHIFT, _LOW_ORDER_SHIFT = 0.02, 0.2
+"""In standard errors: how far the discretisation may move a parameter. Each digit costs much at a shock."""
+_NEAR = 25.0
+"""In twice the log-likelihood: a minimum that is so much worse on a rough grid may still be as good."""
 _EXPLORING = 7.0
 """The counted work of one round of starts, in nominal seconds."""
 
@@ -35,7 +39,7 @@ class MinimumSearch:
 
     def run(self) -> None:
         """Raises `Stop` unless `best` is a minimum, with its profiles."""
-        self._descend(self._first(), 0.1)
+        self._descend(self._first(), 0.3)
         self._check_slopes()
         self._explore()
         for _ in range(5):
@@ -85,32 +89,41 @@ class MinimumSearch:
 
     def _explore(self) -> None:
         """More rounds follow a better minimum, or other minima while the fit leaves much unexplained."""
-        unknowns, in_time = self.objective.unknowns, "t" in self.objective.forwards[0].readings.places
-        work = sum(grid.work for grid in self.point.grids) * (
-            1 + len(unknowns) * (self.point.accuracy > 1e-6)
-        )
-        count = (
-            self.count - 1 if self.count else int(np.clip(_EXPLORING / (10 * work), 2, 2 + 2 * len(unknowns)))
-        )
-        for turn in range(1 if self.count else 4):
-            before, grows = self.point, in_time and (self._is_gross() or bool(turn))
-            chosen = starts.mirrored(unknowns, before, LinearModel(before, self.noise))[: (count + 1) // 2]
-            chosen += [starts.Start(unknowns.start, True)] if grows and not turn else []
-            chosen = (
-                chosen + starts.scattered(unknowns, before.z, max(count - len(chosen), 1), self.random, grows)
-            )[:count]
-            ends = mapped(
-                partial(starts.explored, self.objective, before, self.noise), chosen, "Trying other starts"
+        size = len(self.objective.unknowns)
+        work = sum(grid.work for grid in self.point.grids) * (1 if self.point.has_tangents else 1 + size)
+        affordable = _EXPLORING / (10 * work)
+        for turn in range(1 if self.count else 5):
+            before, unexplained = self.point, self._unexplained()
+            is_gross = unexplained > 0.08
+            count = np.clip(
+                affordable * (4 if is_gross and turn else 1), 1 + is_gross, (2 + 2 * size) * (1 + is_gross)
             )
+            chosen = self._starts(self.count - 1 if self.count else round(count), is_gross, not turn)
+            explore = partial(starts.explored, self.objective.hasty(), before, self.noise)
+            ends = mapped(explore, chosen, "Trying other starts")
             self.starts += len(chosen)
             for z, score in sorted(filter(None, ends), key=lambda end: end[1])[:3]:
-                if score < self.noise.score(self.point.predicted) + 25 and not any(
-                    self._is_same(z, one) for one in (self.point, *self.others)
+                if (score < self.noise.score(self.point.predicted) + _NEAR or not is_gross) and self._is_new(
+                    z
                 ):
                     self._consider(z)
-            if self.point is before and not (any(ends) and self._is_gross()):
+            if self.point is before and not (any(ends) and turn < (3 if is_gross else unexplained > 0.03)):
                 return
-            count = min(2 * count, int(np.clip(10 * _EXPLORING / (10 * work), 2, 16)))
+
+    def _starts(self, count: int, is_gross: bool, is_first: bool) -> list[starts.Start]:
+        unknowns, best = self.objective.unknowns, self.point
+        grows = is_gross and "t" in self.objective.forwards[0].readings.places
+        chosen = [starts.Start(unknowns.start, grows)] if grows and is_first else []
+        if not is_gross or is_first:
+            chosen += starts.mirrored(unknowns, best, LinearModel(best, self.noise))[
+                : (count + 1) // (2 + is_gross)
+            ]
+        return (chosen + starts.scattered(unknowns, best.z, max(count - len(chosen), 1), self.random, grows))[
+            :count
+        ]
+
+    def _is_new(self, z: Array) -> bool:
+        return not any(self._is_same(z, one) for one in (self.point, *self.others))
 
     def _consider(self, z: Array) -> None:
         if (start := self.objective.tried(z, self.point, regrid=True)) is None:
@@ -120,7 +133,7 @@ class MinimumSearch:
         if gain > 0.5:
             self.others.append(self.point)
             self.best, self.noise = found.point, found.noise
-        elif gain > -25 and not any(self._is_same(found.point.z, one) for one in (self.point, *self.others)):
+        elif self._is_new(found.point.z):
             self.others.append(found.point)
 
     def _is_same(self, z: Array, minimum: Iterate) -> bool:
@@ -130,21 +143,19 @@ class MinimumSearch:
             np.linalg.norm(model.reduced @ (z - minimum.z)) ** 2 < self.noise.variance(minimum.predicted)
         )
 
-    def _is_gross(self) -> bool:
-        """Whether the residuals are a good part of the signal, and change more slowly than noise does."""
-        noise = self.noise
-        residuals = (noise.data - self.point.predicted) * noise.trust(self.point.predicted) / noise.ranges
-        size = residuals @ residuals
-        return bool(
-            size > 0.03**2 * len(residuals)
-            and (residuals[1:] @ residuals[:-1] > size / 4 or size > 0.15**2 * len(residuals))
-        )
+    def _unexplained(self) -> float:
+        """The residuals over the readings' range, unless they look like modest noise."""
+        noise, predicted = self.noise, self.point.predicted
+        residuals = (noise.data - predicted) * noise.trust(predicted) / noise.ranges
+        size = float(np.sqrt(np.mean(residuals**2)))
+        return size if size > 0.15 or residuals[1:] @ residuals[:-1] > residuals @ residuals / 4 else 0.0
 
     def _polish(self) -> None:
         """Refine for the standard errors and fit again, until neither changes the other."""
         for _ in range(8):
             emit("progress", "Refining for the standard errors")
             before, unit = self.point, self.noise.unit(self.point.predicted)
+            shift = _LOW_ORDER_SHIFT if any(grid.is_low_order for grid in before.grids) else _SHIFT
             spreads, model = (
                 np.sqrt(unit) * self.noise.spreads(before.predicted),
                 LinearModel(before, self.noise),
@@ -152,11 +163,13 @@ class MinimumSearch:
             weights = self.noise.weighed(before.predicted, np.ones((len(spreads), 1)))[1].T / np.sqrt(unit)
             inverse = (model.right.T / model.values) @ model.left.T
             influence = inverse / (np.linalg.norm(inverse, axis=1, keepdims=True) + 1e-300) * weights
-            point = self.objective.refined(before.z, self.objective.fine_goals(spreads, influence), before)
-            is_settled = self._descend(point, 0.005)
+            point = self.objective.refined(
+                before.z, self.objective.fine_goals(spreads, influence / shift, shift), before
+            )
+            is_settled = self._descend(point, shift / 4)
             ratio = np.sqrt(unit / self.noise.unit(self.point.predicted))
             excess = [grid.excess[-1] for grid in self.point.grids]
-            self.shift = float(SHIFT * ratio * np.sqrt(np.mean(np.square(excess))))
+            self.shift = float(shift * ratio * np.sqrt(np.mean(np.square(excess))))
             if is_settled and ratio < 1.5 and abs(self.point.z - self.point.anchor).max() < 0.3:
                 return
             if is_settled and ratio < 1.5 and self._is_same(self.point.anchor, self.point):
@@ -168,7 +181,7 @@ class MinimumSearch:
     def _check_slopes(self) -> bool:
         """A second witness for the linearised equations: true differences along one mixed direction."""
         point, unknowns = self.point, self.objective.unknowns
-        if not self.objective.by_tangents:
+        if not point.has_tangents:
             return True
         effects = abs(point.slopes / self.noise.ranges[:, None]).max(axis=0)
         move = 1e-2 * np.minimum(1 / (effects + 1e-300), 1) * (-1) ** (np.arange(len(unknowns)) // 2)
@@ -202,9 +215,9 @@ class MinimumSearch:
     def _beside_best(self, other: Iterate) -> Iterate | None:
         """Another minimum, to the same accuracy, if it is about as good."""
         noise, best = self.noise, self.point
-        if noise.score(other.predicted) > noise.score(best.predicted) + 25 and noise.cost(
-            other.predicted
-        ) > 1e-4 * len(noise.data) * float(np.mean((noise.ranges / noise.spreads(best.predicted)) ** 2)):
+        # On a rough grid, two fits to very precise readings differ by their grids' errors alone.
+        is_close = (abs(other.predicted - best.predicted) < 3 * ROUGH * noise.ranges).all()
+        if noise.score(other.predicted) > noise.score(best.predicted) + _NEAR and not is_close:
             return None
         if (start := self.objective.tried(other.z, best, regrid=True)) is None:
             return None

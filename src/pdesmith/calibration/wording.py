@@ -25,7 +25,11 @@ def advice(reading: Mapping[str, Any], has_several: bool) -> str:
     if reading["separates"] or not reading["shrinks"]:
         return what + (", which depends on what is now unknown" if reading["separates"] else "")
     name, share = min(reading["shrinks"].items(), key=lambda pair: pair[1])
-    return f"{what}; one such reading would narrow the interval of {name} by {1 - share:.0%}"
+    return f"{what}; one such reading would narrow the interval of {name} by {narrowing(share)}"
+
+
+def narrowing(share: float) -> str:
+    return f"{100 * (1 - share):.2g}%"
 
 
 def _interval(ends: Sequence[float] | None, error: float | None) -> str:

@@ -23,12 +23,15 @@ def command(
     if chosen is None:
         hint = suggestion(name, examples) or "; pdesmith example lists them"
         raise InputError(f"there is no example {name!r}{hint}")
-    path = out / chosen.file_name
-    if path.exists() and not force:
+    parts = {out / part.file_name: part for part in (chosen, chosen.data) if part}
+    for path in (path for path in parts if path.exists() and not force):
         raise InputError(f"{path} exists; pass --force to replace it")
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-        chosen.write(path)
-    except OSError as error:
-        raise PdesmithError(f"cannot write {path}: {error.strerror}") from error
-    print(f"Wrote {path}. Next: pdesmith {chosen.command.replace(chosen.file_name, str(path))}")
+    command = chosen.command
+    for path, part in parts.items():
+        try:
+            out.mkdir(parents=True, exist_ok=True)
+            part.write(path)
+        except OSError as error:
+            raise PdesmithError(f"cannot write {path}: {error.strerror}") from error
+        command = command.replace(part.file_name, str(path))
+    print(f"Wrote {' and '.join(map(str, parts))}. Next: pdesmith {command}")

@@ -1,7 +1,7 @@
 """Examples that ship with the package: problem files, task files and computed data."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.resources import files
 from pathlib import Path
 
@@ -12,10 +12,15 @@ class Example:
     description: str
     command: str
     write: Callable[[Path], object]
+    data: "Example | None" = None
+    """A table that goes with it."""
 
 
 def catalogue() -> dict[str, Example]:
-    """Every ``.toml`` and ``.md`` file here is an example, described by its first line."""
+    """Every ``.toml`` and ``.md`` file here is an example, described by its first line.
+
+    A problem with a table of the same name is one to fit.
+    """
     data = "Burgers' equation, from its Cole-Hopf solution"
     found = {"burgers_data": Example("burgers_data.nc", data, "discover burgers_data.nc", _write_burgers)}
     for suffix, command in ((".toml", "solve {}"), (".md", "develop {} --into mylib")):
@@ -26,6 +31,12 @@ def catalogue() -> dict[str, Example]:
                 found[file.name.removesuffix(suffix)] = Example(
                     file.name, title, command.format(file.name), _writer(content)
                 )
+    for table in (file for file in files(__name__).iterdir() if file.name.endswith(".csv")):
+        name, readings = (
+            table.name.removesuffix(".csv"),
+            Example(table.name, "", "", _writer(table.read_bytes())),
+        )
+        found[name] = replace(found[name], command=f"fit {name}.toml {table.name}", data=readings)
     return found
 
 

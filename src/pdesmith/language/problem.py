@@ -255,7 +255,9 @@ class Problem:
     @cached_property
     def _shaping(self) -> set[str]:
         texts = reading.formulas({"domain": self.document["domain"]}, self._vocabulary)
-        numbers = {symbol.name for symbol, stand_in in self._stand_ins.items() if not isinstance(stand_in, Parameter)}
+        numbers = {
+            symbol.name for symbol, stand_in in self._stand_ins.items() if not isinstance(stand_in, Parameter)
+        }
         return {*naming.names_in([text.expression() for text in texts]), *numbers}
 
     def declared_as(self, name: str) -> str:

@@ -57,7 +57,7 @@ def _entry(table: str, key: str, value: Any) -> str:
         return f"{escape(key)}: " + ", ".join(typeset(t) if "=" in t else escape(t) for t in texts)
     if isinstance(value, float) and float(f"{value:g}") == value:
         value = f"{value:g}"
-    if table != "domain":
+    if table not in ("domain", "fit"):
         return (
             f"{escape(key)}: {typeset(value)}"
             if table in ("sides", "events")

@@ -7,7 +7,7 @@ import numpy as np
 from pdesmith.calibration import Fit
 from pdesmith.calibration.plots import MOST_PLOTS, fit_plots, profile_plots, residual_plots
 from pdesmith.calibration.rivals import DECISIVE
-from pdesmith.calibration.wording import PARAMETER_COLUMNS, advice, parameter_row, with_error
+from pdesmith.calibration.wording import PARAMETER_COLUMNS, advice, narrowing, parameter_row, with_error
 from pdesmith.figures.readings import Trace, Traces
 from pdesmith.report.blocks import Block, Code, Conditions, Folded, Gallery, Table, Text, picture
 from pdesmith.report.page import Page
@@ -87,7 +87,7 @@ def _rivals(fit: Fit) -> Iterator[Block]:
 
 def _next(fit: Fit) -> Iterator[Block]:
     if reading := fit.next_reading:
-        yield Text(f"Measure {advice(reading, len(fit.problems) > 1)}")
+        yield Text(f"Measure {advice(reading, len(fit._problems) > 1)}")
         if reading["shrinks"]:
-            rows = [(name, f"{1 - share:.0%}") for name, share in reading["shrinks"].items()]
+            rows = [(name, narrowing(share)) for name, share in reading["shrinks"].items()]
             yield Table(("parameter", "its interval narrows by"), rows)
