@@ -31,7 +31,7 @@ def examined(readings: Sequence[Readings], model: LinearModel, noise: NoiseModel
     predicted, whole = model.point.predicted, readings[0].joined(*readings[1:])
     residuals, variance = model.residuals, noise.variance(predicted)
     if not noise.is_stated and variance <= noise.least_variance:
-        note = "the readings have next to no noise, so the standard errors are those for a millionth of their range"
+        note = "the readings have next to no noise, so it is taken as a millionth of their range"
         return Adequacy(warnings=[note])
     experiment = np.repeat(np.arange(len(readings)), list(map(len, readings)))
     keys = np.nan_to_num(np.column_stack([experiment, noise.groups, *whole.places.values()]))
@@ -41,7 +41,7 @@ def examined(readings: Sequence[Readings], model: LinearModel, noise: NoiseModel
     found = Adequacy(
         _beyond_stated(noise, predicted)
         if noise.is_stated
-        else _beyond_repeats(residuals, means, site, noise)
+        else _beyond_repeats(residuals, means, site, noise, noise.spreads(predicted))
     )
     factors, quantile = np.ones(len(model.norms)), noise.quantile
     for along, correlation in _correlations(
@@ -49,8 +49,8 @@ def examined(readings: Sequence[Readings], model: LinearModel, noise: NoiseModel
     ):
         found.inflation *= (1 + correlation) / (1 - correlation)
         found.warnings.append(
-            f"the residuals have a pattern{along} (neighbours correlate by {correlation:.2f}): the equation misses "
-            "something, or the noise is not independent. The widened intervals allow for that"
+            f"the residuals have a pattern{along} (neighbours correlate by {correlation:.2f}): the "
+            "equation misses something, or the noise is not independent. Use the widened intervals"
         )
     if found.inflation > 1:
         found.inflation = min(found.inflation, len(residuals) / 2)
@@ -87,14 +87,24 @@ def _beyond_stated(noise: NoiseModel, predicted: Array) -> str:
     return f"the misfit is {np.sqrt(ratio):.3g} times what {source} explains" if chance < RARE else ""
 
 
-def _beyond_repeats(residuals: Array, means: Array, site: Array, noise: NoiseModel) -> str:
+def _beyond_repeats(residuals: Array, means: Array, site: Array, noise: NoiseModel, spreads: Array) -> str:
     """The F test for lack of fit. Rows that are mere copies tell nothing of the noise."""
     differs = np.bincount(site, abs(noise.data - (np.bincount(site, noise.data) / np.bincount(site))[site]))
     if not (differs > 1e-12 * noise.ranges.max()).any():
         return ""
     repeats, lacking = len(residuals) - len(means), len(means) - noise.unknowns
     pure = ((residuals - means[site]) ** 2).sum()
-    ratio = ((residuals**2).sum() - pure) / max(lacking, 1) / (pure / repeats)
+    # Repeats that were rounded alike share an error, which their scatter does not show.
+    gaps = [
+        np.diff(np.unique(noise.data[noise.groups == k])).min(initial=np.inf)
+        for k in range(noise.groups.max() + 1)
+    ]
+    rounding = np.nan_to_num(np.array(gaps), posinf=0)[noise.groups] / spreads
+    ratio = (
+        ((residuals**2).sum() - pure)
+        / max(lacking, 1)
+        / (pure / repeats + (rounding**2).sum() / len(means) / 12)
+    )
     if lacking < 1 or fdtrc(lacking, repeats, ratio) >= RARE:
         return ""
     return f"the misfit is {np.sqrt(ratio):.3g} times the scatter of repeated readings"
@@ -106,7 +116,7 @@ def _correlations(
     """Between neighbours along each coordinate; or, of scattered readings, between the nearest."""
     from scipy.spatial import KDTree
 
-    pairs = {}
+    pairs: dict[str, Array] = {}
     for column, letter in [*enumerate(letters, 2), (0, "the experiments")]:
         others = np.delete(sites, column, axis=1)
         order = np.lexsort((sites[:, column], *others.T))
@@ -139,9 +149,14 @@ def _unevenness(
     ) < RARE / len(counts):
         first, second = (whole.quantities[noise.groups == group][0] for group in (high, low))
         advice = "" if noise.is_stated else "; --noise separate gives each its own level"
-        return f"{first} scatters {np.sqrt(means[high] / (means[low] + 1e-300)):.2g} times as much as {second}{advice}"
+        ratio = np.sqrt(means[high] / (means[low] + 1e-300))
+        return f"{first} scatters {ratio:.2g} times as much as {second}{advice}"
     ranks = [np.argsort(np.argsort(abs(values))) for values in (predicted, residuals)]
-    trend = np.corrcoef(*ranks)[0, 1] * np.sqrt(len(residuals) / inflation) if len(residuals) > 9 else 0
+    trend = (
+        np.corrcoef(np.array(ranks, float))[0, 1] * np.sqrt(len(residuals) / inflation)
+        if len(residuals) > 9
+        else 0
+    )
     if trend > _SIGMAS and noise.kind != "poisson":
         return "the scatter grows with the size of the readings; consider --noise relative or --noise poisson"
     if trend < -_SIGMAS and noise.kind == "relative":

@@ -31,7 +31,8 @@ def known_combinations(
     null = (np.vstack([model.null / model.norms, valleys]) * slopes)[:, tangled]
     if len(tangled) <= len(null):
         return []
-    names, own, found = [unknowns.names[k] for k in tangled], values[tangled], []
+    names, own = [unknowns.names[k] for k in tangled], values[tangled]
+    found: list[list[KnownCombination]] = []
     for is_product in (True, False):
         rows = _echelon(null / own) if is_product else _echelon(null / abs(own)) / abs(own)
         rows = np.array([_rounded(row / row[np.flatnonzero(row)[0]]) for row in rows])

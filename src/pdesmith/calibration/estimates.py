@@ -38,7 +38,7 @@ def estimated(search: MinimumSearch, model: LinearModel, adequacy: Adequacy) -> 
             "standard_error": error,
             "interval": intervals[k].tolist(),
         }
-        if adequacy.widening is not None and error:
+        if adequacy.widening is not None and error and adequacy.widening.max() > 1.001:
             found.parameters[name]["widened_interval"] = _widened(
                 search, k, intervals[k], adequacy.widening[k]
             )
@@ -55,10 +55,8 @@ def estimated(search: MinimumSearch, model: LinearModel, adequacy: Adequacy) -> 
         found.combinations[one.formula] = {"value": one.value, "standard_error": error, "interval": interval}
         found.combinations[one.formula]["is_exact"] = one.is_exact
     if found.combinations:
-        is_exact = all(one["is_exact"] for one in found.combinations.values())
-        found.doubts.append(
-            f"what the data fix{'' if is_exact else ', near these values,'} is {_listed(list(found.combinations))}"
-        )
+        where = "" if all(one["is_exact"] for one in found.combinations.values()) else ", near these values,"
+        found.doubts.append(f"what the data fix{where} is {_listed(list(found.combinations))}")
     for other in search.others:
         _add_alternative(search, other, intervals, is_known, found)
     return found
@@ -103,11 +101,11 @@ def _judge(search: MinimumSearch, model: LinearModel, intervals: Array, found: E
             found.doubts.append(f"the data only show that {name} is {limit}")
         elif not found.parameters[name]["standard_error"]:
             found.doubts.append(
-                f"{name} has no effect near {value:.4g}; the data only keep it between {low:.4g} and {high:.4g}"
+                f"{name} has no effect near {value:.4g}, and lies between {low:.4g} and {high:.4g}"
             )
         else:
             for end, bound in zip((low, high), bounds, strict=True):
-                if end == bound and abs(value - bound) < 0.01 * (high - low):
+                if end == bound and abs(value - bound) < found.parameters[name]["standard_error"] / 20:
                     found.warnings.append(
                         f"{name} rests on its bound, {bound:g}; the data may be pulling it beyond"
                     )

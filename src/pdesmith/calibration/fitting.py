@@ -21,12 +21,14 @@ from pdesmith.calibration.result import Fit
 from pdesmith.calibration.rivals import Contender, ranked
 from pdesmith.calibration.search import MinimumSearch
 from pdesmith.calibration.unknowns import Unknowns
+from pdesmith.data.contents import Caveat
+from pdesmith.data.forcings import dated_forcings
 from pdesmith.data.readings import Readings, merged
-from pdesmith.errors import InputError, suggestion
+from pdesmith.errors import InputError
 from pdesmith.language import Problem
 from pdesmith.runs import emit
 from pdesmith.solving import Request
-from pdesmith.solving.stops import Stop, attempt
+from pdesmith.solving.stops import Stop, Unsuitable, attempt
 
 MOST_STARTS = 1000
 
@@ -36,8 +38,6 @@ class FitRequest:
     own: Sequence[str] = ()
     noise: str = "equal"
     robust: bool = False
-    has_shares: bool = False
-    """Whether the stated uncertainties are percentages."""
     starts: int | None = None
     times: Sequence[float] | None = None
     seed: int = 0
@@ -46,9 +46,7 @@ class FitRequest:
     def __post_init__(self) -> None:
         Request(times=self.times, max_seconds=self.max_seconds)
         if self.noise not in KINDS:
-            raise InputError(
-                f"--noise is one of {', '.join(KINDS)}, not {self.noise!r}{suggestion(str(self.noise), KINDS)}"
-            )
+            raise InputError(f"--noise is one of {', '.join(KINDS)}, not {self.noise!r}")
         if self.starts is not None and not (
             isinstance(self.starts, int | np.integer) and 1 <= self.starts <= MOST_STARTS
         ):
@@ -56,17 +54,18 @@ class FitRequest:
 
 
 def fit(
-    problems: dict[str, Problem], sets: Sequence[Readings], request: FitRequest, caveats: Sequence[str] = ()
+    problems: dict[str, Problem], sets: Sequence[Readings], request: FitRequest, notes: Sequence[str] = ()
 ) -> Fit:
     """Of the first of the `problems`; the others are its rivals."""
     limits, began = Limits(request.max_seconds, time.time() + request.max_seconds), time.monotonic()
-    readings = list(sets) if request.own else merged(sets)
+    readings = list(sets) if request.own else merged(sets, any(map(dated_forcings, problems.values())))
     # Bad input in any of them is refused before the work begins.
     fittings = [
         _Fitting(problem, readings, request, limits, not index)
         for index, problem in enumerate(problems.values())
     ]
     first, *others = results = [fitting.run() for fitting in fittings]
+    first._notes, caveats = list(dict.fromkeys(notes)), [note for note in notes if isinstance(note, Caveat)]
     first.warnings = list(dict.fromkeys([*first.problem.warnings, *caveats, *first.warnings]))
     if first.status != "not_converged":
         fittings[0].look_ahead(first)
@@ -98,7 +97,7 @@ class _Fitting:
         )
         if np.isfinite(whole.deviations).any() and request.noise not in (
             "equal",
-            "relative" if request.has_shares else "",
+            "relative" if whole.has_shares else "",
         ):
             raise InputError(
                 f"--uncertainty states the noise, so --noise {request.noise} has nothing to estimate"
@@ -110,7 +109,7 @@ class _Fitting:
                     "--times are for the [outputs] of a problem in time, and must lie in its range of t"
                 )
         kind, deviations = (
-            ("relative", whole.deviations / 100) if request.has_shares else (request.noise, whole.deviations)
+            ("relative", whole.deviations / 100) if whole.has_shares else (request.noise, whole.deviations)
         )
         noise = NoiseModel.of(whole.values, whole.quantities, deviations, kind, len(unknowns), request.robust)
         forwards = [Forward(one, own, limits) for one, own in zip(self.problems, readings, strict=True)]
@@ -140,6 +139,10 @@ class _Fitting:
         self.adequacy = adequacy = examined(self.readings, model, search.noise)
         found = estimated(search, model, adequacy)
         found.warnings += [*adequacy.warnings, *filter(None, (grid.caveat for grid in search.point.grids))]
+        for forward, rows in zip(search.objective.forwards, search.objective.rows, strict=True):
+            is_late = search.point.predicted[rows] > forward.problem.domain.get("t", (0, np.inf))[1]
+            for name in {*forward.readings.quantities[is_late]} & forward.problem.events.keys():
+                raise Unsuitable(f"at the best values {name} happens after the range of t; widen [domain]")
         status = "poor_fit" if adequacy.misfit else "unidentifiable" if found.doubts else "fitted"
         result._record(status, "; ".join(filter(None, [adequacy.misfit, *found.doubts])), found)
         widening = 1.0 if adequacy.widening is None else float(adequacy.widening.max())

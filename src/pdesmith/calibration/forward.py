@@ -176,7 +176,7 @@ class Forward:
         by_tangents: bool,
         had_tangents: bool = False,
     ) -> Response:
-        """`room` has a typical change of each parameter, away from its nearer bound; and the distance to it."""
+        """`room` has a typical change of each parameter, away from its nearer bound; and how far that is."""
         moved = {name: {**values, name: values[name] + _TANGENT * size} for name, (size, _) in room.items()}
         found = self._tangents(values, frozen, moved) if by_tangents else {}
         if had_tangents and self.is_hasty and not found and self._posed(values, frozen):
@@ -201,7 +201,7 @@ class Forward:
         return Response(base, np.column_stack([slopes[name] for name in room]), accuracy, frozen, bool(found))
 
     def _tangents(self, values: Values, frozen: FrozenGrid, moved: Mapping[str, Values]) -> dict[str, Array]:
-        """The predictions under the key "", and those for each move that the linearised equations can follow."""
+        """The predictions under the key "", and after each move that the linearised equations follow."""
         if not (posed := self._posed(values, frozen)):
             return {}
         lowering, own, grid = posed

@@ -44,22 +44,18 @@ class NoiseModel:
             raise InputError(
                 f"--uncertainty is given for some readings, but not for {quantities[~is_stated][0]}"
             )
-        if kind == "relative" and len(wrong := data[data * np.sign(data[abs(data).argmax()]) <= 0]):
-            if not all(abs(np.sign(data[quantities == name]).mean()) == 1 for name in set(quantities)):
+        for name in set(quantities.tolist()) if kind == "relative" else ():
+            if abs(np.sign(data[quantities == name]).mean()) < 1:
                 raise InputError(
-                    f"relative noise needs readings of one sign and no zero, but one is {wrong[0]:g}"
+                    f"relative noise needs readings of one sign and no zero, and {name} has others"
                 )
         if kind == "poisson" and len(wrong := data[(data < 0) | (data % 1 != 0)]):
             raise InputError(f"--noise poisson needs whole counts, but one reading is {wrong[0]:g}")
         has_level = bool(is_stated.all()) or kind == "poisson"
         if len(data) < unknowns + (not has_level):
-            more = (
-                ""
-                if len(data) < unknowns
-                else "; that leaves none to tell the noise by, so state it with --uncertainty"
-            )
+            advice = "measure more" if len(data) < unknowns else "state the noise with --uncertainty"
             raise InputError(
-                f"too few readings: {len(data)} for {unknowns} fitted parameters{more or '; fit fewer, or measure more'}"
+                f"too few readings: {len(data)} for {unknowns} fitted parameters; fit fewer, or {advice}"
             )
         groups = np.unique(quantities, return_inverse=True)[1]
         model = cls(data, groups, kind, np.where(is_stated, deviations, 1.0), has_level, unknowns, robust)
@@ -149,9 +145,8 @@ class NoiseModel:
         """Twice the negative log-likelihood, up to a constant; lower is better."""
         model, count = self.reestimated(predicted), len(self.data)
         if self.is_robust:
-            return 1.5 * model.cost(predicted) / model.width**2 * 2 + 2 * float(
-                np.log(model.width * model.levels).sum()
-            )
+            level = model.width / _CAUCHY
+            return model.cost(predicted) / level**2 + 2 * float(np.log(level * model.levels).sum())
         if self.is_stated:
             return self.cost(predicted)
         spread = max(model.cost(predicted) / count, model.least_variance)

@@ -140,7 +140,7 @@ class Objective:
         )
 
     def _sizes(self, z: Array, like: Iterate | None) -> Array:
-        """Less than 1 for an unknown that acts strongly, such as a date; more for one that has all but vanished."""
+        """Under 1 for an unknown that acts strongly, such as a date; over 1 for one that has all but gone."""
         if like is None:
             return np.ones(len(z))
         ratio = abs(self.unknowns.slopes(z) / self.unknowns.slopes(like.z))
@@ -170,9 +170,11 @@ def _groups(
         place = ", ".join(
             f"{c} = {x[lost[0]]:g}" for c, x in readings.places.items() if np.isfinite(x[lost[0]])
         )
+        name, problem = readings.quantities[lost[0]], forward.problem
+        if name in problem.events:
+            raise Unsuitable(f"{name} does not come near to happening within the range of t")
         raise InputError(
-            f"the reading of {readings.quantities[lost[0]]} at {place or 'the start'} is outside the domain, "
-            "or the problem has no finite value there"
+            f"the reading of {name} at {place} is outside the domain, or {name} is not finite there"
         )
     misfits = weights * (predicted - readings.values)
     groups = [(misfits, max(1.0, ROUGH * float(abs(misfits).max()) / rtol))]

@@ -82,7 +82,7 @@ class Forecast:
     def outlook(self, experiment: int) -> tuple[list[FittedCurve], dict[str, Any] | None]:
         """The curves to draw, and the best further reading."""
         problem, forward = self.problems[experiment], self.objective.forwards[experiment]
-        if forward.sampler.needs_whole_solves:
+        if problem.eigenvalue or forward.sampler.names & problem.events.keys():
             return [], None
         coordinates = expected_by(problem).coordinates
         lines = list(self._lines(experiment))

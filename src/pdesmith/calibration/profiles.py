@@ -49,7 +49,8 @@ def profiled(objective: Objective, best: Iterate, noise: NoiseModel, which: tupl
             if root < 0.3 or side * slope <= 0
             else (target - root) * root / (side * slope)
         )
-        if abs(root - target) < 0.04 * target and side * slope > 0:
+        # On a plateau just under the level, the root is near its target and the end still far off.
+        if abs(root - target) < 0.04 * target and side * slope > 0 and abs(step) < 0.1 * min(distance, 1):
             profile.end = float(np.clip(best.z[k] + side * (distance + step), *sorted([best.z[k], bound])))
             return profile
         step = np.log1p(step) if unknowns.is_log[k] and side > 0 and step > 0 else step

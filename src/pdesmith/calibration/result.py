@@ -6,6 +6,7 @@ import shutil
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -35,9 +36,10 @@ FILES = ("problem.toml", "experiments", "inputs")
 class Fit:
     """Parameters with their intervals, and how far they can be trusted.
 
-    `status` is ``"fitted"``, ``"unidentifiable"``, ``"poor_fit"`` or ``"not_converged"``, and `message` says why
-    if it is not the first. `parameters`, `correlations`, `combinations`, `alternatives`, `outputs`, `events`,
-    `next_reading` and `rivals` are as in ``result.json``. `problem` has the fitted values.
+    `status` is ``"fitted"``, ``"unidentifiable"``, ``"poor_fit"`` or ``"not_converged"``, and `message` says
+    why if it is not the first. `parameters`, `correlations`, `combinations`, `alternatives`, `outputs`,
+    `events`, `next_reading`, `rivals`, `verdict` and `warnings` are as in ``result.json``. `problem` has the
+    fitted values.
     """
 
     def __init__(
@@ -59,6 +61,9 @@ class Fit:
         self._forecast: Forecast | None = None
         self._curves: list[FittedCurve] = []
         self._times: list[float] = []
+        self._notes: list[str] = []
+        self._saved = ""
+        """The text of ``problem.toml``, once it is written."""
 
     def _record(self, status: str, message: str, found: Estimates) -> None:
         self.status, self.message, self.warnings = status, message, found.warnings
@@ -138,6 +143,7 @@ class Fit:
             "discretisation_shift": None if self._forecast is None else search.shift,
             "starts": search.starts,
             "equations": list(map(str, self.problem.equations)),
+            "notes": self._notes,
             "warnings": self.warnings,
             "seconds": self.seconds,
         }
@@ -203,7 +209,9 @@ class Fit:
             np.concatenate([one.quantities for one in self._readings]),
             (noise.data - best.predicted) ** 2,
         )
-        levels = {str(name): float(np.sqrt(squares[names == name].mean())) for name in dict.fromkeys(names)}
+        counted = noise.trust(best.predicted) > 0.25  # without the outliers of a robust fit
+        parts = {str(name): squares[counted & (names == name)] for name in dict.fromkeys(names)}
+        levels = {name: float(np.sqrt(part.mean())) for name, part in parts.items() if len(part)}
         return described | {
             "rms_residuals": levels,
             "cost": noise.cost(best.predicted),
@@ -252,6 +260,6 @@ class Fit:
         ]
         for path, problem in [(folder / "problem.toml", self.problem), *several]:
             path.parent.mkdir(exist_ok=True)
-            path.write_text(
-                problem.relocated(lambda file, home=path.parent: copied(file, home)), encoding="utf-8"
-            )
+            text = problem.relocated(partial(copied, home=path.parent))
+            path.write_text(text, encoding="utf-8")
+            self._saved = self._saved or text

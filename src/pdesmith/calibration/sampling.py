@@ -14,6 +14,7 @@ from pdesmith.language import Problem
 from pdesmith.language.lowering import Lowered
 from pdesmith.numerics import Array
 from pdesmith.solving import Solution
+from pdesmith.solving.events import Crossing
 from pdesmith.solving.mapping import MappedRun
 from pdesmith.solving.protocol import Approximation, Discretisation
 from pdesmith.solving.quantities import Quantities
@@ -43,17 +44,20 @@ class Sampler:
         """The name of a complex quantity, for each of its parts."""
         self.names = set(self.stems.values())
         moments = readings.places.get("t", np.zeros(0))
-        self.times = np.unique(moments[np.isfinite(moments)]).clip(*problem.domain.get("t", (0, 0)))
         self._require_inside()
+        timed = {name: readings.values[self.rows[name]] for name in self.names & problem.events.keys()}
+        self.needs_whole_solves = bool(problem.eigenvalue) or np.isnan([*map(np.sum, timed.values())]).any()
+        self._watches = (
+            {} if self.needs_whole_solves else {name: self._watch(name, at) for name, at in timed.items()}
+        )
+        """The times at which each event is looked for."""
+        moments = np.concatenate([moments[np.isfinite(moments)], *self._watches.values()])
+        self.times = np.unique(moments.clip(*problem.domain.get("t", (0, 0))))
         if self._points and len(self.times) * (places := self._points[1].max() + 1) > _MOST_SAMPLES:
             raise InputError(
                 f"the readings are at {len(self.times):,} times and {places:,} places; the "
                 f"limit for their product is {_MOST_SAMPLES:,.0f}, so round the times or the places"
             )
-
-    @property
-    def needs_whole_solves(self) -> bool:
-        return bool(self.problem.eigenvalue or self.names & self.problem.events.keys())
 
     def of_run(
         self, lowering: Lowered, discretisation: Discretisation[Any, Any, Any], run: Approximation
@@ -75,9 +79,15 @@ class Sampler:
                     given = start(times[0], *points)[index] if points else start(times[0])
                     found[name] = np.where((frames == 0) & np.isfinite(given), given, found[name])
                 found[name] = np.where(is_outside & (name not in problem.lumped), np.nan, found[name])
-        if wanted := self.names & problem.outputs.keys():
+        if (wanted := self.names & problem.outputs.keys()) or self._watches:
             quantities = Quantities(task, discretisation.probe(run), {})
             found |= {name: quantities.of(task.problem.outputs[name])[frames] for name in wanted}
+            for name, watch in self._watches.items():
+                event, own = task.problem.events[name], np.append(0, times.searchsorted(watch))
+                crossing = Crossing.of(times[own], quantities.of(event.gap)[own].real, event.is_inequality)
+                found[name] = np.full(
+                    len(frames), _foreseen(crossing) if crossing.time is None else crossing.time
+                )
         return self._gathered(found)
 
     def of_solution(self, solution: Solution) -> Array:
@@ -93,6 +103,17 @@ class Sampler:
         found |= {name: np.ravel(one["value"])[frames] for name, one in solution.outputs.items()}
         found |= {name: np.full(count, one["time"], float) for name, one in solution.events.items()}
         return self._gathered(found)
+
+    def _watch(self, name: str, measured: Array) -> Array:
+        """Over the whole range, and closest around the measured time."""
+        start, end = self.problem.domain["t"]
+        if not ((start < measured) & (measured <= end)).all():
+            raise InputError(
+                f"{name} is read at t = {measured.max():g}, but t runs from {start:g} to {end:g}"
+            )
+        middle = float(np.median(measured)) - start
+        low, high = np.arcsinh(np.log([1e-3, (end - start) / middle]) / 0.05)
+        return np.append(start + middle * np.exp(0.05 * np.sinh(np.linspace(low, high, 200)[:-1])), end)
 
     def _gathered(self, found: dict[str, Array]) -> Array:
         values = np.empty(len(self.readings))
@@ -146,10 +167,18 @@ class Sampler:
                 raise InputError(f"a mode is a whole number from 1 to {MOST_MODES}, not {wrong[0]:g}")
             if letter in problem.domain and letter not in problem.periodic:
                 low, high = problem.domain[letter]
+                crop = ":".join(f"{end:g}" if np.isfinite(end) else "" for end in (low, high))
                 slack = 1e-6 * (high - low if np.isfinite(high - low) else 0)
                 if len(wrong := places[(places < low - slack) | (places > high + slack)]):
                     raise InputError(
                         f"{len(wrong):,} of the readings lie outside the domain, the first at {letter} = "
-                        f"{wrong[0]:g}; {letter} runs from {low:g} to {high:g}. Widen [domain], or leave them out "
-                        f"with --crop {letter}={low:g}:{high:g}".replace("=-inf:", "=:").replace(":inf", ":")
+                        f"{wrong[0]:g}; {letter} runs from {low:g} to {high:g}, and units "
+                        f"are not converted. Widen [domain], or leave them out with --crop {letter}={crop}"
                     )
+
+
+def _foreseen(crossing: Crossing) -> float:
+    """A time for an event that is not yet reached. It grows with the way left, and so guides the fit."""
+    times, gaps = crossing.times, crossing.gaps
+    rate, span = (gaps[-1] - gaps[-2]) / (times[-1] - times[-2]), times[-1] - times[0]
+    return float(times[-1] + span * np.log1p(-gaps[-1] / rate / span)) if rate > 0 else np.nan

@@ -63,7 +63,7 @@ class MinimumSearch:
     def _first(self) -> Iterate:
         objective, unknowns, failures = self.objective, self.objective.unknowns, list[Exception]()
         emit("progress", "Solving at the start")
-        others = starts.scattered(unknowns, unknowns.start, 8, self.random, False) if self.count != 1 else []
+        others = starts.ever_further(unknowns, self.random) if self.count != 1 else []
         for z, most in [
             (unknowns.start, _FIRST_WORK),
             *((one.z, _FIRST_WORK) for one in others),
@@ -88,39 +88,40 @@ class MinimumSearch:
         return found.is_settled
 
     def _explore(self) -> None:
-        """More rounds follow a better minimum, or other minima while the fit leaves much unexplained."""
+        """More rounds follow a better minimum; and, while the fit is bad, other minima or a plateau."""
         size = len(self.objective.unknowns)
         work = sum(grid.work for grid in self.point.grids) * (1 if self.point.has_tangents else 1 + size)
         affordable = _EXPLORING / (10 * work)
         for turn in range(1 if self.count else 5):
             before, unexplained = self.point, self._unexplained()
-            is_gross = unexplained > 0.08
+            is_bad, is_flat = unexplained > 0.08, len(LinearModel(before, self.noise).null) > 0
             count = np.clip(
-                affordable * (4 if is_gross and turn else 1), 1 + is_gross, (2 + 2 * size) * (1 + is_gross)
+                affordable * (4 if is_bad and turn else 1), 1 + is_bad, 2 * (1 + size) * (1 + is_bad)
             )
-            chosen = self._starts(self.count - 1 if self.count else round(count), is_gross, not turn)
+            decades = (turn + is_flat) * 1.5 if is_bad else 0
+            chosen = self._starts(self.count - 1 if self.count else round(count), is_bad, turn, decades)
             explore = partial(starts.explored, self.objective.hasty(), before, self.noise)
             ends = mapped(explore, chosen, "Trying other starts")
             self.starts += len(chosen)
             for z, score in sorted(filter(None, ends), key=lambda end: end[1])[:3]:
-                if (score < self.noise.score(self.point.predicted) + _NEAR or not is_gross) and self._is_new(
-                    z
-                ):
+                is_promising = score < self.noise.score(self.point.predicted) + _NEAR or not is_bad
+                if is_promising and self._is_new(z):
                     self._consider(z)
-            if self.point is before and not (any(ends) and turn < (3 if is_gross else unexplained > 0.03)):
+            has_more = (any(ends) or is_flat) and turn < (3 if is_bad else unexplained > 0.03)
+            if self.point is before and not has_more:
                 return
 
-    def _starts(self, count: int, is_gross: bool, is_first: bool) -> list[starts.Start]:
+    def _starts(self, count: int, is_bad: bool, turn: int, decades: float) -> list[starts.Start]:
         unknowns, best = self.objective.unknowns, self.point
-        grows = is_gross and "t" in self.objective.forwards[0].readings.places
-        chosen = [starts.Start(unknowns.start, grows)] if grows and is_first else []
-        if not is_gross or is_first:
-            chosen += starts.mirrored(unknowns, best, LinearModel(best, self.noise))[
-                : (count + 1) // (2 + is_gross)
-            ]
-        return (chosen + starts.scattered(unknowns, best.z, max(count - len(chosen), 1), self.random, grows))[
-            :count
-        ]
+        grows = is_bad and bool(starts.horizons(self.objective))
+        chosen = [starts.Start(unknowns.start, grows)] if grows and not turn else []
+        if not (is_bad and turn):
+            mirrors = starts.mirrored(unknowns, best, LinearModel(best, self.noise))
+            chosen += mirrors[: (count + 1) // (2 + is_bad)]
+        left = max(count - len(chosen), 1)
+        far = left // 2 if decades else 0
+        chosen += starts.scattered(unknowns, best.z, far, 1 + decades, self.random, grows)
+        return (chosen + starts.scattered(unknowns, best.z, left - far, 1, self.random, grows))[:count]
 
     def _is_new(self, z: Array) -> bool:
         return not any(self._is_same(z, one) for one in (self.point, *self.others))

@@ -11,8 +11,7 @@ from pdesmith.calibration.objective import Iterate, LinearModel, Objective
 from pdesmith.calibration.unknowns import Unknowns
 from pdesmith.numerics import Array
 
-_SPREAD = 2.3
-"""Without a bound, starts lie within a factor of ten."""
+_DECADE = np.log(10)
 
 
 @dataclass(frozen=True)
@@ -39,20 +38,31 @@ def mirrored(unknowns: Unknowns, best: Iterate, model: LinearModel) -> list[Star
 
 
 def scattered(
-    unknowns: Unknowns, best: Array, count: int, random: np.random.Generator, grows: bool
+    unknowns: Unknowns, best: Array, count: int, decades: float, random: np.random.Generator, grows: bool
 ) -> list[Start]:
     """A Latin hypercube over the bounds or, where there are none, around the start and the best fit."""
     low = np.where(np.isfinite(unknowns.low) & (unknowns.least > -20), unknowns.least, np.nan)
     high = np.where(np.isfinite(unknowns.high) & (unknowns.most < 20), unknowns.most, np.nan)
     near = np.clip(best, unknowns.start - 7, unknowns.start + 7)
-    low = np.where(np.isnan(low), np.minimum(unknowns.start, near) - _SPREAD, low)
-    high = np.where(np.isnan(high), np.maximum(unknowns.start, near) + _SPREAD, high)
+    low = np.where(np.isnan(low), np.minimum(unknowns.start, near) - decades * _DECADE, low)
+    high = np.where(np.isnan(high), np.maximum(unknowns.start, near) + decades * _DECADE, high)
     shares = (
         random.permuted(np.tile(np.arange(count), (len(best), 1)), axis=1).T
         + random.random((count, len(best)))
     ) / count
     points = (low + (high - low) * shares).clip(unknowns.least, unknowns.most)
     return [Start(z, grows and index % 2 == 0) for index, z in enumerate(points)]
+
+
+def ever_further(unknowns: Unknowns, random: np.random.Generator) -> list[Start]:
+    """In place of a start at which there is no solution: in opposite pairs, up to four decades from it."""
+    ways = random.uniform(-1, 1, (8, len(unknowns)))
+    moves = ways / abs(ways).max(axis=1, keepdims=True) * np.geomspace(0.5, 4 * _DECADE, 8)[:, None]
+    return [
+        Start((unknowns.start + sign * move).clip(unknowns.least, unknowns.most))
+        for move in moves
+        for sign in (1, -1)
+    ]
 
 
 def explored(
@@ -72,7 +82,7 @@ def explored(
 
     if (point := objective.tried(start.z, best)) is None:
         return None
-    for rows in _horizons(objective) if start.grows else ():
+    for rows in horizons(objective) if start.grows else ():
         point = descend(objective, point, noise, tolerance=1, evaluations=5, regrids=False, rows=rows).point
     point = descend(
         objective, point, noise, tolerance=0.3, evaluations=25, regrids=False, watch=is_home
@@ -80,10 +90,10 @@ def explored(
     return None if is_home(point, noise) else (point.z, noise.score(point.predicted))
 
 
-def _horizons(objective: Objective) -> list[Array]:
-    times = np.concatenate([forward.readings.places["t"] for forward in objective.forwards])
-    times = np.nan_to_num(times, nan=np.inf)
-    masks = [
-        times <= np.quantile(times[np.isfinite(times)], share) for share in (1 / 16, 1 / 8, 1 / 4, 1 / 2)
-    ]
+def horizons(objective: Objective) -> list[Array]:
+    """The readings up to ever later times."""
+    sets = [forward.readings for forward in objective.forwards]
+    times = np.concatenate([one.places.get("t", np.full(len(one), np.nan)) for one in sets])
+    known = times[np.isfinite(times)]
+    masks = [times <= np.quantile(known, 2.0**-k) for k in (4, 3, 2, 1) if len(known)]
     return [rows for rows in masks if rows.sum() > len(objective.unknowns)]

@@ -20,7 +20,7 @@ def with_error(estimate: Mapping[str, Any]) -> str:
 
 def advice(reading: Mapping[str, Any], has_several: bool) -> str:
     place = ", ".join(f"{letter} = {value:.4g}" for letter, value in reading["at"].items())
-    what = reading["quantity"] + (f" at {place}" if place else "")
+    what: str = reading["quantity"] + (f" at {place}" if place else "")
     what += f" in experiment {reading['experiment']}" if has_several else ""
     if reading["separates"] or not reading["shrinks"]:
         return what + (", which depends on what is now unknown" if reading["separates"] else "")

@@ -23,14 +23,15 @@ Files = Annotated[
 
 def _reading(
     fields: Annotated[
-        Texts, repeatable("--field", "[NAME=]SOURCE", "An array or column to find an equation for")
+        Texts, repeatable("--field", "[NAME=]SOURCE", "An array or column that holds a field")
     ] = None,
     inputs: Annotated[Texts, repeatable("--input", "[NAME=]SOURCE", "A measured forcing")] = None,
     axes: Annotated[
         str | None, Option(metavar="t,x", help="The order of the array's axes, or a table's coordinates.")
     ] = None,
     coords: Annotated[
-        Texts, repeatable("--coord", "x=1:2", "A range, a variable or a file for an axis")
+        Texts,
+        repeatable("--coord", "x=1:2", "A range, a variable or a file for an axis; in fit, also one place"),
     ] = None,
     crops: Annotated[Texts, repeatable("--crop", "t=0:5", "Keep only this range of a coordinate")] = None,
     uncertainties: Annotated[

@@ -21,8 +21,11 @@ MARKERS = np.array([*_NINES, -99, -99.9, -99.99, -999.25, -7999, -8888, -32767, 
 HUGE = 0.999e20
 
 
-def cleaned(source: str, stored: NDArray[Any], notes: list[str], guess: bool = True) -> NDArray[Any]:
-    """`guess` is whether the customary markers count as missing."""
+def cleaned(
+    source: str, stored: NDArray[Any], notes: list[str], guess: bool = True, far: float = 1
+) -> NDArray[Any]:
+    """`guess` is whether the customary markers count as missing. A value that is `far` times the range of the
+    others away from them is pointed out."""
     values = stored.astype(complex if stored.dtype.kind == "c" else float)
     missing = ~np.isfinite(values)
     if missing.all():
@@ -32,7 +35,7 @@ def cleaned(source: str, stored: NDArray[Any], notes: list[str], guess: bool = T
         notes.append(f"{missing.sum():,} values of {source} are missing or infinite")
     if values.dtype.kind != "c":
         values = without_markers(source, values, notes) if guess else values
-        notes += _far_values(source, values) if guess else []
+        notes += _far_values(source, values, far) if guess else []
         return values
     residue = np.nanmax(np.abs(values.imag))
     if residue <= NEGLIGIBLE_IMAGINARY * np.nanmax(np.abs(values)):
@@ -85,7 +88,7 @@ def markers_in(values: NDArray[Any]) -> list[float]:
     return [marker for marker in far if len(steps) > 1 and gaps[marker] > 5 * steps.max()]
 
 
-def _far_values(source: str, values: NDArray[Any]) -> list[Caveat]:
+def _far_values(source: str, values: NDArray[Any], far: float) -> list[Caveat]:
     """Any logger may have its own marker: an extreme value with few digits, far from all the others."""
     low, high = _ends(values)
     for part in (values.flat[::997], values):  # a few values usually span most of the range
@@ -99,7 +102,7 @@ def _far_values(source: str, values: NDArray[Any]) -> list[Caveat]:
             f"if so, pass --missing {end:.7g}"
         )
         for end in sorted(suspects)
-        if 0 < last - first < max(first - end, end - last)
+        if 0 < far * (last - first) < max(first - end, end - last)
     ]
 
 

@@ -119,6 +119,8 @@ def _runs(contents: Contents, chosen: Sequence[str], least_rows: int) -> dict[st
         else:
             continue
         runs = np.unique(labels)
+        if least_rows == 1 and isinstance(item, Labels) and {"", "nan", "None"} & set(runs.tolist()):
+            raise InputError(f"{name} is empty in some rows; give it in every row")
         if len(runs) > min(len(labels) / least_rows, MAX_RECORDS):
             continue
         columns = vectors_in(contents, len(labels))

@@ -1,22 +1,20 @@
 """Data for a known problem: single readings, each of a named quantity at a place and a time."""
 
-import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
-import xarray as xr
 from numpy.typing import NDArray
 
-from pdesmith.data import sources
 from pdesmith.data.choosing import Flags
 from pdesmith.data.cleaning import cleaned, without_stated
-from pdesmith.data.contents import ROW, Array, Contents, arrays_in, check_size
+from pdesmith.data.contents import Array, Caveat
 from pdesmith.data.cropping import by_letter, kept
-from pdesmith.data.groups import experiments
-from pdesmith.data.matching import Expected, Matched, is_number, matched
-from pdesmith.data.reading import Data, opened, understood
+from pdesmith.data.flattening import tables_in
+from pdesmith.data.forcings import Forcing, as_forcing, epoch_of
+from pdesmith.data.matching import Expected, Matched, matched
+from pdesmith.data.reading import Data, opened
 from pdesmith.data.stored import loaded
 from pdesmith.data.units import plain
 from pdesmith.errors import InputError
@@ -38,8 +36,11 @@ class Readings:
     """As stated; NaN if they are not."""
     settings: dict[str, float] = field(default_factory=dict)
     """The values that columns give to parameters."""
-    inputs: dict[str, tuple[Numbers, Numbers]] = field(default_factory=dict)
-    """The times and the values of each measured forcing."""
+    inputs: dict[str, Forcing] = field(default_factory=dict)
+    epoch: np.datetime64 | None = None
+    """The date at which t is zero, if the times were dates."""
+    has_shares: bool = False
+    """Whether the `deviations` are percentages of the readings."""
 
     def __len__(self) -> int:
         return len(self.values)
@@ -67,11 +68,11 @@ def read_readings(source: Data, expected: Expected, flags: Flags, notes: list[st
     found: list[Readings] = []
     units: dict[str, str] = {}
     for name, contents in opened(source, flags.dialect):
-        for place, table, left in _tables(name, contents, expected, flags, notes):
+        for place, table, left in tables_in(name, contents, expected, flags, notes):
             try:
                 columns = matched(table, expected, left, notes)
                 _require_same_units(columns, units)
-                found += _experiments(place or "data", columns, expected, left, notes)
+                found += _Rows(columns, expected, left, notes).experiments(place or "data")
             except InputError as error:
                 raise InputError(f"{place}: {error}" if place else str(error)) from None
             if sum(map(len, found)) > MOST_READINGS or len(found) > MOST_EXPERIMENTS:
@@ -79,154 +80,134 @@ def read_readings(source: Data, expected: Expected, flags: Flags, notes: list[st
                     f"the limits are {MOST_READINGS:,} readings and {MOST_EXPERIMENTS} experiments; "
                     "average the data, or keep a part with --crop"
                 )
+    if len({one.has_shares for one in found}) > 1:
+        raise InputError("--uncertainty: give all as percentages, or none")
     return found
 
 
-def _tables(
-    name: str, contents: Contents, expected: Expected, flags: Flags, notes: list[str]
-) -> Iterator[tuple[str, Contents, Flags]]:
-    """Each with its name, and the flags that are still to be applied to it."""
-    is_table = all(array.values.ndim < 2 for array in arrays_in(contents).values())
-    if is_table and not any("[*]" in source for source in flags.sources):
-        for part, members in experiments(contents, flags.sources, bool(flags.fields), least_rows=1).items():
-            yield ", ".join(filter(None, (name, part))), members, flags
-        return
-    fixed = {key: value for key, value in flags.coords.items() if is_number(value)}
-    numbers = [(owner, source) for owner, source in flags.uncertainty if is_number(source.removesuffix("%"))]
-    stored = [(q, found) for q in expected.quantities if (found := sources.name_in(q, contents))]
-    chosen = [(own or source, source) for own, source in flags.fields] or stored
-    # The reader of grids takes only names without underscores.
-    names = {re.sub("_", "", own) if own in expected.quantities else None: own for own, _ in chosen}
-    for_grids = replace(
-        flags,
-        fields=[
-            (own.replace("_", "") if own in expected.quantities else None, source) for own, source in chosen
-        ],
-        coords={key: value for key, value in flags.coords.items() if key not in fixed},
-        uncertainty=[pair for pair in flags.uncertainty if pair not in numbers],
-    )
-    for record in understood(name, contents, for_grids):
-        notes += record.attrs["assumptions"]
-        fields = list(record.filter_by_attrs(role="field"))
-        if not names.keys() - {None} and len(fields) == len(expected.fields) == 1:
-            names[str(fields[0])] = expected.fields[0]
-        table = {names.get(key, key): column for key, column in _flattened(record).items()}
-        spreads = record.filter_by_attrs(role="uncertainty").items()
-        stated = [(names.get(one.attrs["of"], one.attrs["of"]), str(key)) for key, one in spreads]
-        inputs = [(str(key), str(key)) for key in record.filter_by_attrs(role="input")]
-        left = Flags([], list(inputs), [*numbers, *stated], None, fixed, {}, flags.dialect)
-        yield record.attrs["name"], dict(table), left
-
-
-def _flattened(record: xr.Dataset) -> dict[str, Array]:
-    shape = dict(record.sizes)
-    if np.prod(list(shape.values()), dtype=float) > 50 * MOST_READINGS:
-        raise InputError(
-            f"the limit is {MOST_READINGS:,} readings; average the data, or keep a part with --crop"
-        )
-    return {
-        str(name): Array(variable.set_dims(shape).values.ravel(), ROW, variable.attrs.get("units", ""))
-        for name, variable in record.variables.items()
-    }
-
-
 def _require_same_units(columns: Matched, seen: dict[str, str]) -> None:
-    for name, array in (columns.coordinates | columns.quantities).items():
+    for name, array in [*columns.coordinates.items(), *columns.quantities]:
         if (unit := plain(array.units)) and seen.setdefault(name, unit) != unit:
             raise InputError(f"{name} is in {unit} here, and in {seen[name]} before; units are not converted")
 
 
-def _experiments(
-    name: str, columns: Matched, expected: Expected, flags: Flags, notes: list[str]
-) -> Iterator[Readings]:
-    check_size([(columns.length, len(columns.quantities))], 50 * MOST_READINGS)
+class _Rows:
+    """The matched columns of one table, as numbers."""
 
-    def numbers(label: str, array: Array) -> Numbers:
-        notes.extend(array.notes)
-        values = np.broadcast_to(loaded(without_stated(array, flags.dialect.markers).values), columns.length)
-        return cleaned(label, values, notes, "none" not in flags.dialect.missing)
-
-    def exact(array: Array) -> Numbers:
-        notes.extend(array.notes)
-        return np.broadcast_to(loaded(array.values).real.astype(float), columns.length)
-
-    places, settings = (
-        {key: exact(a) for key, a in one.items()} for one in (columns.coordinates, columns.settings)
-    )
-    usable = np.logical_and.reduce([np.ones(columns.length, bool), *map(np.isfinite, settings.values())])
-    for letter, ends in by_letter(flags.crop, {key: columns.origins.get(key, key) for key in places}).items():
-        usable &= kept(
-            letter, np.nan_to_num(places[letter], nan=np.inf).clip(max=np.nanmax(places[letter])), ends
+    def __init__(self, columns: Matched, expected: Expected, flags: Flags, notes: list[str]) -> None:
+        self.columns, self.expected, self.flags, self.notes = columns, expected, flags, notes
+        self.places, self.settings, self.spreads = (
+            {name: self._exact(array) for name, array in part.items()}
+            for part in (columns.coordinates, columns.settings, columns.deviations)
         )
-    values = _real_parts({key: numbers(key, array) for key, array in columns.quantities.items()}, expected)
-    inputs = {key: numbers(key, array).real for key, array in columns.inputs.items()}
-    spreads = {key: exact(array) for key, array in columns.deviations.items()}
-    choices = np.reshape(list(settings.values()), (len(settings), columns.length)).T
-    if len(distinct := np.unique(choices[usable], axis=0) if settings else choices[:1]) > 1:
-        _require_apart(settings, places.get("t"), usable, len(distinct))
-    for choice in distinct[: MOST_EXPERIMENTS + 1]:
-        rows, parts = usable & (choices == choice).all(axis=1), []
-        for key, own in values.items():
-            stem = key if key in expected.quantities else key.rpartition("_")[0]
-            spread = spreads.get(key, spreads.get(stem))
-            needed = [places[letter] for letter in expected.quantities[stem]] + (
-                [] if spread is None else [spread]
-            )
-            taken = rows & np.logical_and.reduce([np.isfinite(column) for column in (own, *needed)])
-            if lost := int((rows & np.isfinite(own) & ~taken).sum()):
-                notes.append(
-                    f"{lost:,} readings of {key} lack a coordinate or an uncertainty, and are left out"
+        self.values = [
+            part
+            for name, array in columns.quantities
+            for part in _real_parts(name, self._read(name, array), expected)
+        ]
+
+    def experiments(self, name: str) -> Iterator[Readings]:
+        length = self.columns.length
+        is_read = np.asarray(np.isfinite([values for _, values in self.values]).any(axis=0))
+        for key, values in self.settings.items():
+            if lacking := (is_read & np.isnan(values)).sum():
+                raise InputError(
+                    f"{key} is empty in {lacking:,} rows that have readings; give it in every row"
                 )
-            if spread is not None and (spread[taken] <= 0).any():
-                raise InputError(f"the uncertainty of {key} must be above zero, not {spread[taken].min():g}")
-            at = {letter: places[letter][taken] for letter in expected.quantities[stem]}
-            part = Readings.wanted(key, at | {"": own[taken]}, expected.coordinates)
-            deviations = part.deviations if spread is None else spread[taken]
-            parts.append(replace(part, values=part.places.pop(""), deviations=deviations))
-        given = dict(zip(settings, choice.tolist(), strict=True))
-        label = ", ".join(
-            [name, *(f"{key} = {value:g}" for key, value in given.items() if len(distinct) > 1)]
+        choices = np.reshape(list(self.settings.values()), (len(self.settings), length)).T
+        if len(distinct := np.unique(choices[is_read], axis=0) if self.settings else choices[:1]) > 1:
+            self._require_apart(is_read, len(distinct))
+        for choice in distinct[: MOST_EXPERIMENTS + 1]:
+            given = dict(zip(self.settings, choice.tolist(), strict=True))
+            labels = [f"{key} = {value:g}" for key, value in given.items() if len(distinct) > 1]
+            if len(whole := self._readings((choices == choice).all(axis=1))):
+                yield replace(whole, name=", ".join([name, *labels]), settings=given)
+
+    def _readings(self, rows: Numbers) -> Readings:
+        columns, places = self.columns, {letter: column[rows] for letter, column in self.places.items()}
+        if (epoch := epoch_of(columns.coordinates["t"]) if "t" in places else None) is not None:
+            first = np.nanmin(places["t"])
+            places["t"], epoch = places["t"] - first, epoch + np.timedelta64(round(1e6 * first), "us")
+            self.notes += [Caveat("t counts seconds from the first date of each experiment")] if first else []
+        inside = np.ones(rows.sum(), bool)
+        for letter, ends in by_letter(
+            self.flags.crop, {c: columns.origins.get(c, c) for c in places}
+        ).items():
+            known = np.isfinite(places[letter])
+            inside[known] &= kept(letter, places[letter][known], ends)
+        head, *rest = (
+            self._of_quantity(name, np.where(inside, own[rows], np.nan), places, rows)
+            for name, own in self.values
         )
-        forcings = {
-            key: _forcing(key, places["t"], own, (choices == choice).all(axis=1))
-            for key, own in inputs.items()
+        inputs = {
+            name: as_forcing(name, clock, array).since(epoch)
+            if clock
+            else Forcing.of(name, places["t"], self._read(name, array).real[rows], epoch)
+            for name, (clock, array) in columns.inputs.items()
         }
-        if len(whole := parts[0].joined(*parts[1:])):
-            yield replace(whole, name=label, settings=given, inputs=forcings)
+        return replace(head.joined(*rest), inputs=inputs, epoch=epoch, has_shares=columns.has_shares)
+
+    def _of_quantity(
+        self, name: str, values: Numbers, places: Mapping[str, Numbers], rows: Numbers
+    ) -> Readings:
+        stem = name if name in self.expected.quantities else name.rpartition("_")[0]
+        spread, is_read = self.spreads.get(name, self.spreads.get(stem)), np.isfinite(values)
+        needed = {letter: places[letter] for letter in self.expected.quantities[stem]}
+        taken = is_read.copy()
+        for label, column in (needed | ({} if spread is None else {"uncertainty": spread[rows]})).items():
+            if (lost := (is_read & ~np.isfinite(column)).sum()) > max(2, is_read.sum() / 5):
+                raise InputError(
+                    f"{lost:,} of {is_read.sum():,} readings of {name} have no {label}; give it in every row"
+                )
+            self.notes += (
+                [Caveat(f"{lost:,} readings of {name} have no {label}, and are left out")] if lost else []
+            )
+            taken &= np.isfinite(column)
+        blank = np.full(taken.sum(), np.nan)
+        deviations = blank if spread is None else spread[rows][taken]
+        if (deviations <= 0).any():
+            raise InputError(f"the uncertainty of {name} must be above zero, not {deviations.min():g}")
+        at = {
+            letter: needed[letter][taken] if letter in needed else blank
+            for letter in self.expected.coordinates
+        }
+        return Readings("", np.full(len(blank), name), at, values[taken], deviations)
+
+    def _read(self, label: str, array: Array) -> Numbers:
+        """Of few readings, one may well lie far from the rest; the fit will say if it is an outlier."""
+        said, dialect = [*array.notes], self.flags.dialect
+        values = np.broadcast_to(loaded(without_stated(array, dialect.markers).values), self.columns.length)
+        values = cleaned(label, values, said, "none" not in dialect.missing, far=10)
+        self.notes += said
+        return values
+
+    def _exact(self, array: Array) -> Numbers:
+        self.notes += array.notes
+        return np.broadcast_to(loaded(array.values).real.astype(float), self.columns.length)
+
+    def _require_apart(self, rows: Numbers, count: int) -> None:
+        """A column that changes as one clock runs on may be a forcing, and not a setting."""
+        if "t" in self.places and (np.diff(self.places["t"][rows]) > 0).all():
+            name = next(key for key, values in self.settings.items() if np.ptp(values[rows]))
+            raise InputError(
+                f"{name} changes as t runs on. If it drives one experiment, pass --input {name}; if these "
+                f"are {count} experiments, number them in a column called run"
+            )
 
 
-def _real_parts(values: Mapping[str, Numbers], expected: Expected) -> dict[str, Numbers]:
+def _real_parts(name: str, values: Numbers, expected: Expected) -> list[tuple[str, Numbers]]:
     """A complex reading is two."""
-    parts = {}
-    for name, own in values.items():
-        if own.dtype.kind == "c" and not expected.is_complex:
-            raise InputError(f"{name} holds complex numbers, but the problem is real")
-        is_pair = own.dtype.kind == "c"
-        parts |= {f"{name}_real": own.real, f"{name}_imag": own.imag} if is_pair else {name: own}
-    return parts
+    if values.dtype.kind != "c":
+        return [(name, values)]
+    if not expected.is_complex:
+        raise InputError(f"{name} holds complex numbers, but the problem is real")
+    return [(f"{name}_real", values.real), (f"{name}_imag", values.imag + 0 * values.real)]
 
 
-def _require_apart(settings: Mapping[str, Numbers], times: Numbers | None, rows: Numbers, count: int) -> None:
-    """A column that changes as one clock runs on may be a forcing, and not a setting."""
-    if times is not None and (np.diff(times[rows]) > 0).all():
-        name = next(key for key, values in settings.items() if np.ptp(values[rows]))
-        raise InputError(
-            f"{name} changes as t runs on. If it drives one experiment, pass --input {name}; if these are "
-            f"{count} experiments, number them in a column called run"
-        )
-
-
-def _forcing(name: str, times: Numbers, values: Numbers, rows: Numbers) -> tuple[Numbers, Numbers]:
-    known = rows & np.isfinite(times) & np.isfinite(values)
-    pairs = np.unique(np.column_stack([times[known], values[known]]), axis=0)
-    if len(pairs) < 2 or not np.diff(pairs[:, 0]).all():
-        raise InputError(f"the input {name} needs two or more times, and one value at each")
-    return pairs[:, 0], pairs[:, 1]
-
-
-def merged(sets: Sequence[Readings]) -> list[Readings]:
-    """Experiments under the same conditions are repeats of one."""
+def merged(sets: Sequence[Readings], is_dated: bool) -> list[Readings]:
+    """Experiments under the same conditions are repeats of one. `is_dated` if a forcing has dates."""
     groups: dict[object, list[Readings]] = {}
     for one in sets:
-        groups.setdefault(id(one) if one.inputs else tuple(sorted(one.settings.items())), []).append(one)
+        is_driven = one.inputs or (is_dated and one.epoch is not None)
+        groups.setdefault(id(one) if is_driven else tuple(sorted(one.settings.items())), []).append(one)
     return [first.joined(*rest) for first, *rest in groups.values()]

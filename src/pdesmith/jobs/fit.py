@@ -7,12 +7,10 @@ from pdesmith import calibration
 from pdesmith.calibration import Fit, FitRequest
 from pdesmith.calibration.result import FILES
 from pdesmith.calibration.sampling import expected_by
-from pdesmith.data.contents import Caveat
 from pdesmith.data.dialect import Markers
 from pdesmith.data.fields import Choices
 from pdesmith.data.reading import Coords, Crop, Data, parsed_flags
 from pdesmith.data.readings import read_readings
-from pdesmith.errors import InputError
 from pdesmith.jobs.recording import StrPath, files_of, recorded, sources_of
 from pdesmith.language import Problem
 from pdesmith.language.problem import load_with_inputs
@@ -51,9 +49,9 @@ def fit(
 ) -> Fit:
     """Fit the parameters in a problem's ``[fit]`` table to data, which are read as by `discover`.
 
-    Columns are named after coordinates, fields, outputs, events or fixed parameters; `fields` and `coords` name
-    any others. `inputs` are measured forcings. A list of data sets is several experiments, which share every
-    parameter but those named in `own`.
+    Columns are named after coordinates, fields, outputs, events or fixed parameters; `fields` and `coords`
+    name any others. `inputs` are measured forcings. A list of data sets is several experiments, which share
+    every parameter but those named in `own`.
 
     `uncertainty` states standard deviations: a number, a percentage or a column. Without it, `noise` is
     estimated as ``"equal"``, ``"separate"`` for each quantity, or ``"relative"``; counts are ``"poisson"``.
@@ -68,14 +66,11 @@ def fit(
     flags = parsed_flags(
         fields, inputs, axes, coords, crop, stated, **dialect, header_rows=header_rows, missing=missing
     )
-    if len(kinds := {source.endswith("%") for _, source in flags.uncertainty}) > 1:
-        raise InputError("--uncertainty: give all as percentages, or none")
     listed = None if times is None else tuple(times)
     request = FitRequest(
         [own] if isinstance(own, str) else own,
         noise,
         robust,
-        True in kinds,
         starts,
         listed,
         seed,
@@ -93,9 +88,7 @@ def fit(
         for note in dict.fromkeys(notes):
             emit("note", note)
         with scheduled(scheduler), threadpool_limits(1):  # the matrices are too small for threads to pay
-            result = calibration.fit(
-                named, readings, request, [note for note in notes if isinstance(note, Caveat)]
-            )
+            result = calibration.fit(named, readings, request, notes)
         if folder:
             result._save_problems(folder)
         return result

@@ -450,7 +450,7 @@ def load(path: str | PathLike[str]) -> Problem:
 
 
 def load_with_inputs(path: str | PathLike[str], inputs: Sequence[str]) -> Problem:
-    """Those of the `inputs` that the file does not declare stand as parameters, until data take their place."""
+    """`inputs` that the file does not declare stand as parameters, until data take their place."""
     text = read_text(Path(path))
     try:
         tables = document.checked(parse_problem_toml(text))

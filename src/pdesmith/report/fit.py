@@ -1,5 +1,6 @@
 """The page of a fit: the estimates, the curves through the data, and the evidence for both."""
 
+import tomllib
 from collections.abc import Iterator
 
 import numpy as np
@@ -23,9 +24,7 @@ def page(fit: Fit) -> Page:
             "Outputs": _outputs(fit),
             "Rivals": _rivals(fit),
             "What to measure next": _next(fit),
-            "Problem": iter(
-                [Conditions(fit.problem.document), Folded("As a problem file", Code(fit.problem.to_toml()))]
-            ),
+            "Problem": _problem(fit),
         },
     )
 
@@ -56,7 +55,7 @@ def _curves(fit: Fit) -> Iterator[Block]:
 def _profiles(fit: Fit) -> Iterator[Block]:
     if fit.status != "not_converged" and (plots := profile_plots(fit._search)):
         yield Text(
-            "One parameter is held at each dot, and the others are fitted again. Its interval lies under the line"
+            "At each dot one parameter is held, and the rest are fitted. Its interval lies under the line"
         )
         yield Gallery(list(map(picture, plots)))
 
@@ -83,6 +82,11 @@ def _rivals(fit: Fit) -> Iterator[Block]:
             for one in fit.rivals
         ]
         yield Table(("problem", "status", "AICc behind the best", "parameters"), rows)
+
+
+def _problem(fit: Fit) -> Iterator[Block]:
+    yield Conditions(tomllib.loads(fit._saved))
+    yield Folded("As a problem file", Code(fit._saved))
 
 
 def _next(fit: Fit) -> Iterator[Block]:

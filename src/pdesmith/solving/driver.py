@@ -66,6 +66,14 @@ def solve(problem: Problem, request: Request, budget: Budget | None = None) -> S
 
 
 def as_plain(problem: Problem) -> Lowered:
+    if len(problem.data) > 1:
+        from pdesmith.data.forcings import dated_forcings  # it loads pandas
+
+        dated = dated_forcings(problem)
+        if len({forcing.epoch for forcing in dated.values()}) > 1:
+            raise InputError(
+                f"{' and '.join(dated)} begin at different dates; give them one first row, at t = 0"
+            )
     for name in problem.data if problem.ends else ():
         if mapped := problem.ends.keys() & samples_of(problem, name).coordinates.keys():
             raise InputError(f"{name}: data along {min(mapped)} need ends that are fixed and finite")

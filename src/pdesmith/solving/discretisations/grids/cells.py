@@ -39,7 +39,7 @@ class CellAxis:
 
     def slopes(self, unknowns: Array) -> Array:
         if self.periodic:
-            return np.asarray(np.roll(unknowns, -1, -1) - np.roll(unknowns, 1, -1)) / (2 * self.step)
+            return np.asarray((np.roll(unknowns, -1, -1) - np.roll(unknowns, 1, -1)) / (2 * self.step))
         return np.asarray(np.gradient(unknowns, self.step, axis=-1, edge_order=2))
 
     def interpolate(self, unknowns: Array, points: Array, dimension: int) -> Array:
