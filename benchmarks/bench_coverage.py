@@ -92,7 +92,7 @@ def drift(random):
 KINDS = [wall, fin, growth, counts, uptake, outliers, drift]
 
 
-def trial(kind, seed):
+def trial(kind, seed, starts=None):
     """The status, and for each parameter whether its interval holds the truth."""
     random = np.random.default_rng(seed)
     equation, tables, truth, data, options = kind(random)
@@ -100,7 +100,9 @@ def trial(kind, seed):
     start = {
         name: np.clip(value * 5 ** random.uniform(-1, 1), *bounds[name]) for name, value in truth.items()
     }
-    found = pdesmith.fit(pdesmith.Problem(equation, parameters=start, fit=bounds, **tables), data, **options)
+    found = pdesmith.fit(
+        pdesmith.Problem(equation, parameters=start, fit=bounds, **tables), data, starts=starts, **options
+    )
     ends = [one.get("widened_interval") or one["interval"] or (0, 0) for one in found.parameters.values()]
     return found.status, [
         low <= value <= high for (low, high), value in zip(ends, truth.values(), strict=True)

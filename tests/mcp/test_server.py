@@ -191,6 +191,16 @@ def test_solve_from_text(stdio, root):
     assert abs(solution.u - np.exp(-0.1 * solution.t) * np.sin(solution.x)).max() < 1e-6
 
 
+def test_fit_reads_only_under_the_root(stdio, root):
+    (root / "decay.csv").write_text("t,c\n1,0.51\n2,0.24\n3,0.13\n")
+    decay = 'equations = ["c_t = -k*c"]\nparameters.k = 1\nfit.k = [0, inf]\ndomain.t = [0, 3]\ninitial.c = 1'
+    result = stdio.call("fit", problem=decay, file="decay.csv", starts=1)
+    assert result["status"] == "fitted" and result["parameters"]["k"]["value"] == pytest.approx(
+        np.log(2), abs=0.02
+    )
+    assert "outside" in stdio.refusal("fit", problem=decay, file="../decay.csv")
+
+
 @needs_sandbox
 def test_verify_tells_right_from_wrong_inside_the_sandbox(stdio, root):
     escape = f"import contextlib\nwith contextlib.suppress(OSError): open({str(root / 'left')!r}, 'w')\n"

@@ -5,6 +5,7 @@ import time
 import psutil
 import pytest
 
+import pdesmith
 from pdesmith import InputError, PdesmithError, errors
 from pdesmith.runs import cluster as clusters
 from pdesmith.runs import emit, listening, mapped, scheduled
@@ -90,3 +91,16 @@ def test_the_missing_extra_is_named(monkeypatch):
     monkeypatch.setattr(errors, "find_spec", lambda _: None)
     with pytest.raises(PdesmithError, match=r'pip install "\.\[dask\]"'), scheduled("local"):
         pass
+
+
+def test_a_fit_is_the_same_on_a_cluster(cluster):
+    tables = {"domain": {"x": [0, 1]}, "boundary": {"left": "u = 1", "right": "u_x = 0"}}
+    fin = pdesmith.Problem("u_xx = m^2*u", parameters={"m": 1}, fit={"m": [-9, 9]}, **tables)
+    data = {"x": [0.2, 0.5, 1], "u": [0.69, 0.40, 0.27]}
+    here, there = (
+        pdesmith.fit(fin, data, scheduler=address) for address in (None, cluster.scheduler_address)
+    )
+    assert there.parameters == here.parameters and there.parameters["m"]["value"] == pytest.approx(
+        2, abs=0.05
+    )
+    assert there.alternatives == [{"m": pytest.approx(-2, abs=0.05)}]

@@ -66,7 +66,7 @@ def examined(readings: Sequence[Readings], model: LinearModel, noise: NoiseModel
     if found.misfit or found.warnings:
         excess = variance / noise.unit(predicted)
         found.widening = factors * np.sqrt(found.inflation * excess) * quantile / noise.quantile
-    found.warnings += _outliers(predicted, noise, whole) if found.inflation == 1 or noise.is_robust else []
+    found.warnings += _outliers(predicted, noise, whole, found.inflation > 1)
     return found
 
 
@@ -164,13 +164,15 @@ def _unevenness(
     return ""
 
 
-def _outliers(predicted: Array, noise: NoiseModel, whole: Readings) -> list[str]:
+def _outliers(predicted: Array, noise: NoiseModel, whole: Readings, has_pattern: bool) -> list[str]:
     sizes = abs(noise.standardised(predicted))
     typical = (
         np.sqrt(noise.variance(predicted))
         if noise.is_robust
         else np.median(np.sort(sizes)[noise.unknowns - 1 :]) / 0.6745
     )
+    if has_pattern and not noise.is_robust:  # the crest of a smooth misfit is no outlier
+        sizes = sizes * (sizes > 3 * np.maximum(np.roll(sizes, 1), np.roll(sizes, -1)))
     limit = -stdtrit(max(noise.freedom / 2.7, 1), RARE / len(sizes) / 2)
     if noise.kind == "poisson" or not len(
         far := np.flatnonzero(sizes > (4 if noise.is_robust else limit) * typical)

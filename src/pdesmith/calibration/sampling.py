@@ -43,16 +43,12 @@ class Sampler:
         self.stems = {label: label if label in known else label.rpartition("_")[0] for label in labels}
         """The name of a complex quantity, for each of its parts."""
         self.names = set(self.stems.values())
-        moments = readings.places.get("t", np.zeros(0))
         self._require_inside()
-        timed = {name: readings.values[self.rows[name]] for name in self.names & problem.events.keys()}
-        self.needs_whole_solves = bool(problem.eigenvalue) or np.isnan([*map(np.sum, timed.values())]).any()
-        self._watches = (
-            {} if self.needs_whole_solves else {name: self._watch(name, at) for name, at in timed.items()}
-        )
+        timed = readings.values[np.isin(readings.quantities, list(problem.events))]
+        self.needs_whole_solves = bool(problem.eigenvalue) or bool(np.isnan(timed).any())
+        self._watches: dict[str, Array] = {}
         """The times at which each event is looked for."""
-        moments = np.concatenate([moments[np.isfinite(moments)], *self._watches.values()])
-        self.times = np.unique(moments.clip(*problem.domain.get("t", (0, 0))))
+        self.watch_for(readings.values)
         if self._points and len(self.times) * (places := self._points[1].max() + 1) > _MOST_SAMPLES:
             raise InputError(
                 f"the readings are at {len(self.times):,} times and {places:,} places; the "
@@ -104,16 +100,24 @@ class Sampler:
         found |= {name: np.full(count, one["time"], float) for name, one in solution.events.items()}
         return self._gathered(found)
 
-    def _watch(self, name: str, measured: Array) -> Array:
-        """Over the whole range, and closest around the measured time."""
-        start, end = self.problem.domain["t"]
-        if not ((start < measured) & (measured <= end)).all():
-            raise InputError(
-                f"{name} is read at t = {measured.max():g}, but t runs from {start:g} to {end:g}"
-            )
-        middle = float(np.median(measured)) - start
-        low, high = np.arcsinh(np.log([1e-3, (end - start) / middle]) / 0.05)
-        return np.append(start + middle * np.exp(0.05 * np.sinh(np.linspace(low, high, 200)[:-1])), end)
+    def watch_for(self, values: Array) -> bool:
+        """Look for each event until half as late again as these `values` have it. True if that is new.
+
+        The solution need not exist for long after an event.
+        """
+        (start, end), is_new = self.problem.domain.get("t", (0, 0)), False
+        for name in () if self.needs_whole_solves else self.names & self.problem.events.keys():
+            measured, latest = self.readings.values[self.rows[name]], values[self.rows[name]].max()
+            if len(wrong := measured[(measured <= start) | (measured > end)]):
+                raise InputError(f"{name} is read at t = {wrong[0]:g}, but t runs from {start:g} to {end:g}")
+            if name not in self._watches or self._watches[name][-1] < min(latest, end):
+                middle, last = float(np.median(measured)) - start, min(start + 1.5 * (latest - start), end)
+                low, high = np.arcsinh(np.log([1e-3, (last - start) / middle]) / 0.05)
+                crowded = start + middle * np.exp(0.05 * np.sinh(np.linspace(low, high, 200)[:-1]))
+                self._watches[name], is_new = np.append(crowded, last), True
+        moments = np.concatenate([self.readings.places.get("t", []), *self._watches.values()])
+        self.times = np.unique(moments[np.isfinite(moments)].clip(start, end))
+        return is_new
 
     def _gathered(self, found: dict[str, Array]) -> Array:
         values = np.empty(len(self.readings))

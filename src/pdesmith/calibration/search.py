@@ -104,8 +104,8 @@ class MinimumSearch:
             ends = mapped(explore, chosen, "Trying other starts")
             self.starts += len(chosen)
             for z, score in sorted(filter(None, ends), key=lambda end: end[1])[:3]:
-                is_promising = score < self.noise.score(self.point.predicted) + _NEAR or not is_bad
-                if is_promising and self._is_new(z):
+                lead = self.noise.score(self.point.predicted) - score
+                if lead > 1 or ((lead > -_NEAR or not is_bad) and self._is_new(z)):
                     self._consider(z)
             has_more = (any(ends) or is_flat) and turn < (3 if is_bad else unexplained > 0.03)
             if self.point is before and not has_more:
@@ -168,6 +168,9 @@ class MinimumSearch:
                 before.z, self.objective.fine_goals(spreads, influence / shift, shift), before
             )
             is_settled = self._descend(point, shift / 4)
+            pairs = zip(self.objective.forwards, self.objective.rows, strict=True)
+            if [one for one, rows in pairs if one.sampler.watch_for(self.point.predicted[rows])]:
+                continue
             ratio = np.sqrt(unit / self.noise.unit(self.point.predicted))
             excess = [grid.excess[-1] for grid in self.point.grids]
             self.shift = float(shift * ratio * np.sqrt(np.mean(np.square(excess))))

@@ -21,6 +21,8 @@ from pdesmith.data.stored import loaded
 from pdesmith.data.units import plain
 from pdesmith.errors import InputError, suggestion
 
+_KELVIN = re.compile(r"^(°\s?|deg\s?)?C$")
+"""As a difference, a degree Celsius is a kelvin."""
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
 
@@ -70,7 +72,10 @@ def matched(table: Contents, expected: Expected, flags: Flags, notes: list[str])
 class _Matching:
     def __init__(self, table: Contents, expected: Expected, flags: Flags, notes: list[str]) -> None:
         self.table, self.expected, self.flags, self.notes = table, expected, flags, notes
-        self.free = {name: a for name, a in vectors_in(table).items() if np.isfinite(loaded(a.values)).any()}
+        columns = vectors_in(table) or {
+            name: a for name, a in table.items() if isinstance(a, Array)
+        }  # one row
+        self.free = {name: a for name, a in columns.items() if np.isfinite(loaded(a.values)).any()}
         if not self.free:
             raise InputError("there is no column of numbers")
         self.found = Matched(max(array.values.size for array in self.free.values()))
@@ -160,7 +165,7 @@ class _Matching:
             if own is not None and owners.get(own) not in read:
                 raise InputError(f"--uncertainty {own}: the readings are of {', '.join(read)}")
             for name in read if own is None else [owners[own]]:
-                unit, other = plain(array.units), plain(read[name].units)
+                unit, other = (_KELVIN.sub("K", plain(one.units)) for one in (array, read[name]))
                 is_share = unit == "%" and (other != "%" or not array.values.ndim)
                 if unit and other and unit != other and not is_share:
                     raise InputError(
