@@ -166,11 +166,9 @@ def _unevenness(
 
 def _outliers(predicted: Array, noise: NoiseModel, whole: Readings, has_pattern: bool) -> list[str]:
     sizes = abs(noise.standardised(predicted))
-    typical = (
-        np.sqrt(noise.variance(predicted))
-        if noise.is_robust
-        else np.median(np.sort(sizes)[noise.unknowns - 1 :]) / 0.6745
-    )
+    typical = np.full(len(sizes), np.median(np.sort(sizes)[noise.unknowns - 1 :]) / 0.6745)
+    for rows in (noise.groups == group for group in range(noise.groups.max() + 1)):
+        typical[rows] = max(typical[rows][0], np.median(sizes[rows]) / 0.6745)
     if has_pattern and not noise.is_robust:  # the crest of a smooth misfit is no outlier
         sizes = sizes * (sizes > 3 * np.maximum(np.roll(sizes, 1), np.roll(sizes, -1)))
     limit = -stdtrit(max(noise.freedom / 2.7, 1), RARE / len(sizes) / 2)

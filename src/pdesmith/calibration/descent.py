@@ -85,6 +85,13 @@ def descend(
     return Descent(point, noise, gain < 25 * tolerance**2 * noise.variance(point.predicted), gain)
 
 
+def remaining(objective: Objective, point: Iterate, noise: NoiseModel) -> float:
+    """The length of the next Gauss-Newton step, in standard errors."""
+    model = LinearModel(point, noise)
+    gain = _gain(model, _bounded(model, 0.0, *objective.unknowns.room(point.z)))
+    return float(np.sqrt(max(gain, 0) / noise.unit(point.predicted)))
+
+
 def _gain(model: LinearModel, step: Array) -> float:
     change = model.reduced @ step
     return float(change @ (2 * model.target - change))

@@ -88,10 +88,12 @@ class FrozenGrid:
     """For Newton's method to start from, on the same branch."""
     caveat: str = ""
     is_low_order: bool = False
+    finer: Any = None
+    """The grid with which it was compared."""
 
     def __getstate__(self) -> dict[str, Any]:
         """A mesh stays in its process."""
-        return vars(self) | ({"grid": None, "run": None} if self.method == "elements" else {})
+        return vars(self) | (dict.fromkeys(("grid", "finer", "run")) if self.method == "elements" else {})
 
 
 @dataclass(frozen=True)
@@ -152,10 +154,9 @@ class Forward:
         frozen = replace(
             frozen, grid=coarse.grid, outline=used.outline(), substeps=coarse.substeps, run=start
         )
+        frozen = replace(frozen, caveat=coarse.inner.caveat, is_low_order=used.steps_follow_grid)
         with np.errstate(all="ignore"):
-            return replace(
-                frozen, caveat=coarse.inner.caveat, is_low_order=used.steps_follow_grid
-            ), self.sampler.of_run(lowering, used, best.run.inner)
+            return replace(frozen, finer=best.run.grid), self.sampler.of_run(lowering, used, best.run.inner)
 
     def predicted(self, values: Values, frozen: FrozenGrid) -> tuple[FrozenGrid, Array]:
         """On the grid if it can serve, and else on a new one."""

@@ -68,7 +68,7 @@ class Objective:
 
         Each prediction is held to a share of its noise too, for the sake of the profiles and the residuals.
         """
-        allowed = np.minimum(min(10 * shift, 1) * spreads, ROUGH * self.ranges)
+        allowed = np.minimum(min(10 * shift, 1) * spreads, min(shift / 10, ROUGH) * self.ranges)
         return self._goals(allowed, influence * np.sqrt(len(self.forwards)))
 
     def refined(
@@ -82,6 +82,11 @@ class Objective:
     def at(self, z: Array, like: Iterate) -> Iterate:
         """On the grids of `like`."""
         return self._linearised(z, like.grids, like.anchor, like)
+
+    def on_finer_grids(self, point: Iterate) -> Iterate:
+        return self._linearised(
+            point.z, [replace(one, grid=one.finer) for one in point.grids], point.anchor, point
+        )
 
     def tried(self, z: Array, like: Iterate, regrid: bool = False) -> Iterate | None:
         """None if the problem cannot be solved at these values."""

@@ -1,7 +1,7 @@
 """What the fitted problem predicts, with bands; and which further reading would teach the most."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -66,10 +66,13 @@ class Forecast:
             for name, rows in forward.sampler.rows.items()
         ]
         goal = Goal(rtol, partial(_by_quantity, [group for group in groups if len(group[0])]))
-        grid, best = forward.refined(values, goal, 20 * point.grids[experiment].checks + 20_000)
-        response = forward.linearised(
-            values, grid, objective.room(point.z, point.sizes, experiment), objective.by_tangents
-        )
+        grid, best = replace(point.grids[experiment], goal=goal), None
+        # For a picture, the fit's own grid will do, unless the readings end early.
+        if checked is None or _duration(forward) > 1.1 * _duration(own):
+            grid, best = forward.refined(values, goal, 20 * grid.checks + 20_000)
+        grid = replace(grid, request=replace(grid.request, times=forward.sampler.times.tolist() or None))
+        room = objective.room(point.z, point.sizes, experiment)
+        response = forward.linearised(values, grid, room, objective.by_tangents)
         gradients = np.zeros((len(wanted), len(point.z)))
         gradients[:, list(objective.unknowns.of_experiment[experiment].values())] = response.slopes
         gradients *= objective.unknowns.slopes(point.z)
@@ -77,7 +80,7 @@ class Forecast:
         leaks = np.linalg.norm(gradients / self.model.norms @ self.model.null.T, axis=1)
         largest = np.nan_to_num(np.linalg.norm(gradients / self.model.norms, axis=1)).max()
         is_known = self.model.is_determined(gradients) | (leaks < 1e-4 * largest)
-        return Band(best, gradients, np.where(is_known, errors, np.nan))
+        return Band(response.values if best is None else best, gradients, np.where(is_known, errors, np.nan))
 
     def outlook(self, experiment: int) -> tuple[list[FittedCurve], dict[str, Any] | None]:
         """The curves to draw, and the best further reading."""
@@ -181,6 +184,12 @@ class Forecast:
                 names[k]: float(np.sqrt(max(after[k] / variances[k], 0))) for k in np.flatnonzero(is_known)
             },
         }
+
+
+def _duration(forward: Forward) -> float:
+    return (
+        0.0 if forward.problem.steady else float(forward.sampler.times[-1] - forward.problem.domain["t"][0])
+    )
 
 
 def _by_quantity(groups: Sequence[tuple[Array, float]], predicted: Array) -> list[tuple[Array, float]]:

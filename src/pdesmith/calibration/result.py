@@ -194,7 +194,7 @@ class Fit:
             else None,
             "Residuals": f"{levels}, from {len(search.noise.data):,} readings",
             "Strongest correlation": "{1:.3f}, of {2} and {3}".format(*max(pairs)) if pairs else None,
-            "Discretisation": f"moves no parameter by more than {search.shift:.1g} of its standard error",
+            "Discretisation": f"moves the parameters by about {search.shift:.1g} standard errors",
             "Rivals": self.verdict or None,
             "Measure next": advice(self.next_reading, len(self._problems) > 1) if self.next_reading else None,
         }

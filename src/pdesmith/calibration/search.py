@@ -6,9 +6,10 @@ from functools import partial
 import numpy as np
 
 from pdesmith.calibration import starts
-from pdesmith.calibration.descent import descend
+from pdesmith.calibration.descent import descend, remaining
+from pdesmith.calibration.forward import Goal
 from pdesmith.calibration.noise import NoiseModel
-from pdesmith.calibration.objective import ROUGH, Iterate, LinearModel, Objective, reraise_if_final
+from pdesmith.calibration.objective import Iterate, LinearModel, Objective, reraise_if_final
 from pdesmith.calibration.profiles import HalfProfile, profiled
 from pdesmith.errors import InputError
 from pdesmith.numerics import Array
@@ -40,7 +41,6 @@ class MinimumSearch:
     def run(self) -> None:
         """Raises `Stop` unless `best` is a minimum, with its profiles."""
         self._descend(self._first(), 0.3)
-        self._check_slopes()
         self._explore()
         for _ in range(5):
             self._polish()
@@ -103,9 +103,9 @@ class MinimumSearch:
             explore = partial(starts.explored, self.objective.hasty(), before, self.noise)
             ends = mapped(explore, chosen, "Trying other starts")
             self.starts += len(chosen)
-            for z, score in sorted(filter(None, ends), key=lambda end: end[1])[:3]:
+            for z, score, is_alike in sorted(filter(None, ends), key=lambda end: end[1])[:3]:
                 lead = self.noise.score(self.point.predicted) - score
-                if lead > 1 or ((lead > -_NEAR or not is_bad) and self._is_new(z)):
+                if lead > 1 or ((lead > -_NEAR or is_alike) and self._is_new(z)):
                     self._consider(z)
             has_more = (any(ends) or is_flat) and turn < (3 if is_bad else unexplained > 0.03)
             if self.point is before and not has_more:
@@ -118,7 +118,8 @@ class MinimumSearch:
         if not (is_bad and turn):
             mirrors = starts.mirrored(unknowns, best, LinearModel(best, self.noise))
             chosen += mirrors[: (count + 1) // (2 + is_bad)]
-        left = max(count - len(chosen), 1)
+        # Where the residuals are noise, no other minimum can be much better.
+        left = max(count - len(chosen), 1) if self.count or self._unexplained() else min(count, 2)
         far = left // 2 if decades else 0
         chosen += starts.scattered(unknowns, best.z, far, 1 + decades, self.random, grows)
         return (chosen + starts.scattered(unknowns, best.z, left - far, 1, self.random, grows))[:count]
@@ -153,34 +154,41 @@ class MinimumSearch:
 
     def _polish(self) -> None:
         """Refine for the standard errors and fit again, until neither changes the other."""
+        most = _LOW_ORDER_SHIFT if any(grid.is_low_order for grid in self.point.grids) else _SHIFT
+        aim = most
         for _ in range(8):
             emit("progress", "Refining for the standard errors")
             before, unit = self.point, self.noise.unit(self.point.predicted)
-            shift = _LOW_ORDER_SHIFT if any(grid.is_low_order for grid in before.grids) else _SHIFT
-            spreads, model = (
-                np.sqrt(unit) * self.noise.spreads(before.predicted),
-                LinearModel(before, self.noise),
+            is_settled = self._descend(
+                self.objective.refined(before.z, self._fine_goals(aim), before), most / 4
             )
-            weights = self.noise.weighed(before.predicted, np.ones((len(spreads), 1)))[1].T / np.sqrt(unit)
-            inverse = (model.right.T / model.values) @ model.left.T
-            influence = inverse / (np.linalg.norm(inverse, axis=1, keepdims=True) + 1e-300) * weights
-            point = self.objective.refined(
-                before.z, self.objective.fine_goals(spreads, influence / shift, shift), before
-            )
-            is_settled = self._descend(point, shift / 4)
-            pairs = zip(self.objective.forwards, self.objective.rows, strict=True)
-            if [one for one, rows in pairs if one.sampler.watch_for(self.point.predicted[rows])]:
+            point, pairs = self.point, zip(self.objective.forwards, self.objective.rows, strict=True)
+            is_watched_anew = [one for one, rows in pairs if one.sampler.watch_for(point.predicted[rows])]
+            ratio = np.sqrt(unit / self.noise.unit(point.predicted))
+            if is_watched_anew or ratio > 1.5:
                 continue
-            ratio = np.sqrt(unit / self.noise.unit(self.point.predicted))
-            excess = [grid.excess[-1] for grid in self.point.grids]
-            self.shift = float(shift * ratio * np.sqrt(np.mean(np.square(excess))))
-            if is_settled and ratio < 1.5 and abs(self.point.z - self.point.anchor).max() < 0.3:
-                return
-            if is_settled and ratio < 1.5 and self._is_same(self.point.anchor, self.point):
-                return
-            if not is_settled and ratio < 1.5 and self._check_slopes():
+            if not is_settled and self._check_slopes():
                 break
+            if is_settled and (abs(point.z - point.anchor).max() < 0.3 or self._is_same(point.anchor, point)):
+                estimate = aim * ratio * np.sqrt(np.mean([grid.excess[-1] ** 2 for grid in point.grids]))
+                # That covers the predictions. With large residuals, errors in the slopes count too.
+                here, there = (
+                    remaining(self.objective, one, self.noise)
+                    for one in (point, self.objective.on_finer_grids(point))
+                )
+                self.shift = float(max(estimate, 1.5 * (there - here)))
+                if self.shift <= 2 * most:
+                    return
+                aim /= 5
         raise Unsuitable("the steps do not come to rest; the predictions may not be smooth in the parameters")
+
+    def _fine_goals(self, shift: float) -> list[Goal]:
+        predicted, model = self.point.predicted, LinearModel(self.point, self.noise)
+        level = np.sqrt(self.noise.unit(predicted))
+        weights = self.noise.weighed(predicted, np.ones((len(predicted), 1)))[1].T / level
+        inverse = (model.right.T / model.values) @ model.left.T
+        influence = inverse / (np.linalg.norm(inverse, axis=1, keepdims=True) + 1e-300) * weights
+        return self.objective.fine_goals(level * self.noise.spreads(predicted), influence / shift, shift)
 
     def _check_slopes(self) -> bool:
         """A second witness for the linearised equations: true differences along one mixed direction."""
@@ -219,9 +227,8 @@ class MinimumSearch:
     def _beside_best(self, other: Iterate) -> Iterate | None:
         """Another minimum, to the same accuracy, if it is about as good."""
         noise, best = self.noise, self.point
-        # On a rough grid, two fits to very precise readings differ by their grids' errors alone.
-        is_close = (abs(other.predicted - best.predicted) < 3 * ROUGH * noise.ranges).all()
-        if noise.score(other.predicted) > noise.score(best.predicted) + _NEAR and not is_close:
+        is_worse = noise.score(other.predicted) > noise.score(best.predicted) + _NEAR
+        if is_worse and not starts.are_alike(other, best, noise):
             return None
         if (start := self.objective.tried(other.z, best, regrid=True)) is None:
             return None

@@ -7,7 +7,7 @@ import numpy as np
 
 from pdesmith.calibration.descent import descend
 from pdesmith.calibration.noise import NoiseModel
-from pdesmith.calibration.objective import Iterate, LinearModel, Objective
+from pdesmith.calibration.objective import ROUGH, Iterate, LinearModel, Objective
 from pdesmith.calibration.unknowns import Unknowns
 from pdesmith.numerics import Array
 
@@ -67,8 +67,11 @@ def ever_further(unknowns: Unknowns, random: np.random.Generator) -> list[Start]
 
 def explored(
     objective: Objective, best: Iterate, noise: NoiseModel, start: Start
-) -> tuple[Array, float] | None:
-    """Where a descent on the grids of `best` ends, and its score; None if it fails, or leads to `best`."""
+) -> tuple[Array, float, bool] | None:
+    """Where a descent on the grids of `best` ends, its score, and whether the two `are_alike`.
+
+    None if it fails, or leads to `best`.
+    """
     matrix, unit = LinearModel(best, noise).matrix, noise.variance(best.predicted)
     misfit = noise.cost(best.predicted)
 
@@ -87,7 +90,16 @@ def explored(
     point = descend(
         objective, point, noise, tolerance=0.3, evaluations=25, regrids=False, watch=is_home
     ).point
-    return None if is_home(point, noise) else (point.z, noise.score(point.predicted))
+    return (
+        None
+        if is_home(point, noise)
+        else (point.z, noise.score(point.predicted), are_alike(point, best, noise))
+    )
+
+
+def are_alike(one: Iterate, other: Iterate, noise: NoiseModel) -> bool:
+    """Whether rough grids could be all that parts their predictions, however precise the readings are."""
+    return bool(np.mean(((one.predicted - other.predicted) / noise.ranges) ** 2) < (2 * ROUGH) ** 2)
 
 
 def horizons(objective: Objective) -> list[Array]:
