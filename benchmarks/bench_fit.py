@@ -119,6 +119,7 @@ def beside_lmfit(with_expressions=False):
             boundary=dict(zip(("left", "right"), sides, strict=True)),
             initial={"u": initial},
         )
+        pdesmith.fit(problem, data, starts=1)  # both tools are timed warm
         (found, whole), (_, single) = (
             timed(pdesmith.fit, problem, data),
             timed(pdesmith.fit, problem, data, starts=1),

@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import re
@@ -13,6 +14,8 @@ from hypothesis import HealthCheck, settings
 # Numba's threads wait by spinning, which beside other workers makes a generated solver many times slower.
 os.environ.setdefault("NUMBA_NUM_THREADS", "1")
 
+gc.set_threshold(10_000)  # as the command does; SymPy makes many objects and little garbage
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
@@ -22,6 +25,7 @@ settings.load_profile("seeded")
 def pytest_collection_modifyitems(items):
     """The longest tests go first, or one of them would still run when the other workers are idle."""
     items.sort(key=lambda item: item.path.parent.name not in ("development", "formats"))
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

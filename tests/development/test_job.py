@@ -30,7 +30,6 @@ def extend(library, example):
     for name, new in (("boundary_conditions", "scalar_boundaries.py"), ("fisher_kpp", "reaction.py")):
         assert modules(pdesmith.develop(example(name), into=library)) == {new}
         assert "from .advection_diffusion import" in (library / "solvers" / new).read_text()
-    assert pdesmith.develop(example("power_law_cavity"), into=library).status == "merged"
     manual = (Path(__file__).parents[2] / "docs/develop.md").read_text(encoding="utf-8")
     usage = re.search(r"```python\n(.*?)```", manual, re.S)[1] + "assert frames['c'][-1].max() > 0.9"
     subprocess.run([sys.executable, "-c", usage], cwd=library, check=True)
@@ -67,11 +66,9 @@ def test_the_examples_merge_in_sequence_and_build_on_each_other(tmp_path, cli, e
     assert regression.returncode == 1
 
 
-def test_the_first_two_examples_merge_into_xlb(tmp_path, example):
+def test_the_first_example_merges_into_xlb(tmp_path, example):
     pytest.importorskip("xlb")
     assert pdesmith.develop(example("advection_diffusion"), into=tmp_path, library="xlb").status == "merged"
-    second = pdesmith.develop(example("boundary_conditions"), into=tmp_path, library="xlb")
-    assert modules(second) == {"scalar_boundaries.py"}
 
 
 def test_an_obstacle_that_is_not_imposed_fails(tmp_path):

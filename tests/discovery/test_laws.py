@@ -108,7 +108,9 @@ def test_noise_that_grows_with_the_signal(case, find, coefficients):
 
 
 def test_finite_differences_serve_on_clean_data(case, find, coefficients):
-    assert coefficients(find(case("burgers"), finite_differences=True)) == pytest.approx(BURGERS, rel=1e-3)
+    assert coefficients(find(case("burgers"), finite_differences=True, rounds=1)) == pytest.approx(
+        BURGERS, rel=1e-3
+    )
 
 
 def test_held_out_time_is_predicted_by_the_law_and_not_by_a_wrong_one(case, find):

@@ -71,7 +71,7 @@ def test_a_hang_fails(write, problem):
 def test_a_slow_solver_is_inconclusive(corpus, tmp_path, problem):
     slow = "    __import__('time').sleep(1000 * (case.n > 8))\n    nu ="
     (tmp_path / "slow.py").write_text(corpus("burgers_differences").text("    nu =", slow))
-    verdict = verify(tmp_path / "slow.py", problem, max_seconds=20)
+    verdict = verify(tmp_path / "slow.py", problem, max_seconds=10)
     assert verdict.status == "inconclusive"
     assert "`max_seconds`" in verdict.message
 
