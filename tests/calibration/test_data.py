@@ -86,7 +86,7 @@ def test_settings_runs_and_percentages(tmp_path):
         ("t,probe_1\n1,7\n2,6\n", {"own": ["D"]}, "several experiments"),
         ("t,probe_1\n1,7\n2,6.5\n", {"noise": "poisson"}, "whole counts"),
         ("t,probe_1\n1,7\n2,0\n", {"noise": "relative"}, "no zero"),
-        ("t,probe_1\n1,7\n2,6\n", {"noise": "poisson", "uncertainty": 1}, "states the noise"),
+        ("t,probe_1\n1,7\n2,6\n", {"noise": "poisson", "uncertainty": 1}, "gives the noise"),
     ],
 )
 def test_bad_input(text, options, message, tmp_path):

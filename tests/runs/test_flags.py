@@ -27,6 +27,7 @@ initial = {u = "sin(x)"}
 WITHOUT_ARGUMENT = {"--free", "--json", "--root", "--sweep"}
 OF_OTHER_PROGRAMS = {"verification/sandbox.py", "development/source.py", "development/inspection.py"}
 WORDS_AS_VALUES = {"auto", "comma", "none", "semicolon", "space", "standalone", "tab", "whitespace"}
+WORDS_AS_VALUES |= {"poisson", "relative", "separate"}
 
 
 def messages():

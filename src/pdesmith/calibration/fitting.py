@@ -100,7 +100,7 @@ class _Fitting:
             "relative" if whole.has_shares else "",
         ):
             raise InputError(
-                f"--uncertainty states the noise, so --noise {request.noise} has nothing to estimate"
+                f"--uncertainty gives the noise, so --noise {request.noise} has nothing to estimate"
             )
         if request.times is not None:
             low, high = problem.domain.get("t", (np.nan, np.nan))
