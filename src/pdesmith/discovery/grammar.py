@@ -49,9 +49,10 @@ class Grammar:
         expressions += [self._d(rates[0], axis) for axis in self.axes if rates]
         for rate in rates[:-1]:
             expressions += [rate * self.own, rate * self.own**2, rate**3]
-            if not self.axes:  # drag, and a drive through the mounting
+            if not self.axes:  # drag, dry friction, and a drive through the mounting
                 expressions += [
                     rate * sp.Abs(rate),
+                    sp.sign(rate),
                     *[self._d(sp.Symbol(f), "t") for f in self.samples.inputs],
                 ]
         return self._terms(LibraryTerm(expression) for expression in expressions)
@@ -103,7 +104,7 @@ class Grammar:
         if not self.jets.is_complex:
             shapes = [LibraryTerm(u * sp.log(modulus)), *_family(modulus**A, [0.5, 1.5, 2.5])]
             shapes += [LibraryTerm(u * modulus)] * bool(values.min() < -0.1 * size)
-            for function in (sp.tanh, sp.sin, sp.exp):
+            for function in (sp.tanh, sp.atan, sp.sin, sp.exp):
                 shapes += _family(function(A * u), np.array([0.7, 2, 5]) / size)
             for shape, order in product(shapes, range(3)):
                 if order == 2 and shape.expression.has(sp.Abs) and values.min() < -0.1 * size:

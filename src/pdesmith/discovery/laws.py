@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from math import floor, log10
 
 import numpy as np
 import sympy as sp
@@ -54,7 +55,8 @@ class Law:
         return f"{to_latex(self.target)} = {' + '.join(map(to_latex, addends)) or 0}".replace("+ -", "-")
 
     def __str__(self) -> str:
-        return _text(self.target, self.grouped, 5)
+        errors = {product.expression: product.standard_error for product in self.products}
+        return _text(self.target, [(_rounded(c, errors.get(e, 0)), e) for c, e in self.grouped], 5)
 
 
 def compact(fit: CandidateFit) -> str:
@@ -93,8 +95,8 @@ def _text(target: sp.Symbol, weighted: Iterable[Weighted], digits: int | None) -
         body = f"({to_text(expression, digits)})" if expression.is_Add else to_text(expression, digits)
         if expression == 1:
             addends.append(factor)
-        elif c in (1, -1):  # exactly, as for a term that holds an unknown field
-            addends.append("-" * (c == -1) + body)
+        elif c in (1, -1) or (digits and factor in ("1", "-1")):
+            addends.append("-" * (c.real < 0) + body)
         else:
             addends.append(factor + (body[1:] if body.startswith("1/") else f"*{body}"))
     return f"{target} = {' + '.join(addends) or 0}".replace("+ -", "- ")
@@ -104,6 +106,14 @@ def _product(coefficient: complex, expression: sp.Expr) -> sp.Expr:
     if expression == 1 or coefficient in (1, -1):
         return sp.S(coefficient) if expression == 1 else int(coefficient.real) * expression
     return sp.Mul(sp.S(coefficient), expression, evaluate=False)
+
+
+def _rounded(value: complex, error: float) -> complex:
+    """To the second digit of its error, and to three digits at least."""
+    if not (value and 0 < error < np.inf):
+        return value
+    places = max(1 - floor(log10(error)), 2 - floor(log10(abs(value))))
+    return _plain(complex(round(value.real, places), round(value.imag, places)))
 
 
 def _plain(value: complex) -> complex:

@@ -21,6 +21,7 @@ from pdesmith.discovery.settings import Settings
 from pdesmith.discovery.simulation import NotSimulatedError
 from pdesmith.discovery.synthesizer import Language, SearchSynthesizer, Synthesizer
 from pdesmith.discovery.terms import Candidate, LibraryTerm
+from pdesmith.discovery.vetoes import objections
 from pdesmith.errors import InputError
 from pdesmith.llm import BudgetError, Session, provenance
 from pdesmith.runs import emit
@@ -115,15 +116,21 @@ class _Run:
         rulings, jets = [memory.rulings[field] for field in self.samples.fields], self.samples.jets
         weakest = min(rulings, key=lambda ruling: STATUSES.index(ruling.status))
         where = f"for {weakest.best.candidate.field}, " * (len(rulings) > 1 and weakest.status != "accepted")
+        status, message, forecast = weakest.status, where + weakest.message, self._prediction()
+        laws = [Law.of(r.best, jets, r.standing.frame.covariance(r.best)) for r in rulings]
+        if status == "accepted" and (
+            veto := next((v for law in laws for v in objections(law, self.samples, forecast)), None)
+        ):
+            status, message = "ambiguous", f"the best equation fits, but {veto}"
         return Findings(
-            weakest.status,
-            where + weakest.message,
-            [Law.of(r.best, jets, r.standing.frame.covariance(r.best)) for r in rulings],
+            status,
+            message,
+            laws,
             min((ruling.score for ruling in rulings), key=lambda score: score.r2),
             memory,
             source,
             alternatives=[Law.of(fit, jets) for ruling in rulings for fit in ruling.rivals],
-            prediction=self._prediction(),
+            prediction=forecast,
             remarks=[*self._preparation(), *[remark for ruling in rulings for remark in ruling.remarks]],
             notes=[f"Finalists for {r.best.candidate.field}: {r.simulation}." for r in rulings],
             misfit=max(r.standing.frame.misfit(r.best) for r in rulings) or None,

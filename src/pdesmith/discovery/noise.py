@@ -34,7 +34,7 @@ def stated_errors(values: Array, grid: Grid, stated: Array) -> MeasurementErrors
     """Stated uncertainties give the shape of the noise. Its size is measured, as they are seldom exact."""
     present = np.isfinite(values)
     stated = np.where(present, stated, np.median(stated[present]))
-    low, high = (_spread(_differences(values, n, grid) / stated[_middle(stated, n)]) for n in _orders(values))
+    low, high = (spread(_differences(values, n, grid) / stated[_middle(stated, n)]) for n in _orders(values))
     if 0.8 * low < high < 1.25 * low and high * np.median(stated) > FAINTEST_NOISE * np.nanstd(values):
         return MeasurementErrors(high * stated, high * float(np.median(stated)))
     return MeasurementErrors(FAINTEST_NOISE * (np.nanstd(values) or 1.0) * stated / np.median(stated), 0.0)
@@ -47,7 +47,7 @@ def noise_level(values: Array, grid: Grid | None = None) -> float:
     order. If two orders disagree, they are measuring the signal. NaN is passed over. Without `grid`,
     the nodes are even.
     """
-    low, high = (_spread(_differences(values, order, grid)) for order in _orders(values))
+    low, high = (spread(_differences(values, order, grid)) for order in _orders(values))
     return high if 0.8 * low < high < 1.25 * low and high > 1e-9 * np.nanstd(values) else 0.0
 
 
@@ -96,7 +96,7 @@ def _differences(values: Array, order: int, grid: Grid | None) -> Array:
     return values
 
 
-def _spread(values: Array) -> float:
+def spread(values: Array) -> float:
     """The root mean square, without the outliers that fronts and kinks leave."""
     sizes = np.abs(values[np.isfinite(values)])
     if not len(sizes):

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pdesmith.discovery.measurement.effects import SharedError
 from pdesmith.discovery.noise import FAINTEST_NOISE, MeasurementErrors, Smoother, noise_level, noise_map
 from pdesmith.discovery.sampling.ends import break_at_ends
 from pdesmith.discovery.sampling.gridding import gridded
@@ -48,6 +49,9 @@ class SampledFields:
         self.notes: list[str] = []
         self.errors: dict[str, MeasurementErrors] = {}
         self.coverage: dict[str, Coverage] = {}
+        self.shared: list[SharedError] = []
+        self.filters: list[Array] = []
+        """For each axis, what makes the noise from white noise, if it is not white."""
         self.most_windows = np.inf
         """Beyond which their errors would not be those of white noise."""
         self.most_in_space = np.inf
@@ -59,7 +63,9 @@ class SampledFields:
         samples = cls(record.values, record.grid, record.inputs)
         samples.inside, samples.errors, samples.coverage = record.inside, record.errors, record.coverage
         samples.uncertainties, samples.notes = record.uncertainties, record.notes
-        samples.is_complete = record.inside is None and record.measurements is None
+        samples.shared, samples.filters = record.shared, record.filters
+        is_white = not (record.shared or record.filters)
+        samples.is_complete = record.inside is None and record.measurements is None and is_white
         if record.measurements:
             samples.most_windows = record.measurements / MEASUREMENTS_A_WINDOW
         if record.sites:
@@ -124,7 +130,8 @@ class SampledFields:
         piece.errors = {name: MeasurementErrors(*map(cut, errors)) for name, errors in self.errors.items()}
         piece.coverage = {name: Coverage(*map(cut, covered)) for name, covered in self.coverage.items()}
         piece.most_windows = self.most_windows * len(grid.axes[0]) / len(first)
-        piece.most_in_space = self.most_in_space
+        piece.most_in_space, piece.shared = self.most_in_space, [one.during(rows) for one in self.shared]
+        piece.filters = [matrix if index else matrix[rows, rows] for index, matrix in enumerate(self.filters)]
         return piece
 
     def with_errors(self, errors: Mapping[str, MeasurementErrors], most_windows: float) -> SampledFields:
@@ -133,7 +140,7 @@ class SampledFields:
         other.name, other.units, other.uncertainties = self.name, self.units, self.uncertainties
         other.inside, other.coverage, other.notes = self.inside, self.coverage, [*self.notes]
         other.errors, other.most_windows, other.is_complete = dict(errors), most_windows, False
-        other.most_in_space = self.most_in_space
+        other.most_in_space, other.shared = self.most_in_space, self.shared
         return other
 
     def form(self, windows: Windows) -> WeakForm:

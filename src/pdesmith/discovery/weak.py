@@ -10,10 +10,12 @@ from scipy.linalg.lapack import dtrtri
 
 from pdesmith.discovery.frame import RegressionFrame, finite
 from pdesmith.discovery.grammar import HIGHEST_ORDER
+from pdesmith.discovery.measurement.effects import SharedError
 from pdesmith.discovery.samples import SampledFields
 from pdesmith.discovery.sampling.layout import windows_for
 from pdesmith.discovery.terms import Candidate, LibraryTerm, order_of, written_out
 from pdesmith.weakform import Array, Lattice, WeakForm
+from pdesmith.weakform.grid import separable
 from pdesmith.weakform.integrals import slope_of
 
 RIDGE = 1e-7
@@ -31,7 +33,10 @@ class WeakSystem:
         orders = dict.fromkeys(samples.space, HIGHEST_ORDER) | {"t": order_of(target, "t", samples.jets)}
         build = Lattice.of_differences if differences else Lattice.of_splines
         self.windows = windows_for(samples, orders, build, share)
-        self.raw = samples.form(self.windows)
+        self.raw, self.on_noise = samples.form(self.windows), self.windows
+        """`on_noise` are the windows as white noise meets them."""
+        if samples.filters and isinstance(self.windows, Lattice):
+            self.on_noise = self.windows.filtered(samples.filters)
         self._columns: dict[tuple[sp.Expr, tuple[float, ...]], Array] = {}
 
     def column(self, term: LibraryTerm) -> Array:
@@ -107,6 +112,9 @@ class Linearisation:
         ]
         self.response = system.raw.response(weighted, self.samples.noise)
         self.is_neutral = bool(stiff)
+        self.shared = list(
+            map(self._shared, self.samples.shared if isinstance(system.windows, Lattice) else ())
+        )
         self.whitening = self._whitening()
         self.residual = self._whiten(np.sum([weight * system.column(term) for weight, term in self.sum], 0))
 
@@ -134,12 +142,21 @@ class Linearisation:
 
     def correction(self, residual: Array) -> Array:
         """The least noise that leaves this whitened residual: for each source, in units of its size."""
-        windows, weights = self.system.windows, self.whitening.T @ residual
+        windows, weights = self.system.on_noise, self.whitening.T @ residual
         if self.samples.jets.is_complex:
             weights = weights[: len(windows)] - 1j * weights[len(windows) :]
         linear = len(self.samples.noise)
         shifts = [(g[:linear] * windows.spread(weights, s)).real for s, g in self.response.items()]
-        return np.asarray(np.sum(shifts, 0))
+        total, filters = np.asarray(np.sum(shifts, 0)), self.samples.filters
+        return np.array([separable(filters, shift) for shift in total]) if filters else total
+
+    def _shared(self, error: SharedError) -> Array:
+        """What each of its modes adds to each window."""
+        windows, row = self.system.windows, self.samples.parts.index((error.field, 1))
+        assert isinstance(windows, Lattice)
+        change = error.pattern / self.samples.noise[row].size
+        parts = [windows.by_slice(g[row] * change, s, error.axis) for s, g in self.response.items()]
+        return self.system.rows(np.sum(parts, 0) @ error.modes.T)
 
     def _whiten(self, values: Array) -> Array:
         return np.asarray(self.whitening @ self.system.rows(values))
@@ -152,7 +169,7 @@ class Linearisation:
         return self._whiten(term.unit * self.nearest.column(term.expression, term.constants))
 
     def _whitening(self) -> Array:
-        windows = self.system.windows
+        windows = self.system.on_noise
         if self.samples.jets.is_complex:
             real, imag = ({s: take(g) for s, g in self.response.items()} for take in (np.real, np.imag))
             cross = windows.covariance(real, imag)
@@ -161,6 +178,8 @@ class Linearisation:
             )
         else:
             covariance = windows.covariance(self.response, self.response)
+        for modes in self.shared:
+            covariance += modes @ modes.T
         scale = np.sqrt(np.maximum(covariance.diagonal(), 1e-12 * covariance.diagonal().max()))
         correlation = covariance / scale / scale[:, None] + RIDGE * np.eye(len(scale))
         inverse, _ = dtrtri(cholesky(correlation, lower=True, check_finite=False), lower=True)
@@ -178,6 +197,12 @@ class Linearisation:
         fields = dict(samples.smooth)
         for (name, size), shift in zip(samples.noise, trust * self.correction(self.residual), strict=True):
             fields[name] = fields[name] - samples.smoother(size * shift)
+        for error, modes in zip(samples.shared, self.shared, strict=False):
+            amplitudes = trust * (self.whitening @ modes).T @ self.residual @ error.modes
+            slices = amplitudes.reshape(
+                [-1 if axis == error.axis else 1 for axis in range(error.pattern.ndim)]
+            )
+            fields[error.field] = fields[error.field] - samples.smoother(slices * error.pattern)
         return WeakForm(fields, samples.grid, windows)
 
     def _second_order_errors(self) -> Iterator[Array]:

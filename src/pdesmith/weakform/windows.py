@@ -54,6 +54,17 @@ class Lattice:
         """The transpose of `integrate`: from one number a window to one a sample."""
         return separable([matrix.T for matrix in self._weights(subscript)], weights.reshape(self.shape))
 
+    def by_slice(self, values: Array, subscript: str, axis: int) -> Array:
+        """`integrate`, with a column for the part that each slice across `axis` adds."""
+        weights = self._weights(subscript)
+        others = [np.eye(len(m.T)) if index == axis else m for index, m in enumerate(weights)]
+        parts = np.moveaxis(separable(others, np.broadcast_to(values, self.grid.shape)), axis, -1)
+        return np.asarray(np.moveaxis(parts[..., None, :] * weights[axis], -2, axis).reshape(len(self), -1))
+
+    def filtered(self, filters: Sequence[Array]) -> "Lattice":
+        """The windows that see in white noise what these see once it is filtered along each axis."""
+        return Lattice(self.grid, list(map(Filtered, self.factors, filters)))
+
     def covariance(self, first: Operator, second: Operator) -> Array:
         """Between the integrals of two operators on the same white noise."""
         matrix = np.zeros((len(self), len(self)))
@@ -116,6 +127,15 @@ class Factor:
 
     def _compute(self, order: int) -> Array:
         raise NotImplementedError
+
+
+class Filtered(Factor):
+    def __init__(self, plain: Factor, matrix: Array) -> None:
+        super().__init__(plain.axis, plain.count, plain.order)
+        self.plain, self.matrix = plain, matrix
+
+    def _compute(self, order: int) -> Array:
+        return np.asarray(self.plain.weights(order) @ self.matrix)
 
 
 class Differences(Factor):

@@ -8,6 +8,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from pdesmith.discovery.measurement.colour import coloured
+from pdesmith.discovery.measurement.effects import SharedError, without_effects
+from pdesmith.discovery.measurement.faults import with_true_times, without_clipped, without_stuck_pixels
+from pdesmith.discovery.measurement.hold import as_integrated
 from pdesmith.discovery.noise import MeasurementErrors, stated_errors
 from pdesmith.discovery.sampling.cloud import Cloud
 from pdesmith.discovery.sampling.estimate import GriddedVariable, estimated
@@ -48,6 +52,10 @@ class Gridded:
     sites: int | None = None
     """How many places the measurements of a cloud come from, over all time."""
 
+    shared: list[SharedError] = field(default_factory=list)
+    filters: list[Array] = field(default_factory=list)
+    """For each axis, what makes the noise from white noise, if it is not white."""
+
     def adopt(self, name: str, screening: Screening, estimate: GriddedVariable) -> None:
         self.values[name], self.errors[name] = estimate.values, estimate.errors
         if estimate.coverage:
@@ -79,7 +87,7 @@ class Gridded:
 
 
 def gridded(dataset: xr.Dataset) -> Gridded:
-    """A time series is returned as it is."""
+    """A time series keeps its own clock and gaps."""
     roles = {str(name): variable.attrs.get("role", "field") for name, variable in dataset.items()}
     values = {name: dataset[name].values for name, role in roles.items() if role != "uncertainty"}
     inputs = tuple(name for name in values if roles[name] == "input")
@@ -88,7 +96,10 @@ def gridded(dataset: xr.Dataset) -> Gridded:
     names = [str(n) for n in dataset.coords] if dimensions == ("point",) else dimensions
     coordinates = {name: dataset[name].values for name in names}
     if dimensions == ("t",):
-        return Gridded(Grid(GridAxis("t", coordinates["t"])), values, inputs, stated)
+        record = Gridded(Grid(GridAxis("t", coordinates["t"])), values, inputs, stated)
+        fields = [array for name, array in values.items() if name not in inputs]
+        values |= {name: as_integrated(name, values[name], fields, record.notes) for name in inputs}
+        return record
     if len(values) > MOST_FIELDS:
         raise InputError(f"{len(values)} fields and inputs are past the limit of {MOST_FIELDS}; use --field")
     values = {name: _usable(name, array, stated.get(name)) for name, array in values.items()}
@@ -98,7 +109,39 @@ def gridded(dataset: xr.Dataset) -> Gridded:
     if dimensions == ("point",):
         return _from_cloud(coordinates, values, inputs, stated).close()
     grid = Grid(*[GridAxis(name, nodes) for name, nodes in coordinates.items()])
-    return _mended(_without_empty_slices(Gridded(grid, values, inputs, stated))).close()
+    record = _without_empty_slices(_without_faults(Gridded(grid, values, inputs, stated)))
+    return _mended(_with_instrument(record)).close()
+
+
+def _filmed(record: Gridded) -> list[str]:
+    """The real fields that are whole, in frames, and of unstated noise."""
+    return [
+        name
+        for name, array in record.values.items()
+        if record.grid.names[0] == "t" and array.size <= MOST_MENDED and array.dtype.kind == "f"
+        if name not in (*record.inputs, *record.uncertainties) and np.isfinite(array).all()
+    ]
+
+
+def _without_faults(record: Gridded) -> Gridded:
+    for name in (names := _filmed(record)):
+        if name == names[0]:
+            record.grid = with_true_times(record.values[name], record.grid, record.notes)
+        for without in (without_stuck_pixels, without_clipped):
+            record.values[name] = without(name, record.values[name], record.grid, record.notes)
+    return record
+
+
+def _with_instrument(record: Gridded) -> Gridded:
+    for name in _filmed(record):
+        if has_spikes(record.values[name], record.grid):
+            continue
+        record.values[name], shared = without_effects(name, record.values[name], record.grid, record.notes)
+        record.shared += shared
+        is_alone = len(record.values) == 1 and not shared
+        if is_alone and (found := coloured(name, record.values[name], record.grid, record.notes)):
+            record.errors[name], record.filters = found
+    return record
 
 
 def _mended(record: Gridded) -> Gridded:

@@ -1,0 +1,1 @@
+"""How an instrument turned a field into numbers, as far as the numbers themselves show it."""

@@ -1,0 +1,88 @@
+"""General objections to an equation that has passed every test of its fit."""
+
+from collections.abc import Iterator
+from itertools import combinations
+
+import numpy as np
+import sympy as sp
+
+from pdesmith.discovery.grammar import HIGHEST_ORDER
+from pdesmith.discovery.holdout import Prediction
+from pdesmith.discovery.laws import Law
+from pdesmith.discovery.samples import SampledFields
+from pdesmith.discovery.terms import order_of, written_out
+from pdesmith.language import Jets, Partial, to_text
+
+WITHIN_ERROR = 2.0
+"""In standard errors."""
+ALIKE = 0.2
+"""The share by which two coefficients may differ and still count as one law under an operator."""
+FASTEST = 2.0
+"""The greatest damping rate that samples can show, times their step."""
+WORSE, POOR = 1.5, 0.2
+"""A forecast loses if it errs by so many times the trivial one, and by so much of the field's spread."""
+
+
+def objections(law: Law, samples: SampledFields, forecast: Prediction | str) -> Iterator[str]:
+    for product in law.products:
+        if abs(product.coefficient) < WITHIN_ERROR * product.standard_error:
+            yield f"the coefficient of {to_text(product.expression, 3)} is within its error of zero"
+    if isinstance(forecast, Prediction) and forecast.error > max(WORSE * forecast.unchanged, POOR):
+        yield "its simulation predicts the last part of the data worse than no change would"
+    if samples.steady:
+        return
+    if order_of(law.target, "t", samples.jets) == 2:
+        damping = _coefficient(law, samples.jets.differentiate(sp.Symbol(law.field), "t"))
+        if abs(damping) * samples.grid["t"].step > FASTEST:
+            yield f"{law.target} acts for less than one time step, as a delay in the measurement would"
+    if samples.space:
+        yield from _under_an_operator(law, samples.jets)
+    if len(samples.space) == 1 and (power := _one_power(law, samples)):
+        yield f"its linear terms together act as a fractional Laplacian of order {power:.2g}"
+
+
+def _coefficient(law: Law, expression: sp.Expr) -> complex:
+    return sum(product.coefficient for product in law.products if product.expression == expression)
+
+
+def _one_power(law: Law, samples: SampledFields) -> float | None:
+    """Three even derivatives or more can imitate any power of the wavenumber over the data's own band."""
+    jets, (axis,), own = samples.jets, samples.space, sp.Symbol(law.field)
+    orders = np.arange(0, HIGHEST_ORDER + 1, 2)
+    direct, mixed = (
+        np.real([_coefficient(law, jets.differentiate(base, order * axis)) for order in orders.tolist()])
+        for base in (own, law.target)
+    )
+    values = samples.values[law.field]
+    amplitudes = np.sqrt((abs(np.fft.fft(values - values.mean(axis=1, keepdims=True))) ** 2).mean(axis=0))
+    wavenumbers = 2 * np.pi * np.fft.fftfreq(len(amplitudes), samples.grid[axis].step)
+    floor = max(3 * samples.deviation(law.field) * np.sqrt(len(amplitudes)), 0.02 * amplitudes.max())
+    k = wavenumbers[(wavenumbers > 0) & (amplitudes > floor)]
+    if np.count_nonzero([direct, mixed]) < 3 or len(k) < 3:
+        return None
+    powers = ((1j * k[:, None]) ** orders).real
+    rates = powers @ direct / (1 - powers @ mixed)
+    if rates.max() >= 0:
+        return None
+    line = np.polyfit(np.log(k), np.log(-rates), 1)
+    return float(line[0]) if abs(np.polyval(line, np.log(k)) - np.log(-rates)).max() < 0.05 else None
+
+
+def _under_an_operator(law: Law, jets: Jets) -> Iterator[str]:
+    """Differentiating a law filters out a defect of the data, and so fits better than the law itself."""
+    rates = [order_of(product.expression, "t", jets) for product in law.products]
+    if order_of(law.target, "t", jets) > 1 and rates and min(rates):
+        yield "it is the time derivative of a simpler law, which a fixed source or background would hide"
+    terms = {product.expression: product.coefficient for product in law.products}
+    for axis in (name for name in jets.coordinates if name != "t"):
+        if (factor := terms.get(mixed := jets.differentiate(law.target, 2 * axis))) is None:
+            continue
+        rest, x = {term: value for term, value in terms.items() if term != mixed}, sp.Symbol(axis)
+        for chosen in (some for count in (1, 2, 3) for some in combinations(rest, count)):
+            simple = sp.Add(*[rest[term] * term for term in chosen])
+            whole = written_out(simple - factor * Partial(Partial(simple, x), x), jets).as_coefficients_dict()
+            pairs = np.array(
+                [[complex(one.get(term, 0)) for one in (whole, rest)] for term in {*whole, *rest}]
+            )
+            if (abs(pairs[:, 0] - pairs[:, 1]) <= ALIKE * abs(pairs[:, 1])).all():
+                yield f"it is {law.target} = {to_text(simple, 3)} with a filter along {axis} on both sides"

@@ -1,0 +1,80 @@
+"""Faults of an instrument are named and allowed for, and a sound record is left alone."""
+
+import numpy as np
+import pytest
+from scipy.ndimage import gaussian_filter
+
+import pdesmith
+from pdesmith.data.reading import read_records
+from pdesmith.discovery.sampling.gridding import gridded
+
+T, X = np.linspace(0, 2, 72), np.linspace(0, 2 * np.pi, 90, endpoint=False)
+MODES = ((1, 1.0), (2, 0.7), (3, 0.6), (4, 0.5), (6, 0.3))
+
+
+def film(t=T, rate=lambda k: -0.08 * k**2, speed=0.7):
+    t = t[:, None]
+    return sum(size * np.exp(rate(k) * t) * np.sin(k * (X - speed * t) + k**2) for k, size in MODES)
+
+
+def noisy(u, rng, level=0.01):
+    return u + level * rng.standard_normal(u.shape)
+
+
+def blurred(rng, widths):
+    noise = gaussian_filter(rng.standard_normal((len(T), len(X))), widths, mode="wrap")
+    return film() + 0.02 * noise / noise.std()
+
+
+def with_stuck_pixel(rng):
+    u = noisy(film(), rng)
+    u[:, 33] = 2.5
+    return u
+
+
+INSTRUMENTS = {
+    "flickers by": lambda rng: noisy(film() * (1 + 0.03 * rng.standard_normal((len(T), 1))), rng),
+    "jumps by": lambda rng: noisy(film() + 0.03 * rng.standard_normal((len(T), 1)), rng),
+    "The gain of u differs": lambda rng: noisy(film() * (1 + 0.03 * rng.standard_normal(len(X))), rng),
+    "The zero of u differs": lambda rng: noisy(film() + 0.03 * rng.standard_normal(len(X)), rng),
+    "early or late": lambda rng: noisy(film(T + 0.2 * T[1] * rng.standard_normal(len(T))), rng, 0.003),
+    "clipped at 1.1": lambda rng: np.minimum(noisy(film(), rng), 1.1),
+    "Pixel 33 of u is stuck": with_stuck_pixel,
+    "Frames dropped: 3": lambda rng: noisy(film(T[1] * np.delete(np.arange(len(T) + 3), [20, 41, 42])), rng),
+    "samples along t;": lambda rng: blurred(rng, (2, 0)),
+    "samples along t and": lambda rng: blurred(rng, (0.8, 3)),
+}
+
+
+def notes_on(data, **options):
+    return gridded(read_records(data, **options)[0]).notes
+
+
+@pytest.mark.parametrize("words", INSTRUMENTS)
+def test_a_fault_is_named_and_the_law_is_found_through_it(words):
+    u = INSTRUMENTS[words](np.random.default_rng(1))
+    result = pdesmith.discover({"u": u, "t": T, "x": X}, rounds=1, simulation_seconds=0)
+    assert words in " ".join(result.notes)
+    assert result.ok
+    found = {term["term"]: term["coefficient"] for term in result.to_dict()["terms"]}
+    assert found == pytest.approx({"u_x": -0.7, "u_xx": 0.08}, rel=0.03)
+
+
+@pytest.mark.parametrize("level", [0, 1e-6, 0.002, 0.05, 0.5])
+def test_white_noise_is_no_fault(level):
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        assert not notes_on({"u": noisy(film(speed=rng.uniform(0, 4)), rng, level), "t": T, "x": X})
+
+
+@pytest.mark.parametrize(("late", "is_held"), [(0.0, True), (0.5, False)])
+def test_an_input_is_held_only_if_the_field_bends_on_the_sample(late, is_held):
+    t = 0.05 * np.arange(600)
+    switches = [(0.05 * (index - late), step) for index, step in ((70, 1), (190, -2), (330, 1.5), (470, -1))]
+    f = sum(step * (t > moment - 1e-9) for moment, step in switches)
+    u = sum(step * 2 * (1 - np.exp(-0.4 * np.maximum(t - moment, 0))) for moment, step in switches)
+    result = pdesmith.discover({"t": t, "u": u, "f": f}, inputs="f")
+    assert ("is held" in " ".join(result.notes)) == is_held
+    assert str(result.equations[0]).startswith("u_t =")
+    found = {term["term"]: term["coefficient"] for term in result.to_dict()["terms"]}
+    assert found == pytest.approx({"u": -0.4, "f": 0.8}, rel=0.01)
