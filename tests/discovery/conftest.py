@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
+from scipy.special import erf
 
 
 def d(u, order=1, axis=-1, period=2 * np.pi):
@@ -126,6 +127,7 @@ CASES = {
     "forced": lambda: scalar(lambda u, x: -u * d(u) + 0.2 * d(u, 2) + 0.5 * np.sin(2 * x), end=3),
     "growth": lambda: scalar(lambda u, x: 0.2 * d(u, 2) + 0.25 * d(u) ** 2),
     "arctangent": lambda: scalar(lambda u, x: 0.1 * d(u, 2) - np.arctan(2 * u)),
+    "error_function": lambda: scalar(lambda u, x: 0.1 * d(u, 2) - erf(2 * u)),
 }
 
 

@@ -43,9 +43,14 @@ def test_noise_and_constant_data_have_no_law(find, u):
 
 
 def test_a_law_outside_the_grammar_is_not_passed_off_as_a_sum_of_look_alikes(case, find):
-    assert not find(case("arctangent"), rounds=1).ok
-    helped = find(case("arctangent"), hypotheses=["u_t = a*u_xx + b*atan(c*u)"])
-    assert helped.ok and "atan(" in helped.equations[0]
+    assert not find(case("error_function"), rounds=1).ok
+    helped = find(case("error_function"), hypotheses=["u_t = a*u_xx + b*erf(c*u)"])
+    assert helped.ok and "erf(" in helped.equations[0]
+
+
+def test_a_saturating_rate_is_found(case, find):
+    result = find(case("arctangent"), rounds=1)
+    assert result.ok and "atan(2*u)" in str(result)
 
 
 def judged(data, *equations):

@@ -1,5 +1,7 @@
 """Faults of an instrument are named and allowed for, and a sound record is left alone."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter
@@ -65,6 +67,13 @@ def test_white_noise_is_no_fault(level):
     for seed in range(5):
         rng = np.random.default_rng(seed)
         assert not notes_on({"u": noisy(film(speed=rng.uniform(0, 4)), rng, level), "t": T, "x": X})
+
+
+@pytest.mark.parametrize("width", [0.02, 0.05, 0.2])
+def test_a_sharp_front_is_no_fault(width):
+    for speed, level in product((0, 0.3, 0.9, 1.7), (0.002, 0.02)):
+        u = noisy(np.tanh((X - 2 - speed * T[:, None]) / width), np.random.default_rng(0), level)
+        assert not [note for note in notes_on({"u": u, "t": T, "x": X}) if "allowed for" in note]
 
 
 @pytest.mark.parametrize(("late", "is_held"), [(0.0, True), (0.5, False)])

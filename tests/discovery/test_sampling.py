@@ -193,10 +193,13 @@ def test_scattering_does_not_make_one_mode_decisive(random):
     assert found(sampled(noisy(np.exp(-t) * np.sin(x), 0.02, random), t=t, x=x)).status == "ambiguous"
 
 
-def test_correlated_noise_is_accepted_and_said(random):
+@pytest.mark.parametrize("words", ["alike over", "not white"])
+def test_correlated_noise_is_accepted_and_said(random, monkeypatch, words):
+    if words == "not white":  # as for several fields, whose noise is judged by the residual alone
+        monkeypatch.setattr("pdesmith.discovery.sampling.gridding.coloured", lambda *_: None)
     errors = gaussian_filter(random.normal(size=T.shape), 1)
     result = assert_law(sampled(burgers(T, X) + 0.004 * errors / errors.std()), BURGERS, 0.02)
-    assert "not white" in " ".join(result.to_dict()["notes"])
+    assert words in " ".join(result.to_dict()["notes"])
 
 
 def is_rough(samples, equation):

@@ -141,7 +141,8 @@ def test_a_switched_heater_is_of_first_order(coefficients):
     )
 
 
-def test_dry_friction_is_not_accepted_as_a_drive():
+def test_dry_friction_is_found_and_not_taken_for_a_drive(coefficients):
     t = np.linspace(0, 30, 1501)
     u, _ = simulated(lambda t, s: [s[1], -4 * s[0] - 0.08 * np.tanh(200 * s[1])], [1, 0], t)
-    assert not pdesmith.discover(shaken({"t": t, "u": u}, 0.01), fields="u").ok
+    result = pdesmith.discover(shaken({"t": t, "u": u}, 0.01), fields="u")
+    assert result.ok and coefficients(result) == pytest.approx({"u": -4, "sign(u_t)": -0.08}, rel=0.02)

@@ -40,7 +40,8 @@ from pdesmith.language.tree import Node
 from pdesmith.language.typesetting import typeset, typeset_tables
 
 Table = Mapping[str, Any]
-_MEANING = (*document.LISTS, *document.NAMES, *document.TABLES, "data", "axes", "region", "mesh", "periodic")
+_KEYS = ["bounds" if key == "fit" else key for key in (*document.LISTS, *document.NAMES, *document.TABLES)]
+_MEANING = (*_KEYS, "data", "axes", "region", "mesh", "periodic")
 
 
 class Problem:

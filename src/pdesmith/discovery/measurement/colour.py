@@ -10,7 +10,7 @@ import numpy as np
 from scipy.fft import dct
 from scipy.ndimage import gaussian_filter1d
 
-from pdesmith.discovery.measurement.effects import FAINTEST
+from pdesmith.discovery.measurement.effects import FAINTEST, has_fronts
 from pdesmith.discovery.noise import MeasurementErrors, differences, spread
 from pdesmith.weakform import Array, Grid
 
@@ -32,9 +32,7 @@ def coloured(
     for white, axis in enumerate(grid.axes):
         rough = [differences(values, axis.nodes, order, white) for order in ORDERS]
         level, blur = _level_and_blur(np.array([spread(one) for one in rough]))
-        # What is left of a field gathers at its fronts, while noise is spread about.
-        is_spread = np.quantile(abs(rough[1]), 0.9) < 3.2 * np.median(abs(rough[1]))
-        if not (is_spread and FAINTEST < level / values.std() < 0.3):
+        if has_fronts(rough[1]) or not FAINTEST < level / values.std() < 0.3:
             continue
         noise = rough[1].clip(-5 * spread(rough[1]), 5 * spread(rough[1]))
         powers = [

@@ -103,6 +103,8 @@ def _sizes(
         _, null, null_variances = _shared_part(rough - fit, decoys, axis)
         usual = max(level, spread(null / np.sqrt(null_variances)))
         scatters.append([spread(column) for column in (amplitudes / np.sqrt(variances) / usual).T])
+        if has_fronts(rough - fit):
+            return {}
         weights = 1 / variances
         found.append(
             np.sqrt(np.maximum((weights * amplitudes**2 - usual**2).sum(axis=0) / weights.sum(axis=0), 0))
@@ -114,6 +116,11 @@ def _sizes(
         for kind, size, real in zip(patterns, found[1], is_real, strict=True)
         if real and size
     }
+
+
+def has_fronts(rough: Array) -> bool:
+    """What differences leave of a field gathers at its fronts, while noise is spread about."""
+    return bool((abs(rough) > 4.5 * spread(rough)).mean() > 0.003)
 
 
 def _ripple(like: Array, axis: int) -> Array:
