@@ -7,23 +7,27 @@ from math import log
 
 import sympy as sp
 
+from pdesmith.discovery.acceptance import criteria
+from pdesmith.discovery.acceptance.battery import Battery, by_structure
+from pdesmith.discovery.acceptance.checks import Check
 from pdesmith.discovery.explorer import CORE, FUNCTIONS, Explorer
 from pdesmith.discovery.frame import TOLERATED, CandidateFit, RegressionFrame
-from pdesmith.discovery.grammar import Grammar
 from pdesmith.discovery.holdout import Holdout, Score
+from pdesmith.discovery.measurement.variance import pattern_in
+from pdesmith.discovery.refit.contest import Contest
+from pdesmith.discovery.refit.shooting import Shooting
+from pdesmith.discovery.refit.simulation import NotSimulatedError, Simulator
+from pdesmith.discovery.refit.trajectory import Trajectories
 from pdesmith.discovery.ruling import Ruling
 from pdesmith.discovery.search import Standing, ranked
 from pdesmith.discovery.settings import Settings
-from pdesmith.discovery.simulation import NotSimulatedError, Simulator
 from pdesmith.discovery.symmetry import Symmetry, symmetry
 from pdesmith.discovery.terms import Candidate, cost, order_of
-from pdesmith.discovery.trajectory import Trajectories
 from pdesmith.runs import emit
 
-NOISY_MARGIN, CLEAN_MARGIN, EXTENSION_MARGIN = 7.0, 14.0, 2.0
-"""The lead in loss that sets a rival aside; 7 is odds of 33 to 1. An extension has failed a test already."""
 FINALIST = 14.0
 ORDER_COST = 10.0
+PROPOSERS = "hypothesis", "model"
 MOST_RIVALS = 5
 
 
@@ -60,6 +64,12 @@ class Arbiter:
 
     def simulate(self, rulings: Mapping[str, Ruling]) -> dict[str, Ruling]:
         """Fit simulations of the finalists to the raw data, where noise is what limits the weak form."""
+        if not self.samples.space and not self.samples.steady:
+            try:
+                return self._contested(rulings)
+            except NotSimulatedError as error:
+                reason = f"not simulated: {error}"
+                return {f: r if r.is_simulated else replace(r, simulation=reason) for f, r in rulings.items()}
         rulings = dict(rulings)
         for field, ruling in rulings.items():
             try:
@@ -72,7 +82,7 @@ class Arbiter:
     def _fitted(self, field: str, target: sp.Symbol, candidates: Sequence[Candidate]) -> Standing:
         compare = partial(self._compare, candidates=candidates or [Candidate(field, target)])
         start = self.explorer.explore(field, target, CORE).standing
-        if any(candidate.origin not in ("search", "pruned") for candidate in candidates):
+        if any(candidate.origin in PROPOSERS for candidate in candidates):
             return self.explorer.hill_climb(field, target).climb(start.frame, compare)
         standing = compare(start.frame)
         if standing.best.candidate.form == start.best.candidate.form:
@@ -110,96 +120,42 @@ class Arbiter:
             cost(t, self.jets) for t in best.candidate.terms
         )
 
-    def _rule(self, standing: Standing, challengers: Standing, is_weak: bool = True) -> Ruling:
+    def _rule(
+        self,
+        standing: Standing,
+        challengers: Standing,
+        is_weak: bool = True,
+        further: Sequence[Check] = (),
+    ) -> Ruling:
         changes = self.samples.changes(standing.best.candidate.field)
         if self.adopts and changes and challengers.best.loss < standing.best.loss - 1e-6:
             standing = _merged(standing, challengers)
         frame, best = standing.frame, standing.best
-        holdout, is_sound = self._holdout(best), standing.is_explained and best.candidate.terms
+        holdout = (
+            Holdout.within(frame)
+            if not is_weak and (further or self.samples.is_short)
+            else self._holdout(best)
+        )
+        is_sound = standing.is_explained and best.candidate.terms
         shape = symmetry(self.explorer, best.candidate.field, frame, best) if is_sound and is_weak else None
         score = holdout.score(best.candidate)
         field = self._entrants(standing, challengers) if is_weak else _merged(standing, challengers)
-        rivals = self._rivals(field, best) if standing.is_explained else self._better(best.candidate)
-        rivals = rivals if changes else []
-        status, reason = self._verdict(standing, score, rivals)
-        if shape and status != "exhausted":
-            status, reason = "ambiguous", f"the data is {shape.name}, which many equations share"
-            rivals = self._alike(field, best, shape)
-        return Ruling(status, reason, standing, challengers, rivals[:MOST_RIVALS], holdout, score, shape)
+        if is_weak and self.samples.is_short:
+            further = [
+                criteria.SHORT.check(0, "the record is so short that only a simulation can vouch for it")
+            ]
+        battery = Battery(
+            self.explorer, standing, field, score, self.settings.threshold, self.adopts, shape, further
+        )
+        checks = battery.checks()
+        is_refuted = checks[-1].status == "exhausted"
+        rivals = self._alike(field, best, shape) if shape and not is_refuted else battery.rivals
+        return Ruling(checks, standing, challengers, rivals[:MOST_RIVALS], holdout, score, shape)
 
     def _entrants(self, standing: Standing, challengers: Standing) -> Standing:
         hill_climb = self.explorer.hill_climb(standing.best.candidate.field, standing.best.candidate.target)
         contenders = Standing(standing.frame, hill_climb.contenders(standing.frame, standing.best))
         return _merged(standing, challengers, contenders)
-
-    def _verdict(self, standing: Standing, score: Score, rivals: Sequence[CandidateFit]) -> tuple[str, str]:
-        best, threshold = standing.best, self.settings.threshold
-        structure = best.candidate.structure(self.jets)
-        if not self.samples.changes(best.candidate.field):
-            return "exhausted", f"the data does not change along {self.samples.grid.names[0]}"
-        if not best.candidate.terms:
-            return "exhausted", f"no term explains {best.candidate.target} better than noise would"
-        if not standing.is_explained:
-            limit = "the grid spacing" if self.samples.space else "the errors of measuring"
-            return "exhausted", f"the residual is larger than the noise and {limit} can explain"
-        if not all(part.admits(best) for part in standing.frame.parts):
-            return "exhausted", "the data sets do not share these coefficients"
-        if (rivals and rivals[0].loss < best.loss - NOISY_MARGIN) or self._has_lower_order(best.candidate):
-            return "exhausted", "an equation that was not proposed fits the data better"
-        if score.confidence < threshold:
-            return "exhausted", f"the confidence, {score.confidence:.4g}%, is under {threshold:g}%"
-        if variable := self._missing_function(standing):
-            return "exhausted", f"the residual follows a function of {variable} that the equation lacks"
-        if not self.samples.space and any(sp.Symbol("t") in p.free_symbols for p in structure):
-            return "ambiguous", "a function of time can stand for any force; give a known drive with --input"
-        if variable := self._patched_variable(standing):
-            return "ambiguous", f"several functions of {variable} may stand for one that was not tried"
-        if rivals:
-            return "ambiguous", "other equations fit the data about as well"
-        return "accepted", "every term earns its place, and no rival comes close"
-
-    def _missing_function(self, standing: Standing) -> str | None:
-        frame, best = standing.frame, standing.best
-        if not standing.is_patchwork and (frame.is_noise(best) or best.squares < 1e4 * frame.slack):
-            return None
-        grammar = Grammar(self.samples, best.candidate.field, best.candidate.target)
-        series = grammar.series(best.candidate.terms)
-        return next((variable for variable, terms in series if frame.is_improved(best, terms)), None)
-
-    def _patched_variable(self, standing: Standing) -> str | None:
-        """Two unusual functions can follow almost any curve to within noise or a misfit."""
-        frame, best = standing.frame, standing.best
-        if not (frame.noise_dof or frame.misfit(best)) or best.candidate.origin == "hypothesis":
-            return None
-        rate = self.jets.symbol(best.candidate.field, "t") if not self.samples.space else None
-        pairs = zip(best.coefficients, best.candidate.terms, strict=True)
-        if len({c > 0 for c, t in pairs if self.jets.expand(t.expression).free_symbols == {rate}}) > 1:
-            return str(rate)  # two dampings of opposite sign, as dry friction gives
-        unusual = {t.expression for t in best.candidate.terms if t.inner or t.expression.has(sp.log)}
-        sources = [e for e in unusual if not order_of(e, "".join(self.jets.coordinates), self.jets)]
-        return next((u for u in self.samples.fields if sum(e.has(sp.Symbol(u)) for e in sources) > 1), None)
-
-    def _has_lower_order(self, candidate: Candidate) -> bool:
-        first = self.explorer.target(candidate.field, 1)
-        if self.adopts or order_of(candidate.target, "t", self.jets) <= 1:
-            return False
-        return self.explorer.explore(candidate.field, first, CORE).is_explained
-
-    def _rivals(self, field: Standing, best: CandidateFit) -> list[CandidateFit]:
-        own = best.candidate.structure(self.jets)
-        # A fitted constant lets a function pass for its neighbours, so such a term needs the wider lead too.
-        is_plain = not any(term.inner for term in best.candidate.terms)
-        margin = NOISY_MARGIN if field.frame.is_noise(best) and is_plain else CLEAN_MARGIN
-        close = [fit for fit in field.fits if field.frame.is_close(fit, best, margin)]
-        return [
-            fit
-            for structure, fit in self._by_structure(close).items()
-            if structure != own and (not structure > own or fit.loss < best.loss + EXTENSION_MARGIN)
-        ]
-
-    def _better(self, candidate: Candidate) -> list[CandidateFit]:
-        found = self.explorer.explore(candidate.field, candidate.target, CORE)
-        return [found.standing.best] if found.is_explained and found.standing.best.candidate.terms else []
 
     def _alike(self, field: Standing, best: CandidateFit, shape: Symmetry) -> list[CandidateFit]:
         """Equations that fit as well, however many more terms they need."""
@@ -217,30 +173,87 @@ class Arbiter:
                 fits += self.explorer.search_without(frame, library, term).fits[:3]
         equal = 1.1 * frame.noise or 10 * max(best.squares, frame.slack)
         alike = [fit for fit in fits if fit is shape.law or fit.squares <= equal]
-        found = self._by_structure(alike)
+        found = by_structure(alike, self.jets)
         return [fit for s, fit in found.items() if s != own and not any(s > other for other in [own, *found])]
 
-    def _by_structure(self, fits: Sequence[CandidateFit]) -> dict[frozenset[sp.Expr], CandidateFit]:
-        found: dict[frozenset[sp.Expr], CandidateFit] = {}
-        for fit in fits:
-            found.setdefault(fit.candidate.structure(self.jets), fit)
-        return found
+    def _contested(self, rulings: Mapping[str, Ruling]) -> dict[str, Ruling]:
+        """All the equations at once, where the readings can be fitted as they are."""
+        records = self.explorer.records
+        if not all(samples.noisy or samples.is_short for samples in records):
+            raise NotSimulatedError("the data is clean, so the weak form is the more accurate")
+        if self.seconds <= 0 or not all(map(self.samples.changes, rulings)):
+            raise NotSimulatedError("there are no finalists to choose among, or no time")
+        fitter = Shooting(records)
+        contest = Contest(fitter, self.explorer, self.seconds)
+        try:
+            leader = contest.run({field: self._finalists(ruling) for field, ruling in rulings.items()})
+        finally:
+            self.seconds = 0  # a later round would only repeat this search
+        pattern = criteria.PATTERN.check(
+            max(map(pattern_in, leader.residuals)), "what its simulation leaves of the data is no noise"
+        )
+        if not (pattern.passed or self.samples.is_short):
+            raise NotSimulatedError("no simulation comes as close to the data as its noise allows")
+        unfinished = "the time ran out before its rivals were simulated; --simulation-seconds gives more"
+        further = [pattern, criteria.SEARCH.check(not contest.is_finished, unfinished)]
+        account, contested = f"{contest.count} simulated and fitted to the raw data", {}
+        for field in rulings:
+            challengers = contest.standing(field)
+            proposed = {f.candidate.form: f.candidate for s in self._standings.values() for f in s.fits}
+            kept = [
+                replace(fit, candidate=replace(fit.candidate, origin=proposed[fit.candidate.form].origin))
+                if fit.candidate.form in proposed
+                else fit
+                for fit in challengers.fits
+                if self.adopts or fit.candidate.form in proposed
+            ]
+            if not kept or kept[0].candidate.target != challengers.frame.anchor.target:
+                raise NotSimulatedError("no proposal can be fitted to the readings")
+            ruling = self._rule(Standing(challengers.frame, kept), challengers, False, further)
+            contested[field] = replace(
+                ruling, is_simulated=True, simulation=account, noise=fitter.noise.get(field)
+            )
+        return contested
+
+    def _finalists(self, ruling: Ruling) -> list[CandidateFit]:
+        """Proposals, the leader, and the best of each size: of polynomials alone, and of all terms."""
+        field, is_short = ruling.best.candidate.field, self.samples.is_short
+        own = [s for s in self._standings.values() if s.best.candidate.field == field]
+        given = [fit for s in own for fit in s.fits[:MOST_RIVALS] if fit.candidate.origin in PROPOSERS]
+        first = self.explorer.target(field, 1)
+        # Curves through a few readings cannot tell the order of each equation in a system.
+        targets = [first] if is_short and self.samples.fields[1:] else [s.best.candidate.target for s in own]
+        plain = [self.explorer.polynomials(field, target) for target in targets]
+        standings = plain if is_short else [ruling.challengers, *plain]
+        sized = [fit for k in (0, 1) for n in (2, 3, 1, 4) for s in standings for fit in s.of_size(n)[k:][:1]]
+        leader = [ruling.best] if ruling.best.candidate.target in targets else []
+        fits = [*given, *sized[:3], *leader, *sized] if is_short else [*given, *leader, *sized]
+        return list({fit.candidate.form: fit for fit in fits if fit.candidate.terms}.values())
 
     def _simulated(self, ruling: Ruling, rulings: Sequence[Ruling]) -> Ruling:
         weak, best = ruling.standing.frame, ruling.best
         Simulator.check(self.samples)
-        if weak.parts or not self.samples.is_complete:
+        readings, is_short = self.samples.readings, self.samples.is_short
+        if weak.parts or not readings.is_complete:
             raise NotSimulatedError("simulations are fitted only to one data set on a full grid")
+        if is_short:
+            return self._on_trajectories(ruling, rulings, self._finalists(ruling))
         if not weak.noise_dof:
             raise NotSimulatedError("the data is clean, so the weak form is the more accurate")
         if ruling.symmetry or not all(r.standing.is_explained and r.best.candidate.terms for r in rulings):
             raise NotSimulatedError("there are no finalists to choose among")
         if weak.truncation > 12 or best.first_order:
             raise NotSimulatedError("the data's own discretisation error stands above its noise")
-        laws = [(r.best.candidate, r.best.coefficients) for r in rulings]
-        fits = Trajectories(self.samples, laws, best.candidate.field, self.seconds / len(rulings))
         entrants = self._entrants(ruling.standing, ruling.challengers).fits
-        finalists = [fit for fit in entrants if fit.loss < best.loss + FINALIST]
+        return self._on_trajectories(ruling, rulings, [f for f in entrants if f.loss < best.loss + FINALIST])
+
+    def _on_trajectories(
+        self, ruling: Ruling, rulings: Sequence[Ruling], finalists: Sequence[CandidateFit]
+    ) -> Ruling:
+        best, laws = ruling.best, [(r.best.candidate, r.best.coefficients) for r in rulings]
+        if not finalists:
+            raise NotSimulatedError("there are no finalists to choose among")
+        fits = Trajectories(self.samples.readings, laws, best.candidate.field, self.seconds / len(rulings))
         try:
             challengers = fits.contest(finalists, self.explorer.library(best.candidate), self.explorer.search)
         finally:

@@ -1,13 +1,15 @@
 """Several data sets, each with its own coefficients: is there one structure, and who disagrees?"""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
+from pdesmith.discovery.acceptance import criteria
+from pdesmith.discovery.acceptance.checks import STATUSES, Check, until_refuted
 from pdesmith.discovery.explorer import Explorer
-from pdesmith.discovery.findings import STATUSES, DataSet, Findings
+from pdesmith.discovery.findings import DataSet, Findings
 from pdesmith.discovery.holdout import Holdout, Score
 from pdesmith.discovery.hypotheses import TermRules
 from pdesmith.discovery.laws import Law
@@ -65,11 +67,10 @@ def compare(records: Sequence[SampledFields], settings: Settings, session: Sessi
         data_sets.append(DataSet(one.findings.samples.name, laws, agreed))
     shown = leader if agrees[alone.index(leader)] or not any(agrees) else alone[agrees.index(True)]
     score = min((trial.score for trial in trials), key=lambda score: score.r2)
-    status, message = _verdict(leader.findings, data_sets, all(holds), score, settings)
     return replace(
         shown.findings,
-        status=status,
-        message=message,
+        checks=list(until_refuted(_checks(leader.findings, data_sets, holds, score, settings))),
+        praise="one structure explains every data set, each with its own coefficients",
         laws=data_sets[alone.index(shown)].laws,
         score=score,
         source=provenance(session),
@@ -127,30 +128,24 @@ def _are_alike(one: _DataSetFit, other: _DataSetFit) -> bool:
     )
 
 
-def _verdict(
-    leader: Findings, data_sets: Sequence[DataSet], holds_in_all: bool, score: Score, settings: Settings
-) -> tuple[str, str]:
-    others = ", ".join(one.name for one in data_sets if not one.agrees)
-    if leader.status == "exhausted":
-        return (
-            "exhausted",
-            f"no data set has an equation of its own: in {leader.samples.name}, {leader.message}",
-        )
-    if not holds_in_all:
-        who = (
-            f"{others} disagrees with the others" if any(one.agrees for one in data_sets) else "they disagree"
-        )
-        return "exhausted", f"no one structure explains every data set: {who}"
+def _checks(
+    leader: Findings, data_sets: Sequence[DataSet], holds: Sequence[bool], score: Score, settings: Settings
+) -> Iterator[Check]:
+    others, name = [one.name for one in data_sets if not one.agrees], leader.samples.name
+    openings = {
+        "exhausted": "no data set has an equation of its own",
+        "ambiguous": "no data set settles the structure alone",
+    }
+    for check in leader.checks:
+        yield replace(check, objection=f"{openings[check.criterion.otherwise]}: in {name}, {check.objection}")
+    is_minority = 0 < len(others) < len(data_sets)
+    who = f"{', '.join(others)} disagrees with the others" if is_minority else "they disagree"
+    yield criteria.SHARING.check(holds.count(False), f"no one structure explains every data set: {who}")
     if not settings.own_coefficients:
-        who = f" ({others} disagrees)" * (0 < sum(one.agrees for one in data_sets) < len(data_sets))
-        return "exhausted", (
-            f"the data sets do not share their coefficients{who}; --own-coefficients gives each its own"
+        who = f" ({', '.join(others)} disagrees)" if is_minority else ""
+        yield criteria.SHARING.check(
+            len(others) or len(data_sets),
+            f"the data sets do not share their coefficients{who}; --own-coefficients gives each its own",
         )
-    if score.confidence < settings.threshold:
-        return "exhausted", f"the confidence, {score.confidence:.4g}%, is under {settings.threshold:g}%"
-    if leader.status == "ambiguous":
-        return (
-            "ambiguous",
-            f"no data set settles the structure alone: in {leader.samples.name}, {leader.message}",
-        )
-    return "accepted", "one structure explains every data set, each with its own coefficients"
+    objection = f"the confidence, {score.confidence:.4g}%, is under {settings.threshold:g}%"
+    yield criteria.CONFIDENCE.check(score.confidence, objection, settings.threshold)

@@ -38,6 +38,8 @@ def investigate(
 ) -> Findings:
     if len(records) > 1 and settings.own_coefficients:
         return compare(records, settings, session)
+    if any(samples.is_short for samples in records):
+        return search(records, replace(settings, rounds=1), session)
     findings = _down_to_noise(records, settings, session) or search(records, settings, session)
     if findings.status == "exhausted" and (rough := _with_rough_errors(records, findings, settings)):
         again = search(rough, settings, session)

@@ -78,6 +78,15 @@ class Explorer:
     def library(self, candidate: Candidate) -> list[LibraryTerm]:
         return self.explore(candidate.field, candidate.target, CORE).library
 
+    def polynomials(self, field: str, target: sp.Symbol) -> Standing:
+        """The best equations of the plainest terms, in the frame that favours none."""
+        neutral = self.hill_climb(field, target).neutral
+        return self.search(neutral, self._library(neutral.anchor, [], CORE))
+
+    def widest(self, candidate: Candidate) -> list[LibraryTerm]:
+        """The library at full depth, grown around this equation."""
+        return self._library(candidate, list(candidate.terms), BOLD)
+
     def search(
         self, frame: RegressionFrame, library: list[LibraryTerm], seeds: Sequence[LibraryTerm] = ()
     ) -> Standing:
@@ -96,8 +105,7 @@ class Explorer:
     def _depth(self, found: Exploration, wanted: int) -> int:
         return BOLD if found.standing.is_patchwork and found.is_explained else max(wanted, found.depth)
 
-    def _grown(self, frame: RegressionFrame, seeds: list[LibraryTerm], depth: int) -> Exploration:
-        anchor = frame.anchor
+    def _library(self, anchor: Candidate, seeds: list[LibraryTerm], depth: int) -> list[LibraryTerm]:
         grammar = Grammar(self.samples, anchor.field, anchor.target)
         library = grammar.core()
         if depth >= FACTORS:
@@ -106,7 +114,11 @@ class Explorer:
             library += grammar.functions()
         if depth >= BOLD:
             library += grammar.bolder(seeds)
-        library = self._usable(anchor, library)
+        return self._usable(anchor, library)
+
+    def _grown(self, frame: RegressionFrame, seeds: list[LibraryTerm], depth: int) -> Exploration:
+        anchor = frame.anchor
+        library = self._library(anchor, seeds, depth)
         emit("progress", f"Searching {len(library)} terms for {anchor.target}")
         standing = self.hill_climb(anchor.field, anchor.target).climb(
             frame, partial(self.search, library=library, seeds=seeds)

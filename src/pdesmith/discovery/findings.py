@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from pdesmith.discovery.acceptance.checks import Check, decide
 from pdesmith.discovery.holdout import Prediction, Score
 from pdesmith.discovery.laws import Law
 from pdesmith.discovery.memory import Memory
@@ -13,9 +14,6 @@ from pdesmith.discovery.samples import SampledFields
 
 if TYPE_CHECKING:
     import xarray as xr
-
-STATUSES = ("exhausted", "ambiguous", "accepted")
-"""From weakest to strongest."""
 
 
 @dataclass(frozen=True)
@@ -29,8 +27,9 @@ class DataSet:
 
 @dataclass(frozen=True)
 class Findings:
-    status: str
-    message: str
+    checks: Sequence[Check]
+    praise: str
+    """The message if every check is passed."""
     laws: Sequence[Law]
     """The best for each field, whatever the status."""
     score: Score
@@ -45,11 +44,21 @@ class Findings:
     """Sentences on how it was reached."""
     misfit: float | None = None
     """The share of the target that the laws leave unexplained, where that is more than noise."""
+    hidden: float | None = None
+    """The share of the target that a further term could explain and yet not be found."""
     data_sets: Sequence[DataSet] = ()
     coefficient_fields: xr.Dataset | None = None
     """Estimated coefficient fields, which `laws` refer to by name."""
     details: Mapping[str, Any] = field(default_factory=dict)
     """Further keys of ``result.json``."""
+
+    @property
+    def status(self) -> str:
+        return decide(self.checks, self.praise)[0]
+
+    @property
+    def message(self) -> str:
+        return decide(self.checks, self.praise)[1]
 
     @property
     def samples(self) -> SampledFields:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.optimize import brentq
 
 from pdesmith.discovery.terms import Candidate, LibraryTerm, cost
 from pdesmith.language import Jets
@@ -27,6 +28,8 @@ UNSEEN = 0.1
 FIRST_ORDER_COST, LIKELY_FIRST_ORDER_COST = 32.0, 5.0
 """A first-order error can mimic diffusion, so it is cheap only once the data shows a scheme on its grid."""
 SIGNIFICANT = 30.0
+HIDDEN = 38.0
+"""The true gain at which a plain term, costing 17, is found 39 times in 40: (√17 + 2)²."""
 
 
 @dataclass(frozen=True)
@@ -110,7 +113,7 @@ class RegressionFrame:
             design = self.without_truncation(self._tangents(terms, fit.coefficients), fit.first_order)
             changes = least_squares(design, self.without_truncation(self.target, fit.first_order))[0]
             changes = changes[len(terms) :].clip(-0.5, 1)
-            return (self.fit(candidate.with_terms(_stretched(terms, changes * s))) for s in (1, 0.3))
+            return (self.fit(candidate.with_terms(stretched(terms, changes * s))) for s in (1, 0.3))
 
         def is_settled(before: CandidateFit, after: CandidateFit) -> bool:
             return before.squares - after.squares < 0.05 * self._variance(after.squares)
@@ -142,16 +145,17 @@ class RegressionFrame:
         change = np.abs(fit.coefficients - [before[term.form] for term in fit.candidate.terms])
         return bool(np.all(change <= np.maximum(2 * fit.standard_errors, 0.02 * np.abs(fit.coefficients))))
 
-    def is_improved(self, fit: CandidateFit, extra: Sequence[LibraryTerm]) -> bool:
-        """Whether a flexible set of further terms, taken together, accounts for most of the residual."""
+    def improvement(self, fit: CandidateFit, extra: Sequence[LibraryTerm]) -> float:
+        """What a flexible set of further terms gains, over the most that chance and the grid could give."""
         tangents = self._tangents(fit.candidate.terms, fit.coefficients)
         design = self.without_truncation(np.hstack([tangents, self.columns(extra)]), fit.first_order)
         target = self.without_truncation(self.target, fit.first_order)
         left = np.sum((target - design @ least_squares(design, target)[0]) ** 2)
         gain, floor = fit.squares - left, HIGHER_ORDERS**2 * self.truncation + 1e-4 * self.slack
         if self.is_noise(fit):
-            return bool(gain > len(extra) + 6 * np.sqrt(2 * len(extra)) + floor)
-        return bool(gain > max(15 * max(left - self.noise_dof, 0), floor) and 3 * len(extra) < len(target))
+            return float(gain / (len(extra) + 6 * np.sqrt(2 * len(extra)) + floor))
+        most = max(15 * max(left - self.noise_dof, 0), floor)
+        return float(gain / most) if most and 3 * len(extra) < len(target) else 0.0
 
     def is_noise(self, fit: CandidateFit) -> bool:
         return bool(self.noise_dof and fit.squares <= self.noise + SYSTEMATIC_COST)
@@ -166,14 +170,28 @@ class RegressionFrame:
 
     def is_explained(self, fit: CandidateFit) -> bool:
         """Whether noise and the data's own discretisation can account for the residual."""
-        return bool(fit.squares <= self.allowance + 0.1 * self.noise)
+        return self.excess(fit) <= 1
 
-    def is_close(self, rival: CandidateFit, best: CandidateFit, margin: float) -> bool:
-        return rival.loss < best.loss + margin
+    def excess(self, fit: CandidateFit) -> float:
+        """The residual over the largest that would count as explained."""
+        return float(fit.squares / (self.allowance + 0.1 * self.noise))
+
+    def may_rival(self, rival: CandidateFit, best: CandidateFit) -> bool:
+        return True
 
     def misfit(self, fit: CandidateFit) -> float:
         """The share of the target that is accepted as unexplained, though it is no error of the data."""
         return 0.0
+
+    def hidden(self, fit: CandidateFit) -> float:
+        """The share of the target that a plain term could add to these, and not earn its place."""
+        gain = brentq(
+            lambda gain: self.loss(np.array(fit.squares + gain)) - self.loss(np.array(fit.squares)) - HIDDEN,
+            0,
+            1e6 * (fit.squares + self.allowance + HIDDEN),
+        )
+        signal = max(float(self.target @ self.target) - self.noise_dof, 0)
+        return float(np.sqrt(gain / signal)) if gain < signal else 1.0
 
     def squares(self, fit: CandidateFit) -> float:
         """What coefficients that were fitted elsewhere leave here."""
@@ -240,6 +258,6 @@ def finite(column: Array) -> Array:
     return column if np.abs(column).max() < 1e150 else np.zeros(len(column))
 
 
-def _stretched(terms: Sequence[LibraryTerm], changes: Array) -> list[LibraryTerm]:
+def stretched(terms: Sequence[LibraryTerm], changes: Array) -> list[LibraryTerm]:
     factors = iter(1 + changes)
     return [term.stretched([next(factors) for _ in term.inner]) for term in terms]

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
-from itertools import combinations, combinations_with_replacement, product
+from itertools import combinations, combinations_with_replacement, permutations, product
 
 import numpy as np
 import sympy as sp
 
 from pdesmith.discovery.samples import SampledFields
 from pdesmith.discovery.terms import LibraryTerm, inner, order_of
-from pdesmith.language import Partial
+from pdesmith.language import Partial, to_function
 
 HIGHEST_ORDER = 6
 A = inner(0)
@@ -85,7 +85,7 @@ class Grammar:
                 carriers = [shape, *[shape * v for v in self.symbols if v != u]]
                 fluxes = [self._d(shape, axis) for axis in self.axes if u == self.own and len(self.axes) == 1]
                 terms += [term for e in carriers + fluxes for term in _family(e, bends / size**power)]
-        return self._terms(terms)
+        return self._terms([*terms, *[LibraryTerm(f(u)) for u in self._angles() for f in (sp.sin, sp.cos)]])
 
     def bolder(self, terms: Iterable[LibraryTerm]) -> list[LibraryTerm]:
         """Each term times a field or a slope, and less usual functions as sources and inside fluxes."""
@@ -112,7 +112,7 @@ class Grammar:
                 sums = self._over_axes([self._d(shape.expression, order * axis) for axis in self.axes])
                 grown += [LibraryTerm(e, shape.inner) for e in (sums[-1:] if order else [shape.expression])]
             grown += [LibraryTerm(sp.Abs(self._d(u, axis))) for axis in self.axes]
-        return self._terms(grown)
+        return self._terms([*grown, *self._kinetics()])
 
     def series(self, terms: Iterable[LibraryTerm]) -> Iterator[tuple[str, list[LibraryTerm]]]:
         """Sets of terms that can stand for any smooth function of one variable, each with that variable."""
@@ -160,6 +160,34 @@ class Grammar:
                         LibraryTerm(self._d(factor.expression * f, axis.name), factor.inner) for f in fluxes
                     ]
         return self._terms(grown)
+
+    def _angles(self) -> list[sp.Symbol]:
+        """The sensors that could be in radians, and turn far enough for a sine to differ from a line."""
+        reaches = {u: np.ptp(self.samples.smooth[u.name]) for u in self.symbols if not self.axes}
+        return [u for u, reach in reaches.items() if reach > 0.8 and self.samples.smooth[u.name].std() < 30]
+
+    def _kinetics(self) -> Iterator[LibraryTerm]:
+        """For sensors: quotients, products with functions of an angle, and switches."""
+        if self.axes:
+            return
+        smooth, angles = self.samples.smooth, self._angles()
+        signed = [u for u in self.symbols if smooth[u.name].min() * smooth[u.name].max() > 0]
+        factors = [sp.S.One, *self.symbols, *[1 / u for u in signed]]
+        yield from (LibraryTerm(a / u) for u in signed for a in (sp.S.One, *self.symbols) if a != u)
+        for u in angles:
+            others = [f(v) for v in angles if v != u for f in (sp.sin, sp.cos)]
+            shapes = [sp.sin(u), sp.cos(u), sp.sin(u) * sp.cos(u), sp.sin(u) ** 2]
+            shapes += [a / b for a, b in permutations(shapes[:2]) if _keeps_its_sign(b, u, smooth[u.name])]
+            for shape, factor in product(shapes, [*factors, *others]):
+                yield from [] if factor.has(u) else [LibraryTerm(shape * factor)]
+        for u, v in combinations(angles, 2):
+            yield from (LibraryTerm(sp.sin(u - v)), LibraryTerm(sp.cos(u - v)))
+        for u in self.symbols:
+            low, high = smooth[u.name].min(), smooth[u.name].max()
+            for steepness, middle in product((4, 10), (0.2, 0.5, 0.8)) if 0 <= low < 5 * (high - low) else ():
+                rate = steepness / (high - low)
+                offset = float(np.exp(-rate * (low + middle * (high - low))))
+                yield LibraryTerm(1 / (1 + inner(1) * sp.exp(A * u)), (float(rate), offset))
 
     def _lowest(self) -> list[sp.Expr]:
         curvature = sp.Add(*[self._d(self.own, 2 * axis) for axis in self.axes])
@@ -263,6 +291,10 @@ def _tones(values: np.ndarray, times: np.ndarray) -> np.ndarray:
     power = np.abs(np.fft.rfft((values - values.mean()) * np.hanning(len(values)), count))
     peaks = 1 + np.flatnonzero((power[1:-1] > power[:-2]) & (power[1:-1] > power[2:]))
     return np.asarray(2 * np.pi * peaks[np.argsort(-power[peaks])[:3]] / (count * (times[1] - times[0])))
+
+
+def _keeps_its_sign(expression: sp.Expr, symbol: sp.Symbol, values: np.ndarray) -> bool:
+    return bool(np.ptp(np.sign(to_function(expression, [symbol])(values))) == 0)
 
 
 def _family(expression: sp.Expr, values: Iterable[float]) -> list[LibraryTerm]:

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from pdesmith.discovery.frame import RegressionFrame
+from pdesmith.discovery.refit.simulation import Fitted, NotSimulatedError, Simulator, predict
 from pdesmith.discovery.samples import SampledFields
-from pdesmith.discovery.simulation import Fitted, NotSimulatedError, Simulator, predict
 from pdesmith.discovery.terms import Candidate
 from pdesmith.numerics.least_squares import least_squares
 from pdesmith.weakform import Array, Grid, GridAxis
 
+FOLDS = 7
 LARGEST_STATE = 260
 RESOLVED = 1e-7
 """The share of the spectrum's energy that a prediction from clean data may leave out."""
@@ -43,6 +44,25 @@ class Holdout:
 
     def __init__(self, frames: Sequence[RegressionFrame]) -> None:
         self.frames = frames
+
+    @classmethod
+    def within(cls, frame: RegressionFrame) -> "Holdout":
+        """Of a frame whose rows have independent errors. Its blocks interleave, for a transient may hold
+        all that is known of a coefficient."""
+
+        def block(rows: Array) -> RegressionFrame:
+            none, share = np.zeros((len(rows), 0)), round(frame.noise_dof * len(rows) / len(frame.target))
+            return RegressionFrame(
+                frame.anchor,
+                frame.coefficients,
+                frame.jets,
+                frame.target[rows],
+                lambda term: frame.column(term)[rows],
+                (none, none),
+                share,
+            )
+
+        return cls([block(np.arange(first, len(frame.target), FOLDS)) for first in range(FOLDS)])
 
     def coefficients(self, candidate: Candidate, without: int) -> Array:
         others = [frame for frame in self.frames if frame is not self.frames[without]]

@@ -6,22 +6,22 @@ from typing import Any
 
 import numpy as np
 
+from pdesmith.discovery.acceptance.vetoes import vetoes
 from pdesmith.discovery.arbiter import Arbiter
 from pdesmith.discovery.explorer import Explorer
-from pdesmith.discovery.findings import STATUSES, DataSet, Findings
+from pdesmith.discovery.findings import DataSet, Findings
 from pdesmith.discovery.holdout import Prediction, prediction
 from pdesmith.discovery.hypotheses import TermRules, read_candidate, starts
 from pdesmith.discovery.laws import Law, compact
 from pdesmith.discovery.memory import CandidateRecord, Memory
 from pdesmith.discovery.observer import DataDiagnostics
 from pdesmith.discovery.phenomenology import Extractor, Measurements, Vision
-from pdesmith.discovery.ruling import Ruling
+from pdesmith.discovery.refit.simulation import NotSimulatedError
+from pdesmith.discovery.ruling import PRAISE, Ruling
 from pdesmith.discovery.samples import SampledFields
 from pdesmith.discovery.settings import Settings
-from pdesmith.discovery.simulation import NotSimulatedError
 from pdesmith.discovery.synthesizer import Language, SearchSynthesizer, Synthesizer
 from pdesmith.discovery.terms import Candidate, LibraryTerm
-from pdesmith.discovery.vetoes import objections
 from pdesmith.errors import InputError
 from pdesmith.llm import BudgetError, Session, provenance
 from pdesmith.runs import emit
@@ -114,17 +114,13 @@ class _Run:
         memory = self.memory
         memory.observation = replace(memory.observation, residuals=self.residuals())
         rulings, jets = [memory.rulings[field] for field in self.samples.fields], self.samples.jets
-        weakest = min(rulings, key=lambda ruling: STATUSES.index(ruling.status))
-        where = f"for {weakest.best.candidate.field}, " * (len(rulings) > 1 and weakest.status != "accepted")
-        status, message, forecast = weakest.status, where + weakest.message, self._prediction()
         laws = [Law.of(r.best, jets, r.standing.frame.covariance(r.best)) for r in rulings]
-        if status == "accepted" and (
-            veto := next((v for law in laws for v in objections(law, self.samples, forecast)), None)
-        ):
-            status, message = "ambiguous", f"the best equation fits, but {veto}"
+        checks, forecast = [check for ruling in rulings for check in ruling.checks], self._prediction()
+        if all(ruling.status != "exhausted" for ruling in rulings):
+            checks += [check for law in laws for check in vetoes(law, self.samples, forecast)]
         return Findings(
-            status,
-            message,
+            checks,
+            PRAISE,
             laws,
             min((ruling.score for ruling in rulings), key=lambda score: score.r2),
             memory,
@@ -134,6 +130,7 @@ class _Run:
             remarks=[*self._preparation(), *[remark for ruling in rulings for remark in ruling.remarks]],
             notes=[f"Finalists for {r.best.candidate.field}: {r.simulation}." for r in rulings],
             misfit=max(r.standing.frame.misfit(r.best) for r in rulings) or None,
+            hidden=max(r.standing.frame.hidden(r.best) for r in rulings),
             data_sets=self._data_sets(rulings),
         )
 
@@ -173,6 +170,8 @@ class _Run:
 
     def _prediction(self) -> Prediction | str:
         rulings = self.memory.rulings.values()
+        if self.samples.is_short:
+            return "not simulated: the record is too short to hold any of it out"
         if not self.settings.simulation_seconds or not all(r.best.candidate.terms for r in rulings):
             return "not simulated"
         emit("progress", "Predicting held-out time")

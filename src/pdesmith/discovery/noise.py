@@ -15,6 +15,8 @@ from pdesmith.weakform.grid import along, separable
 MEDIAN_TO_DEVIATION = 1.4826
 MOST_SPLINES = 200
 DEGREE = 5
+FEWEST_NODES = 10
+"""Along an axis, for differences to show the noise and for a window to fit."""
 FAINTEST_NOISE = 1e-5
 """Relative to a field's spread. Fainter noise is lost among the errors of whatever made the data."""
 
@@ -87,11 +89,11 @@ def _orders(values: Array) -> tuple[int, int]:
 
 
 def _middle(values: Array, order: int) -> tuple[slice, ...]:
-    return (slice(order // 2, -order // 2),) * values.ndim
+    return tuple(slice(order // 2, -order // 2) if n >= FEWEST_NODES else slice(None) for n in values.shape)
 
 
 def _differences(values: Array, order: int, grid: Grid | None) -> Array:
-    for axis in range(values.ndim):
+    for axis in [axis for axis, count in enumerate(values.shape) if count >= FEWEST_NODES]:
         values = differences(values, grid.axes[axis].nodes if grid else None, order, axis)
     return values
 

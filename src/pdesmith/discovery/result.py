@@ -71,6 +71,12 @@ class Discovery:
         return self._findings.score.confidence
 
     @property
+    def checks(self) -> list[dict[str, Any]]:
+        """What decided the status: each check's ``name`` and ``field``, what it ``measures``, its
+        ``statistic``, which must be ``bound`` (at most or at least) its ``threshold``, and ``passed``."""
+        return [check.to_dict() for check in self._findings.checks]
+
+    @property
     def alternatives(self) -> list[str]:
         """Equations that the data does not rule out."""
         return [law.equation for law in self._findings.alternatives]
@@ -154,6 +160,8 @@ class Discovery:
             "terms": self.terms,
             **findings.score.to_dict(),
             "misfit": findings.misfit,
+            "hidden": findings.hidden,
+            "checks": self.checks,
             "alternatives": self.alternatives,
             "data_sets": self.data_sets,
             "prediction": None if isinstance(ahead, str) else asdict(ahead),
@@ -187,6 +195,10 @@ class Discovery:
             for one in findings.data_sets
         ]
         lines.append(f"Confidence {self.confidence:.6g}% on held-out blocks.")
+        if self.ok and findings.hidden:
+            lines.append(
+                f"A further term would have been found if it explained {100 * findings.hidden:.2g}% more."
+            )
         if not isinstance(ahead := findings.prediction, str):
             lines.append(
                 f"Predicts t = {ahead.start:.4g} to {ahead.end:.4g} to a relative error of {ahead.error:.2g}."

@@ -4,18 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from pdesmith.discovery.acceptance.checks import Check, decide
 from pdesmith.discovery.frame import CandidateFit
 from pdesmith.discovery.holdout import Holdout, Score
 from pdesmith.discovery.search import Standing
 from pdesmith.discovery.symmetry import Symmetry
+
+PRAISE = "every term earns its place, and no rival comes close"
 
 
 @dataclass(frozen=True)
 class Ruling:
     """On the equation of one field."""
 
-    status: str
-    reason: str
+    checks: Sequence[Check]
     standing: Standing
     """The proposals, best first."""
     challengers: Standing
@@ -26,22 +28,26 @@ class Ruling:
     symmetry: Symmetry | None = None
     is_simulated: bool = False
     simulation: str = "not simulated"
+    noise: str | None = None
+    """What a simulation found the noise to be, unless it is of one size."""
 
     @cached_property
     def best(self) -> CandidateFit:
         return self.standing.frame.sharpened(self.standing.best)
 
     @property
-    def message(self) -> str:
-        """The reason, and what data would settle a doubt."""
-        advice = (
-            self.symmetry.advice if self.symmetry else "less noise, or a wider range of amplitudes and scales"
-        )
-        return self.reason + f"; data with {advice} would decide" * (self.status == "ambiguous")
+    def status(self) -> str:
+        return decide(self.checks, PRAISE)[0]
+
+    @property
+    def reason(self) -> str:
+        return decide(self.checks, PRAISE)[1]
 
     @property
     def remarks(self) -> list[str]:
         frame, best = self.standing.frame, self.best
+        if self.noise:
+            return [f"The noise in {best.candidate.field} is {self.noise}; that is allowed for."]
         share, target = frame.artefact(best), best.candidate.target
         if (misfit := frame.misfit(best)) and self.status != "exhausted":
             return [

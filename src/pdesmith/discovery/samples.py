@@ -10,19 +10,27 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pdesmith.discovery.measurement.effects import SharedError
-from pdesmith.discovery.noise import FAINTEST_NOISE, MeasurementErrors, Smoother, noise_level, noise_map
+from pdesmith.discovery.noise import (
+    FAINTEST_NOISE,
+    FEWEST_NODES,
+    MeasurementErrors,
+    Smoother,
+    noise_level,
+    noise_map,
+)
 from pdesmith.discovery.sampling.ends import break_at_ends
 from pdesmith.discovery.sampling.gridding import gridded
 from pdesmith.discovery.sampling.layout import TOO_NARROW, has_room
 from pdesmith.errors import InputError
 from pdesmith.language import Jets
 from pdesmith.weakform import Array, Coverage, Grid, GridAxis, Noise, WeakForm, Windows
-from pdesmith.weakform.grid import along
+from pdesmith.weakform.grid import along, separable
 
 if TYPE_CHECKING:
     import xarray as xr
 
 ONE_SHAPE = 1e-4
+DRAWN = 36
 MEASUREMENTS_A_WINDOW = 6
 FEWEST_PERIODIC = 16
 """With fewer nodes there is no stretch clear of the ends, with which to compare their joint."""
@@ -37,6 +45,10 @@ class SampledFields:
         self.space = tuple(name for name in grid.names if name != "t")
         self.steady = "t" not in grid.names
         self.jets = Jets(tuple(values), grid.names, any(map(np.iscomplexobj, values.values())))
+        self.source: SampledFields | None = None
+        """The readings as they were taken, with NaN for none, if `values` are resampled from them."""
+        self.is_short = False
+        """Whether `values` are curves through too few readings, good only for finding candidates."""
         self.name = ""
         self.units: dict[str, str] = {}
         """Of the variables and coordinates, where known."""
@@ -72,7 +84,26 @@ class SampledFields:
             samples.most_in_space = record.sites / MEASUREMENTS_A_WINDOW
         samples.name = str(dataset.attrs.get("name", ""))
         samples.units = {str(n): v.attrs["units"] for n, v in dataset.variables.items() if "units" in v.attrs}
-        return samples
+        return samples.drawn() if samples.space and min(samples.grid.shape) < FEWEST_NODES else samples
+
+    @property
+    def readings(self) -> SampledFields:
+        return self.source or self
+
+    def drawn(self) -> SampledFields:
+        """Smooth curves along an axis that has too few nodes for a window."""
+        axes = [
+            GridAxis(a.name, np.linspace(*a.nodes[[0, -1]], DRAWN)) if len(a) < FEWEST_NODES else a
+            for a in self.grid.axes
+        ]
+        maps = [
+            old.interpolation(new.nodes, 6).toarray() for old, new in zip(self.grid.axes, axes, strict=True)
+        ]
+        values = {name: separable(maps, smooth) for name, smooth in self.smooth.items()}
+        curves = SampledFields(values, Grid(*axes), self.inputs)
+        curves.name, curves.units, curves.notes = self.name, self.units, self.notes
+        curves.source, curves.is_short, curves.noisy = self, True, False
+        return curves
 
     def changes(self, field: str) -> bool:
         """Whether a field varies at all along the first axis."""
@@ -96,6 +127,8 @@ class SampledFields:
 
     def deviation(self, name: str) -> float:
         """The standard deviation of a field's noise; zero for clean data."""
+        if self.is_short and self.space:
+            return self.readings.deviation(name)
         return self.errors[name].typical if name in self.errors else self._level(name) * self.noisy
 
     @cached_property

@@ -37,9 +37,15 @@ class Standing:
 
     @property
     def is_explained(self) -> bool:
+        return self.excess <= 1
+
+    @property
+    def excess(self) -> float:
         """A residual counts only in the candidate's own frame, unless it is plainly noise."""
         frame, best = self.frame, self.best
-        return frame.is_noise(best) or (best.candidate.form == frame.anchor.form and frame.is_explained(best))
+        if frame.is_noise(best):
+            return min(frame.excess(best), 1.0)
+        return frame.excess(best) if best.candidate.form == frame.anchor.form else np.inf
 
     @property
     def is_patchwork(self) -> bool:

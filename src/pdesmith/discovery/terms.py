@@ -142,7 +142,8 @@ def _size(part: sp.Expr, jets: Jets) -> float:
         holds_axis = flux.has(axis) and not flux.has(Partial)  # written out, that is two terms
         return 0.6 + _size(flux, jets) + 3.0 * bool(holds_axis)
     if part.is_Pow and part.exp.is_Number:
-        return _size(part.base, jets) * max(abs(float(part.exp)), 1)
+        is_quotient = part.exp == -1 and part.base.is_Symbol and jets.split(part.base)
+        return 3.0 * bool(is_quotient) + _size(part.base, jets) * max(abs(float(part.exp)), 1)
     sizes = [_size(argument, jets) for argument in part.args]
     return max(sizes) if part.is_Add else sum(sizes) + 3.0 * (part.is_Function and part.func != sp.Abs)
 

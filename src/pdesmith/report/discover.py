@@ -22,6 +22,7 @@ CAPTIONS = {
     "entropy": "Spectral entropy: 0 for one wavelength, 1 for white noise.",
     "residual": "What the equation leaves in each window. A pattern is a sign of a missing term.",
 }
+FAILURES = {"exhausted": "bad", "ambiguous": "unsure"}
 UNFOLDED_CANDIDATES = 8
 MOST_CANDIDATES = 100
 MOST_FIELDS = 2
@@ -33,6 +34,7 @@ def page(result: Discovery) -> Page:
         result._answer,
         {
             "Terms": _terms(result),
+            "Checks": _checks(result),
             "Data sets": _data_sets(result),
             "Coefficient fields": _media(result),
             "Data and simulation": beside_simulation(result),
@@ -59,6 +61,22 @@ def _terms(result: Discovery) -> Iterator[Block]:
     if rows:
         yield Table(("equation for", "term", "coefficient", "standard error", "unit"), rows)
     yield Folded("At full precision, and as LaTeX", Code("\n".join([*result.equations, "", *result.latex])))
+
+
+def _checks(result: Discovery) -> Iterator[Block]:
+    findings = result._findings
+    rows = [
+        (
+            Badge("passed", "good") if check.passed else Badge("failed", FAILURES[check.status]),
+            Formula(check.field) if check.field and len(findings.laws) > 1 else "",
+            check.criterion.name,
+            check.criterion.measures,
+            f"{check.statistic:.3g}".replace("inf", "∞"),
+            f"{check.criterion.bound} {check.threshold:g}",
+        )
+        for check in findings.checks
+    ]
+    yield Table(("", "equation for", "check", "what it measures", "found", "needed"), rows)
 
 
 def _data_sets(result: Discovery) -> Iterator[Block]:

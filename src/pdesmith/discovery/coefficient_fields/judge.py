@@ -1,10 +1,12 @@
 """The ruling on one field's equation, and its audit on the sealed interval."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import sympy as sp
 
+from pdesmith.discovery.acceptance import criteria
+from pdesmith.discovery.acceptance.checks import Check, decide, until_refuted
 from pdesmith.discovery.coefficient_fields.contest import Contest
 from pdesmith.discovery.coefficient_fields.fitting import StructureFit
 from pdesmith.discovery.coefficient_fields.frame import StructureFrame
@@ -13,6 +15,10 @@ from pdesmith.discovery.coefficient_fields.rivals import is_rival, plainest, riv
 from pdesmith.discovery.coefficient_fields.stretch import Stretch
 from pdesmith.discovery.terms import order_of
 
+PRAISE = (
+    "it transfers between the data sets to within the noise, and no rival does; it passes its audit on the "
+    "sealed interval"
+)
 ONE_EXCITATION = (
     "there is only one excitation, so the fields were merely carried from one part of it to another, where "
     "they can stand in for a missing term; a data set from another start would decide"
@@ -38,13 +44,20 @@ class SealedAudit:
 
 @dataclass(frozen=True)
 class StructureRuling:
-    status: str
-    reason: str
+    checks: Sequence[Check]
     pursuit: Pursuit
     fit: StructureFit
     """To the open pieces."""
     rivals: Sequence[StructureFit] = ()
     audit: SealedAudit | None = None
+
+    @property
+    def status(self) -> str:
+        return decide(self.checks, PRAISE)[0]
+
+    @property
+    def reason(self) -> str:
+        return decide(self.checks, PRAISE)[1]
 
 
 def rule(
@@ -62,21 +75,22 @@ def rule(
     else:
         return None
     if fit not in (best, spelt) and not is_rival(pursuit, best, fit):
-        reason = f"the built-in search has an equation that transfers better: {best.structure}"
-        return StructureRuling("exhausted", reason, pursuit, pursuit.alone(fit, 2)[1], [best])
-    if not fit.structure.parts or not fit.frame.excess(fit.frame.energies.sum()):
-        return StructureRuling("exhausted", "no term stands out from the noise", pursuit, fit)
-    if not fit.is_explained:
-        left = f"{fit.misfit:.1%} of {pursuit.target} beyond the noise"
+        objection = f"the built-in search has an equation that transfers better: {best.structure}"
         return StructureRuling(
-            "exhausted", f"no one medium explains the data: the best leaves {left}", pursuit, fit
+            [criteria.BETTER.check(1, objection)], pursuit, pursuit.alone(fit, 2)[1], [best]
         )
-    if (confidence := fit.score().confidence) < threshold and not pursuit.division.has_one_excitation:
-        return StructureRuling("exhausted", WEAK_TRANSFER.format(confidence, threshold), pursuit, fit)
+    checks = list(until_refuted(_refutations(pursuit, fit, threshold)))
+    if not checks[-1].passed:
+        return StructureRuling(checks, pursuit, fit)
     rivals = rivals_of(pursuit, fit) if fit in (best, spelt) else [best]
-    doubt = _doubt(pursuit, fit, rivals, is_proposed=spelt is not None)
-    reason = doubt or "it transfers between the data sets to within the noise, and no rival does"
-    return StructureRuling("ambiguous" if doubt else "accepted", reason, pursuit, fit, rivals)
+    excitations = 1 if pursuit.division.has_one_excitation else len(pursuit.division.records)
+    checks += [
+        criteria.EXCITATIONS.check(excitations, ONE_EXCITATION),
+        criteria.RIVALS.check(len(rivals), RIVALS),
+    ]
+    if spelt is None:
+        checks.append(criteria.PATCHWORK.check(_unusual(fit), IMITATION.format(fit.structure.field)))
+    return StructureRuling(checks, pursuit, fit, rivals)
 
 
 def audited(ruling: StructureRuling) -> StructureRuling:
@@ -92,16 +106,14 @@ def audited(ruling: StructureRuling) -> StructureRuling:
         frame.explains(missed, unseen),
         frame.excess(frame.energies[unseen].sum(), unseen) > 0,
     )
-    ruling = replace(ruling, audit=audit)
-    if not audit.passed:
-        start = min(stretch.nodes["t"][0] for stretch in sealed)
-        reason = f"it fails its audit on the sealed interval from t = {start:.4g}"
-        return replace(ruling, status="exhausted", reason=reason)
-    if ruling.status != "accepted":
-        return ruling
-    if not audit.is_informative:
-        return replace(ruling, status="ambiguous", reason=IDLE_AUDIT)
-    return replace(ruling, reason=f"{ruling.reason}; it passes its audit on the sealed interval")
+    start = min(stretch.nodes["t"][0] for stretch in sealed)
+    checks = [
+        criteria.AUDIT.check(
+            not audit.passed, f"it fails its audit on the sealed interval from t = {start:.4g}"
+        ),
+        criteria.SEALED.check(audit.is_informative, IDLE_AUDIT),
+    ]
+    return replace(ruling, audit=audit, checks=[*checks[:1], *ruling.checks, *checks[1:]])
 
 
 def refitted(ruling: StructureRuling) -> StructureFit:
@@ -116,20 +128,20 @@ def refitted(ruling: StructureRuling) -> StructureFit:
     return fit
 
 
-def _doubt(
-    pursuit: Pursuit, fit: StructureFit, rivals: Sequence[StructureFit], is_proposed: bool
-) -> str | None:
-    if pursuit.division.has_one_excitation:
-        return ONE_EXCITATION
-    if rivals:
-        return RIVALS
-    return IMITATION.format(fit.structure.field) if _imitates(fit) and not is_proposed else None
+def _refutations(pursuit: Pursuit, fit: StructureFit, threshold: float) -> Iterator[Check]:
+    terms = len(fit.structure.parts) if fit.frame.excess(fit.frame.energies.sum()) else 0
+    yield criteria.TERMS.check(terms, "no term stands out from the noise")
+    left = f"{fit.misfit:.1%} of {pursuit.target} beyond the noise"
+    yield criteria.MEDIUM.check(fit.is_explained, f"no one medium explains the data: the best leaves {left}")
+    if not pursuit.division.has_one_excitation:
+        confidence = fit.score().confidence
+        yield criteria.CONFIDENCE.check(confidence, WEAK_TRANSFER.format(confidence, threshold), threshold)
 
 
-def _imitates(fit: StructureFit) -> bool:
-    """Whether it looks like the series of some other function of the field."""
+def _unusual(fit: StructureFit) -> int:
+    """The functions of the field that may be the series of some other one."""
     u, jets = sp.Symbol(fit.structure.field), fit.frame.jets
     functions = [p for p in fit.structure.products(jets) if [*jets.found_in(p)] == [u]]
     if not all(f.is_polynomial(u) for f in functions):
-        return len(functions) > 1
-    return len(functions) > 2 and any(sp.degree(f, u) > 3 for f in functions)
+        return len(functions)
+    return len(functions) if len(functions) > 2 and any(sp.degree(f, u) > 3 for f in functions) else 0

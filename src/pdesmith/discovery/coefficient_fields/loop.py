@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from pdesmith.discovery.acceptance import criteria
 from pdesmith.discovery.coefficient_fields.estimates import Named
 from pdesmith.discovery.coefficient_fields.fitting import StructureFit
 from pdesmith.discovery.coefficient_fields.hypotheses import read_structure
@@ -102,7 +103,8 @@ class _Case:
         rulings = (rule(p, adopts_fields, adopts_constants and p is pursuits[0], threshold) for p in pursuits)
         self.ruling = ruling = next(filter(None, rulings), None)
         if ruling and ruling.status == "accepted" and ruling.pursuit is not self.leader:
-            self.ruling = replace(ruling, status="ambiguous", reason=LOWER_ORDER, rivals=[self.leader.best])
+            checks = [*ruling.checks, criteria.RIVALS.check(1, LOWER_ORDER)]
+            self.ruling = replace(ruling, checks=checks, rivals=[self.leader.best])
 
     def record_search(self, memory: Memory) -> None:
         contest, best = self.leader.contest, self.leader.best
@@ -113,7 +115,8 @@ class _Case:
         ruling, best = self.ruling, self.leader.best
         if ruling is None:
             nothing = self.leader.contest.fit(replace(best.structure, parts=()))
-            ruling = StructureRuling("exhausted", "no equation was proposed for it", self.leader, nothing)
+            checks = [criteria.TERMS.check(0, "no equation was proposed for it")]
+            ruling = StructureRuling(checks, self.leader, nothing)
         if ruling.status != "exhausted":
             return audited(ruling)
         is_known = _is_solved(self.leader) and best is not ruling.fit

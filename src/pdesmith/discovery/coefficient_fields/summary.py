@@ -2,15 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from copy import copy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from pdesmith.discovery.coefficient_fields.estimates import FieldEstimate, Named
-from pdesmith.discovery.coefficient_fields.judge import StructureRuling, refitted
+from pdesmith.discovery.coefficient_fields.judge import PRAISE, StructureRuling, refitted
 from pdesmith.discovery.coefficient_fields.records import Division
-from pdesmith.discovery.findings import STATUSES, Findings
+from pdesmith.discovery.findings import Findings
 from pdesmith.discovery.memory import Memory
 from pdesmith.discovery.observer import DataDiagnostics
 from pdesmith.discovery.samples import SampledFields
@@ -34,11 +35,9 @@ def findings_of(
         details = {"field": field, "status": ruling.status, "reason": ruling.reason}
         emit("ruling", str(laws[-1]), round=memory.round, **details, **ruling.fit.score().to_dict())
     memory.observation = DataDiagnostics(shown)
-    weakest = min(rulings, key=lambda ruling: STATUSES.index(ruling.status))
-    where = f"for {weakest.fit.structure.field}, " * (len(rulings) > 1 and weakest.status != "accepted")
     return Findings(
-        weakest.status,
-        where + weakest.reason,
+        [replace(check, field=ruling.fit.structure.field) for ruling in rulings for check in ruling.checks],
+        PRAISE,
         laws,
         min((ruling.fit.score() for ruling in rulings), key=lambda score: score.r2),
         memory,

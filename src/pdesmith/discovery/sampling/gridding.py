@@ -12,7 +12,7 @@ from pdesmith.discovery.measurement.colour import coloured
 from pdesmith.discovery.measurement.effects import SharedError, without_effects
 from pdesmith.discovery.measurement.faults import with_true_times, without_clipped, without_stuck_pixels
 from pdesmith.discovery.measurement.hold import as_integrated
-from pdesmith.discovery.noise import MeasurementErrors, stated_errors
+from pdesmith.discovery.noise import FEWEST_NODES, MeasurementErrors, stated_errors
 from pdesmith.discovery.sampling.cloud import Cloud
 from pdesmith.discovery.sampling.estimate import GriddedVariable, estimated
 from pdesmith.discovery.sampling.kriging import Kernel, Points
@@ -25,7 +25,7 @@ from pdesmith.weakform import Array, Coverage, Grid, GridAxis
 if TYPE_CHECKING:
     import xarray as xr
 
-FEWEST_NODES = 10
+FEWEST_OF_A_SHORT_AXIS, FEWEST_BESIDE_IT = 4, 24
 FEWEST_POINTS = 100
 MOST_MENDED = 1_500_000
 MOST_FIELDS = 6
@@ -103,14 +103,24 @@ def gridded(dataset: xr.Dataset) -> Gridded:
     if len(values) > MOST_FIELDS:
         raise InputError(f"{len(values)} fields and inputs are past the limit of {MOST_FIELDS}; use --field")
     values = {name: _usable(name, array, stated.get(name)) for name, array in values.items()}
+    is_short = _is_short(dimensions, values)
     for name, nodes in coordinates.items():
-        _check_length(name, len(np.unique(nodes)))
+        _check_length(name, len(np.unique(nodes)), FEWEST_OF_A_SHORT_AXIS if is_short else FEWEST_NODES)
         _check_scale(name, float(np.nanmax(nodes) - np.nanmin(nodes)))
     if dimensions == ("point",):
         return _from_cloud(coordinates, values, inputs, stated).close()
     grid = Grid(*[GridAxis(name, nodes) for name, nodes in coordinates.items()])
+    if is_short:
+        return Gridded(grid, values, inputs, stated)
     record = _without_empty_slices(_without_faults(Gridded(grid, values, inputs, stated)))
     return _mended(_with_instrument(record)).close()
+
+
+def _is_short(dimensions: tuple[str, ...], values: Mapping[str, Array]) -> bool:
+    """A few frames of a profile, or a few sensors in a row: too few for windows, but not for simulation."""
+    shape, is_whole = next(iter(values.values())).shape, all(np.isfinite(v).all() for v in values.values())
+    is_line = len(dimensions) == 2 and dimensions[0] == "t"
+    return is_line and is_whole and min(shape) < FEWEST_NODES and max(shape) >= FEWEST_BESIDE_IT
 
 
 def _filmed(record: Gridded) -> list[str]:
@@ -264,10 +274,10 @@ def _is_uneven(stated: Array) -> bool:
     return any(np.mean(step > UNEVEN) > 0.002 for step in steps)
 
 
-def _check_length(name: str, count: int) -> None:
-    if count < FEWEST_NODES:
+def _check_length(name: str, count: int, fewest: int = FEWEST_NODES) -> None:
+    if count < fewest:
         advice = "" if name == "t" else "; take a few probes as separate sensors, with --field a=NAME[:,0]"
-        raise InputError(f"{name} has {count} values; discover needs at least {FEWEST_NODES}{advice}")
+        raise InputError(f"{name} has {count} values; discover needs at least {fewest}{advice}")
 
 
 def _check_count(name: str, count: int, fewest: int = FEWEST_NODES) -> None:

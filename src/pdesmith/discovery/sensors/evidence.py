@@ -58,10 +58,10 @@ class MeasuredFrame(RegressionFrame):
     def is_noise(self, fit: CandidateFit) -> bool:
         return bool(self.noise_dof and fit.squares <= self.noise)
 
-    def is_explained(self, fit: CandidateFit) -> bool:
-        return self.misfit(fit) <= LARGEST_MISFIT
+    def excess(self, fit: CandidateFit) -> float:
+        return self.misfit(fit) / LARGEST_MISFIT
 
-    def is_close(self, rival: CandidateFit, best: CandidateFit, margin: float) -> bool:
+    def may_rival(self, rival: CandidateFit, best: CandidateFit) -> bool:
         """The loss forgives small misfits alike, so a costlier rival must also fit nearly as well."""
         if self.misfit(best):
             price = sum(cost(t, self.jets) for t in rival.candidate.terms) - sum(
@@ -71,7 +71,7 @@ class MeasuredFrame(RegressionFrame):
                 rival.squares > NEARLY * best.squares or (price > PLAIN_COST and rival.loss > best.loss)
             ):
                 return False
-        return super().is_close(rival, best, margin)
+        return True
 
     def misfit(self, fit: CandidateFit) -> float:
         if fit.squares <= self.noise + CLEANEST**2 * self.energy:
@@ -82,10 +82,10 @@ class MeasuredFrame(RegressionFrame):
         own = self.plain_fit(fit.candidate).squares
         return self._gain(self.squares(fit), own) < MATERIAL + MISFIT_COST
 
-    def is_improved(self, fit: CandidateFit, extra: Sequence[LibraryTerm]) -> bool:
+    def improvement(self, fit: CandidateFit, extra: Sequence[LibraryTerm]) -> float:
         design = np.hstack([self._tangents(fit.candidate.terms, fit.coefficients), self.columns(extra)])
         left = np.sum((self.target - design @ least_squares(design, self.target)[0]) ** 2)
-        return self._gain(fit.squares, left) > MATERIAL and 4 * len(extra) < len(self.target)
+        return self._gain(fit.squares, left) / MATERIAL if 4 * len(extra) < len(self.target) else 0.0
 
     def covariance(self, fit: CandidateFit) -> Array:
         """By leaving out each of several stretches in turn, which holds whatever the errors are like."""

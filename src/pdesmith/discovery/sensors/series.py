@@ -11,7 +11,9 @@ from pdesmith.discovery.samples import SampledFields
 from pdesmith.errors import InputError
 from pdesmith.weakform import Array, Grid, GridAxis, Noise
 
-FEWEST_SAMPLES, MOST_SAMPLES = 60, 2_000_000
+FEWEST_SAMPLES, MOST_SAMPLES = 10, 2_000_000
+SHORT, CURVE = 60, 128
+"""A record of fewer readings than the first is drawn as a curve of as many samples as the second."""
 MOST_PLAIN = 5000
 BAND = 0.9
 """The share of a field's variance that lies below the edge of its band."""
@@ -29,22 +31,26 @@ class Series(SampledFields):
         times = samples.grid["t"].nodes
         kept = {name: np.isfinite(values) for name, values in samples.values.items()}
         _check(samples, kept)
-        notes = list(samples.notes)
-        for name in samples.fields:  # an input may well jump
+        notes, is_short = list(samples.notes), min(mask.sum() for mask in kept.values()) < SHORT
+        for name in () if is_short else samples.fields:  # an input may well jump
             spikes = _spikes(times[kept[name]], samples.values[name][kept[name]])
             kept[name][np.flatnonzero(kept[name])[spikes]] = False
             notes += [f"{spikes.sum():,} spikes in {name} were left out."] * bool(spikes.any())
-        clock = _even_clock(times)
-        values = {n: _resampled(times[kept[n]], v[kept[n]], clock) for n, v in samples.values.items()}
+        clock = np.linspace(times[0], times[-1], max(CURVE, len(times))) if is_short else _even_clock(times)
+        through = _curve if is_short else _resampled
+        values = {n: through(times[kept[n]], v[kept[n]], clock) for n, v in samples.values.items()}
+        read = {name: np.where(kept[name], v, np.nan) for name, v in samples.values.items()}
         series = cls(values, Grid(GridAxis("t", clock)), samples.inputs)
         series.name, series.units, series.notes = samples.name, samples.units, notes
+        series.source, series.is_short = SampledFields(read, samples.grid, samples.inputs), is_short
         series.is_complete = clock is times and all(mask.all() for mask in kept.values())
         for name, sizes in samples.uncertainties.items():
             known = np.isfinite(sizes) & (sizes > 0)
             if not known.any():
                 raise InputError(f"no uncertainty of {name} is a positive number")
-            series.uncertainties[name] = np.interp(clock, times[known], sizes[known])
-        if not series.is_complete:
+            for one in (series, series.source):
+                one.uncertainties[name] = np.interp(one.grid["t"].nodes, times[known], sizes[known])
+        if not (series.is_complete or is_short):
             longest = max(LONGEST_GAP / series.band, 3.5) * series.grid["t"].step
             series.inside = np.all([_gaps(times[mask], clock) <= longest for mask in kept.values()], 0)
         return series
@@ -112,6 +118,13 @@ def _resampled(times: Array, values: Array, clock: Array) -> Array:
     # Barely smoothed: enough that two noisy samples close together do not throw the curve about.
     spline = make_smoothing_spline((times - clock[0]) / step, values, lam=0.01)
     return np.asarray(spline((clock.clip(times[0], times[-1]) - clock[0]) / step))
+
+
+def _curve(times: Array, values: Array, clock: Array) -> Array:
+    """As smooth as cross-validation finds best."""
+    span = clock[-1] - clock[0]
+    spline = make_smoothing_spline((times - clock[0]) / span * len(times), values)
+    return np.asarray(spline((clock.clip(times[0], times[-1]) - clock[0]) / span * len(times)))
 
 
 def _gaps(times: Array, clock: Array) -> Array:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import xarray as xr
 
+from pdesmith.discovery.acceptance import criteria
 from pdesmith.discovery.dispatch import investigate, prepared
 from pdesmith.discovery.findings import Findings
 from pdesmith.discovery.loop import score, search
@@ -78,7 +79,12 @@ def _pursued(findings: Findings, tiling: Tiling, settings: Settings, session: Se
         for law, better in zip(findings.laws, pooled, strict=True)
     ]
     laws = [better or law for law, better in zip(findings.laws, pooled, strict=True)]
-    return replace(findings, laws=laws, notes=[*findings.notes, *sources])
+    return replace(
+        findings,
+        checks=[*findings.checks, criteria.AUDIT.check(0, "")],
+        laws=laws,
+        notes=[*findings.notes, *sources],
+    )
 
 
 def _confirmed(findings: Findings, tiling: Tiling, samples: SampledFields) -> Findings:
@@ -113,8 +119,8 @@ def _strictly(findings: Findings) -> Findings:
 
 
 def _refuted(findings: Findings, detail: str) -> Findings:
-    message = f"the equation does not hold everywhere{detail}; --crop takes one part at a time"
-    return replace(findings, status="exhausted", message=message)
+    objection = f"the equation does not hold everywhere{detail}; --crop takes one part at a time"
+    return replace(findings, checks=[*findings.checks, criteria.AUDIT.check(1, objection)])
 
 
 def _remarked(findings: Findings, tiling: Tiling, predicate: str) -> Findings:

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pdesmith.discovery.frame import CandidateFit, RegressionFrame
+from pdesmith.discovery.refit.simulation import STAGES, Fitted, Linearised, NotSimulatedError, Simulator
 from pdesmith.discovery.samples import SampledFields
 from pdesmith.discovery.search import Standing, ranked
-from pdesmith.discovery.simulation import STAGES, Fitted, Linearised, NotSimulatedError, Simulator
 from pdesmith.discovery.terms import Candidate, LibraryTerm, cost, order_of
 from pdesmith.numerics.least_squares import gauss_newton, least_squares
 from pdesmith.runs import emit

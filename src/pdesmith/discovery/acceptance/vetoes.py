@@ -1,11 +1,14 @@
 """General objections to an equation that has passed every test of its fit."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
 import sympy as sp
 
+from pdesmith.discovery.acceptance import criteria
+from pdesmith.discovery.acceptance.checks import Check
 from pdesmith.discovery.grammar import HIGHEST_ORDER
 from pdesmith.discovery.holdout import Prediction
 from pdesmith.discovery.laws import Law
@@ -13,39 +16,50 @@ from pdesmith.discovery.samples import SampledFields
 from pdesmith.discovery.terms import order_of, written_out
 from pdesmith.language import Jets, Partial, to_text
 
-WITHIN_ERROR = 2.0
-"""In standard errors."""
 ALIKE = 0.2
 """The share by which two coefficients may differ and still count as one law under an operator."""
-FASTEST = 2.0
-"""The greatest damping rate that samples can show, times their step."""
-WORSE, POOR = 1.5, 0.2
-"""A forecast loses if it errs by so many times the trivial one, and by so much of the field's spread."""
 
 
-def objections(law: Law, samples: SampledFields, forecast: Prediction | str) -> Iterator[str]:
-    for product in law.products:
-        if abs(product.coefficient) < WITHIN_ERROR * product.standard_error:
-            yield f"the coefficient of {to_text(product.expression, 3)} is within its error of zero"
-    if isinstance(forecast, Prediction) and forecast.error > max(WORSE * forecast.unchanged, POOR):
-        yield "its simulation predicts the last part of the data worse than no change would"
+def vetoes(law: Law, samples: SampledFields, forecast: Prediction | str) -> list[Check]:
+    return [
+        replace(check, field=law.field, objection=f"the best equation fits, but {check.objection}")
+        for check in _vetoes(law, samples, forecast)
+    ]
+
+
+def _vetoes(law: Law, samples: SampledFields, forecast: Prediction | str) -> Iterator[Check]:
+    if products := [product for product in law.products if product.standard_error]:
+        least = min(products, key=lambda product: abs(product.coefficient) / product.standard_error)
+        yield criteria.SIGNIFICANCE.check(
+            abs(least.coefficient) / least.standard_error,
+            f"the coefficient of {to_text(least.expression, 3)} is within its error of zero",
+        )
+    if isinstance(forecast, Prediction):
+        trivial = max(forecast.unchanged, criteria.FAIR_FORECAST / criteria.FORECAST.threshold)
+        yield criteria.FORECAST.check(
+            forecast.error / trivial,
+            "its simulation predicts the last part of the data worse than no change would",
+        )
     if samples.steady:
         return
     if order_of(law.target, "t", samples.jets) == 2:
         damping = _coefficient(law, samples.jets.differentiate(sp.Symbol(law.field), "t"))
-        if abs(damping) * samples.grid["t"].step > FASTEST:
-            yield f"{law.target} acts for less than one time step, as a delay in the measurement would"
+        yield criteria.DAMPING.check(
+            abs(damping) * samples.readings.grid["t"].step,
+            f"{law.target} acts for less than one time step, as a delay in the measurement would",
+        )
     if samples.space:
-        yield from _under_an_operator(law, samples.jets)
-    if len(samples.space) == 1 and (power := _one_power(law, samples)):
-        yield f"its linear terms together act as a fractional Laplacian of order {power:.2g}"
+        disguises = list(_under_an_operator(law, samples.jets))
+        yield criteria.OPERATOR.check(len(disguises), "".join(disguises[:1]))
+    if len(samples.space) == 1:
+        yield from _one_power(law, samples)
 
 
 def _coefficient(law: Law, expression: sp.Expr) -> complex:
     return sum(product.coefficient for product in law.products if product.expression == expression)
 
 
-def _one_power(law: Law, samples: SampledFields) -> float | None:
+def _one_power(law: Law, samples: SampledFields) -> Iterator[Check]:
     """Three even derivatives or more can imitate any power of the wavenumber over the data's own band."""
     jets, (axis,), own = samples.jets, samples.space, sp.Symbol(law.field)
     orders = np.arange(0, HIGHEST_ORDER + 1, 2)
@@ -59,13 +73,16 @@ def _one_power(law: Law, samples: SampledFields) -> float | None:
     floor = max(3 * samples.deviation(law.field) * np.sqrt(len(amplitudes)), 0.02 * amplitudes.max())
     k = wavenumbers[(wavenumbers > 0) & (amplitudes > floor)]
     if np.count_nonzero([direct, mixed]) < 3 or len(k) < 3:
-        return None
+        return
     powers = ((1j * k[:, None]) ** orders).real
     rates = powers @ direct / (1 - powers @ mixed)
     if rates.max() >= 0:
-        return None
+        return
     line = np.polyfit(np.log(k), np.log(-rates), 1)
-    return float(line[0]) if abs(np.polyval(line, np.log(k)) - np.log(-rates)).max() < 0.05 else None
+    yield criteria.ONE_POWER.check(
+        abs(np.polyval(line, np.log(k)) - np.log(-rates)).max(),
+        f"its linear terms together act as a fractional Laplacian of order {line[0]:.2g}",
+    )
 
 
 def _under_an_operator(law: Law, jets: Jets) -> Iterator[str]:

@@ -1,0 +1,1 @@
+"""Named checks, the one table of their thresholds, and the one `decide`."""

@@ -1,0 +1,180 @@
+"""The checks on the best equation for one field."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import sympy as sp
+
+from pdesmith.discovery.acceptance import criteria
+from pdesmith.discovery.acceptance.checks import Check, until_refuted
+from pdesmith.discovery.explorer import CORE, Explorer
+from pdesmith.discovery.frame import CandidateFit
+from pdesmith.discovery.grammar import Grammar
+from pdesmith.discovery.holdout import Score
+from pdesmith.discovery.search import Standing
+from pdesmith.discovery.symmetry import Symmetry
+from pdesmith.discovery.terms import LibraryTerm, order_of
+from pdesmith.language import Jets
+
+EXACT = 1e-7
+"""A share of the target to which no imitation follows a time series."""
+WOULD_DECIDE = "data with less noise, or a wider range of amplitudes and scales would decide"
+
+
+@dataclass(frozen=True)
+class Battery:
+    explorer: Explorer
+    standing: Standing
+    field: Standing
+    """Every equation that was fitted, proposed or not."""
+    score: Score
+    threshold: float
+    adopts: bool
+    symmetry: Symmetry | None = None
+    further: Sequence[Check] = ()
+    """Those of a simulation."""
+
+    def checks(self) -> list[Check]:
+        name = self.standing.best.candidate.field
+        return [replace(check, field=name) for check in until_refuted(self._checks())]
+
+    @cached_property
+    def rivals(self) -> list[CandidateFit]:
+        """Those that the data does not rule out; or, if the leader fails, one that does not."""
+        best = self.standing.best
+        if not self.explorer.samples.changes(best.candidate.field):
+            return []
+        if not self.standing.is_explained:
+            found = self.explorer.explore(best.candidate.field, best.candidate.target, CORE)
+            return [found.standing.best] if found.is_explained and found.standing.best.candidate.terms else []
+        margins = self._margin, criteria.EXTENSION.threshold
+        close = [
+            f
+            for fits, most in zip(self._others, margins, strict=True)
+            for f in fits
+            if self._lead([f]) < most
+        ]
+        return sorted(close, key=lambda fit: fit.loss)
+
+    def _checks(self) -> Iterator[Check]:
+        samples, standing = self.explorer.samples, self.standing
+        frame, best, candidate = standing.frame, standing.best, standing.best.candidate
+        if not samples.changes(candidate.field):
+            yield criteria.CHANGE.check(0, f"the data does not change along {samples.grid.names[0]}")
+        yield criteria.TERMS.check(
+            len(candidate.terms), f"no term explains {candidate.target} better than noise would"
+        )
+        limit = "the grid spacing" if samples.space else "the errors of measuring"
+        yield criteria.RESIDUAL.check(
+            standing.excess, f"the residual is larger than the noise and {limit} can explain"
+        )
+        if frame.parts:
+            apart = sum(not part.admits(best) for part in frame.parts)
+            yield criteria.SHARING.check(apart, "the data sets do not share these coefficients")
+        if not self.adopts:
+            yield from self._against_the_unproposed()
+        confidence = self.score.confidence
+        yield criteria.CONFIDENCE.check(
+            confidence, f"the confidence, {confidence:.4g}%, is under {self.threshold:g}%", self.threshold
+        )
+        yield from self._missing_function()
+        yield from self.further
+        if shape := self.symmetry:
+            advice = f"data with {shape.advice} would decide"
+            yield criteria.SYMMETRY.check(
+                1, f"the data is {shape.name}, which many equations share; {advice}"
+            )
+        if not samples.space:
+            clocks = sum(sp.Symbol("t") in term.expression.free_symbols for term in candidate.terms)
+            yield criteria.CLOCK.check(
+                clocks, "a function of time can stand for any force; give a known drive with --input"
+            )
+        yield from self._patchwork()
+        others, longer = self._others
+        alike = f"other equations fit the data about as well; {WOULD_DECIDE}"
+        yield criteria.LEAD.check(self._lead(others), alike, self._margin)
+        yield criteria.EXTENSION.check(self._lead(longer), alike)
+        if self.further and not samples.space:
+            yield from self._powers()
+
+    @cached_property
+    def _others(self) -> tuple[list[CandidateFit], list[CandidateFit]]:
+        """The equations of other terms, and those with further terms. Two spellings of one count once."""
+        best, jets = self.standing.best, self.explorer.samples.jets
+        own = best.candidate.structure(jets)
+        found = by_structure([fit for fit in self.field.fits if self.field.frame.may_rival(fit, best)], jets)
+        return (
+            [fit for structure, fit in found.items() if not structure >= own],
+            [fit for structure, fit in found.items() if structure > own],
+        )
+
+    @property
+    def _margin(self) -> float:
+        best = self.standing.best
+        is_plain = self.field.frame.is_noise(best) and not any(term.inner for term in best.candidate.terms)
+        return criteria.LEAD.threshold if is_plain else criteria.WIDE_LEAD
+
+    def _lead(self, fits: Sequence[CandidateFit]) -> float:
+        return min((fit.loss for fit in fits), default=np.inf) - self.standing.best.loss
+
+    def _against_the_unproposed(self) -> Iterator[Check]:
+        explorer, candidate = self.explorer, self.standing.best.candidate
+        objection = "an equation that was not proposed fits the data better"
+        yield criteria.UNPROPOSED.check(max(-self._lead(self.rivals), 0), objection)
+        if order_of(candidate.target, "t", explorer.samples.jets) > 1:
+            first = explorer.explore(candidate.field, explorer.target(candidate.field, 1), CORE)
+            yield criteria.LOWER_ORDER.check(first.is_explained, objection)
+
+    def _missing_function(self) -> Iterator[Check]:
+        frame, best = self.standing.frame, self.standing.best
+        if not self.standing.is_patchwork and (frame.is_noise(best) or best.squares < 1e4 * frame.slack):
+            return
+        gain, variable = 0.0, ""
+        grammar = Grammar(self.explorer.samples, best.candidate.field, best.candidate.target)
+        for name, terms in grammar.series(best.candidate.terms):
+            gain, variable = max((gain, variable), (frame.improvement(best, terms), name))
+            if gain > criteria.MISSING.threshold:
+                break
+        yield criteria.MISSING.check(
+            gain, f"the residual follows a function of {variable} that the equation lacks"
+        )
+
+    def _patchwork(self) -> Iterator[Check]:
+        """Two unusual functions can follow almost any curve to within noise or a misfit."""
+        samples, frame, best = self.explorer.samples, self.standing.frame, self.standing.best
+        is_exact = self.explorer.samples.space or best.squares < EXACT**2 * frame.target @ frame.target
+        if (
+            is_exact and not (frame.noise_dof or frame.misfit(best))
+        ) or best.candidate.origin == "hypothesis":
+            return
+        unusual = {t.expression for t in best.candidate.terms if t.inner or t.expression.has(sp.log)}
+        sources = [e for e in unusual if not order_of(e, "".join(samples.jets.coordinates), samples.jets)]
+        count, name = max((sum(e.has(sp.Symbol(u)) for e in sources), u) for u in samples.fields)
+        yield criteria.PATCHWORK.check(
+            count, f"several functions of {name} may stand for one that was not tried; {WOULD_DECIDE}"
+        )
+
+    def _powers(self) -> Iterator[Check]:
+        """Over a narrow range, u² passes for u^1.5 or u log u, though u and u³ are ruled out."""
+        frame, best, jets = self.standing.frame, self.standing.best, self.explorer.samples.jets
+        errors = []
+        for coefficient, term in zip(best.coefficients, best.candidate.terms, strict=True):
+            for symbol in jets.found_in(term.expression) if not term.inner else ():
+                tilted = LibraryTerm(term.expression * sp.log(symbol**2 + sp.Float(1e-300)) / 2)
+                wider = best.candidate.with_terms([*best.candidate.terms, tilted])
+                errors.append(
+                    (frame.fit(wider).standard_errors[-1] / abs(coefficient), str(symbol), str(term))
+                )
+        if errors and best.candidate.origin != "hypothesis":
+            error, name, text = min(errors)
+            objection = f"the data hardly fixes the power of {name} in {text}; a wider range of {name} would"
+            yield criteria.POWERS.check(error, objection)
+
+
+def by_structure(fits: Sequence[CandidateFit], jets: Jets) -> dict[frozenset[sp.Expr], CandidateFit]:
+    found: dict[frozenset[sp.Expr], CandidateFit] = {}
+    for fit in fits:
+        found.setdefault(fit.candidate.structure(jets), fit)
+    return found

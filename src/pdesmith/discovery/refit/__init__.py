@@ -1,0 +1,1 @@
+"""The last word: finalists are simulated, and fitted to the raw readings."""

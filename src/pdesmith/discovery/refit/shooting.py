@@ -1,0 +1,350 @@
+"""Ordinary differential equations fitted to readings, by multiple shooting from every sample.
+
+Each step is a generalised least squares with a banded covariance. Since the states start from the data,
+chaos and poor coefficients do no harm. Nothing here needs an even clock, or a reading of every state.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from scipy.interpolate import Akima1DInterpolator
+from scipy.linalg import LinAlgError, cholesky_banded
+from scipy.linalg.lapack import dtbtrs
+
+from pdesmith.discovery.frame import RegressionFrame, stretched
+from pdesmith.discovery.measurement.variance import VarianceLaw
+from pdesmith.discovery.refit.contest import Simulation
+from pdesmith.discovery.refit.simulation import Fitted, NotSimulatedError
+from pdesmith.discovery.samples import SampledFields
+from pdesmith.discovery.terms import LibraryTerm, order_of, written_out
+from pdesmith.numerics.least_squares import gauss_newton, least_squares
+from pdesmith.weakform import Array
+from pdesmith.weakform.integrals import compiled, slope_of
+
+MOST_READINGS = 5000
+MOST_SUBSTEPS = 24
+ITERATIONS = 14
+SECONDS_A_STEP, SECONDS_A_STATE = 7e-4, 6e-7
+"""Work is counted, not timed, so that a busy machine gives the same answer."""
+
+
+@dataclass(frozen=True)
+class _Point:
+    laws: Sequence[Fitted]
+    states: Array
+    """By component and node. A component is a field, or its rate if its law is of second order."""
+    scales: Array
+    """The standard deviation of each field's noise, over its shape."""
+    flow: "_Flow | None" = None
+    """Of the step that led here, with what that step left."""
+    left: Array | None = None
+
+
+class Shooting:
+    """All records, one after another. An interval joins two neighbouring nodes of one record."""
+
+    def __init__(self, records: Sequence[SampledFields]) -> None:
+        self.fields, self.jets = records[0].fields, records[0].jets
+        raw = [record.readings for record in records]
+        clocks = [one.grid["t"].nodes for one in raw]
+        self.times, self.cuts = np.concatenate(clocks), np.cumsum([0, *map(len, clocks)])
+        if len(self.times) > MOST_READINGS:
+            raise NotSimulatedError(f"simulations are fitted to {MOST_READINGS:,} times at most")
+        self.starts = np.delete(np.arange(len(self.times)), self.cuts[1:] - 1)
+        self.steps = np.diff(self.times)[self.starts]
+        self.data = np.hstack([[one.values[name] for name in self.fields] for one in raw])
+        self.is_read = np.isfinite(self.data)
+        self.guess = {
+            subscript: np.hstack([_smooth(one, subscript) for one in records]) for subscript in ("", "t")
+        }
+        self.inputs = {
+            name: [_curve(clock, one.values[name]) for clock, one in zip(clocks, raw, strict=True)]
+            for name in records[0].inputs
+        }
+        self.stated = {
+            row: np.concatenate([one.uncertainties[name] for one in raw]) ** 2
+            for row, name in enumerate(self.fields)
+            if all(name in one.uncertainties for one in raw)
+        }
+        self.spent, self.variance_laws = 0.0, [VarianceLaw()] * len(self.fields)
+        self._weigh(self.guess[""], is_measured=not any(record.is_short for record in records))
+
+    @property
+    def noise(self) -> dict[str, str]:
+        return {
+            name: law.kind for name, law in zip(self.fields, self.variance_laws, strict=True) if law.power
+        }
+
+    def reweigh(self, leader: Simulation) -> bool:
+        """Take the shape of the noise from a simulation's residuals. True if that has changed it."""
+        before, shapes = self.variance_laws, self.shapes
+        self._weigh(leader.state[: len(self.fields)], is_measured=True)
+        return before != self.variance_laws or bool(np.mean(np.log(shapes / self.shapes) ** 2) > 0.01)
+
+    def allows(self, laws: Sequence[Fitted], term: LibraryTerm) -> bool:
+        known = {*_components(laws, self), *map(sp.Symbol, self.inputs)}
+        return known >= {*self.jets.found_in(written_out(term.expression, self.jets))}
+
+    def fit(self, laws: Sequence[Fitted], near: Simulation | None, bar: float) -> Simulation:
+        """Given up early if its deviance will plainly stay above `bar`."""
+        if not all(self.allows(laws, term) for candidate, _ in laws for term in candidate.terms):
+            raise NotSimulatedError("a term holds a rate that no equation carries")
+        is_second = [order_of(candidate.target, "t", self.jets) > 1 for candidate, _ in laws]
+        states = np.vstack([self.guess[""], self.guess["t"][is_second]])
+        if near and _components(near.laws, self) == _components(laws, self):
+            states = near.state
+        count = iter(range(ITERATIONS))
+
+        def trials(point: _Point) -> Iterator[_Point]:
+            yield self._step(point)
+
+        def is_settled(before: _Point, after: _Point) -> bool:
+            moved = self._whitened(after.states - before.states, after.scales)
+            shift = float(np.sum(moved**2))
+            if next(count) >= 2 and self._deviance(after.states) > bar + 3 * shift:
+                raise NotSimulatedError("it stays far from the data")
+            return shift < 0.05
+
+        with np.errstate(all="ignore"):
+            start = _Point(laws, states, self._scales(states))
+            point, has_converged = gauss_newton(start, trials, ITERATIONS, is_settled=is_settled)
+        if not has_converged:
+            raise NotSimulatedError("the fit does not converge")
+        misses = self._whitened(point.states[: len(self.fields)] - self.data, point.scales)
+        residuals = [row[is_read] for row, is_read in zip(misses, self.is_read, strict=True)]
+        deviance = self._deviance(point.states)
+        return Simulation(point.laws, deviance, residuals, point.states, partial(self._frame, point))
+
+    def at(self, fractions: Array) -> dict[sp.Symbol, Array]:
+        """The time and the inputs, so far through each interval."""
+        times = self.times[self.starts] + np.multiply.outer(fractions, self.steps)
+        pieces = np.split(times, self.cuts[1:-1] - np.arange(1, len(self.cuts) - 1), axis=-1)
+        inputs = {
+            sp.Symbol(name): np.concatenate([f(t) for f, t in zip(curves, pieces, strict=True)], axis=-1)
+            for name, curves in self.inputs.items()
+        }
+        return {sp.Symbol("t"): times, **inputs}
+
+    def _weigh(self, signal: Array, is_measured: bool) -> None:
+        if is_measured:
+            self.variance_laws = [
+                VarianceLaw() if row in self.stated else VarianceLaw.likeliest((data - one)[read], one[read])
+                for row, (data, one, read) in enumerate(zip(self.data, signal, self.is_read, strict=True))
+            ]
+        laws = enumerate(self.variance_laws)
+        self.shapes = np.array([self.stated.get(row, law.shape(signal[row])) for row, law in laws])
+
+    def _whitened(self, change: Array, scales: Array) -> Array:
+        sizes = scales[:, None] * np.sqrt(self.shapes)
+        return np.asarray(np.where(self.is_read, change[: len(self.fields)] / sizes, 0))
+
+    def _scales(self, states: Array) -> Array:
+        ones = np.ones(len(self.fields))
+        misses = self._whitened(states[: len(self.fields)] - self.data, ones)
+        least = 1e-6 * np.nanstd(self.data, axis=1) / np.sqrt(self.shapes.mean(1))
+        return np.asarray(np.maximum(np.sqrt((misses**2).sum(1) / self.is_read.sum(1)), least))
+
+    def _deviance(self, states: Array) -> float:
+        """With the size of each field's noise fitted too. Three readings go to the start and the law."""
+        return float(2 * (self.is_read.sum(1) - 3) @ np.log(self._scales(states)))
+
+    def _step(self, point: _Point) -> _Point:
+        count, states = len(self.fields), point.states
+        # What was not read is held loosely where it is, which has no effect once the steps are small.
+        variances = np.outer(np.ptp(states, axis=1) ** 2 + 1e-300, np.ones(len(self.times)))
+        variances[:count] = np.where(
+            self.is_read, point.scales[:, None] ** 2 * self.shapes, variances[:count]
+        )
+        centre = np.vstack([np.where(self.is_read, self.data, states[:count]), states[count:]])
+        precision = (point.scales * np.sqrt(self.shapes.mean(1)) / np.ptp(states[:count], axis=1)).min()
+        flow = _Flow(self, point.laws, states, variances, precision)
+        self.spent += flow.substeps * (SECONDS_A_STEP + SECONDS_A_STATE * states.size * len(states))
+        target = flow.whiten(flow.defects + flow.carried(centre - states))
+        design = np.hstack([flow.tangents(row, law) for row, law in enumerate(point.laws)])
+        if not np.isfinite(np.sum(design**2) + target @ target):
+            raise NotSimulatedError("a term has no finite value on the way")
+        change = least_squares(design, target)[0]
+        laws, left = [], target - design @ change
+        for candidate, coefficients in point.laws:
+            inner = sum(len(term.inner) for term in candidate.terms)
+            linear, factors, change = np.split(change, [len(coefficients), len(coefficients) + inner])
+            terms = stretched(candidate.terms, factors.clip(-0.5, 1))
+            laws.append((candidate.with_terms(terms), coefficients + linear))
+        states = centre - variances * flow.spread(left)
+        return _Point(laws, states, self._scales(states), flow, left)
+
+    def _frame(self, point: _Point, field: str, inflation: float) -> RegressionFrame:
+        """The other fields keep their terms, with their coefficients free."""
+        flow, row = point.flow, self.fields.index(field)
+        assert flow is not None and point.left is not None
+        others = [flow.tangents(index, law) for index, law in enumerate(point.laws) if index != row]
+        basis = np.linalg.qr(np.hstack([np.zeros((len(point.left), 0)), *others]))[0]
+        anchor, coefficients = point.laws[row]
+
+        def column(term: LibraryTerm) -> Array:
+            self.spent += SECONDS_A_STEP / 4
+            values = flow.column(row, term)
+            return np.asarray(values - basis @ (basis.T @ values))
+
+        unknowns = len(point.states) * (len(self.cuts) - 1) + basis.shape[1]
+        freedom = max(int(self.is_read.sum()) - unknowns, 1)
+        # The scales are those of greatest likelihood, which fall short by what the fit has taken up.
+        unit = np.sqrt(max(freedom - len(coefficients), 1) / self.is_read.sum() / inflation)
+        freedom = max(round(freedom / inflation), 1)
+        target = point.left + sum(c * column(t) for c, t in zip(coefficients, anchor.terms, strict=True))
+        none = np.zeros((len(target), 0))
+        return RegressionFrame(
+            anchor, coefficients, self.jets, unit * target, lambda t: unit * column(t), (none, none), freedom
+        )
+
+
+class _Flow:
+    """Every interval integrated from its first node by classical Runge-Kutta, and linearised there."""
+
+    def __init__(
+        self, shooting: Shooting, laws: Sequence[Fitted], states: Array, variances: Array, precision: float
+    ) -> None:
+        self.shooting, self.laws, self.jets, self.shape = shooting, laws, shooting.jets, states.shape
+        self.symbols, starts = _components(laws, shooting), shooting.starts
+        # The component whose rate each law gives.
+        self.rows = [self.symbols.index(self._below(candidate.target)) for candidate, _ in laws]
+        self.substeps = count = self._substeps(states[:, starts], precision)
+        known, h = shooting.at(np.linspace(0, 1, 2 * count + 1)), shooting.steps / count
+        path = np.empty((len(states), 2 * count + 1, len(starts)))
+        path[:, 0] = state = states[:, starts]
+        for index in range(0, 2 * count, 2):
+            before, middle, after = ({s: v[index + k] for s, v in known.items()} for k in range(3))
+            a = self._rates(state, before)
+            b = self._rates(state + h / 2 * a, middle)
+            c = self._rates(state + h / 2 * b, middle)
+            d = self._rates(state + h * c, after)
+            path[:, index + 1] = state + h / 24 * (5 * a + 4 * (b + c) - d)
+            path[:, index + 2] = state = state + h / 6 * (a + 2 * (b + c) + d)
+        self.defects = (states[:, starts + 1] - state).T
+        self.values = known | dict(zip(self.symbols, path, strict=True))
+        slopes = self._slopes(self.values)
+        halves, eye = (slopes[:-1] + slopes[1:]) * h[:, None, None] / 4, np.eye(len(states))
+        halves = eye + halves @ (eye + halves @ (eye / 2 + halves / 6))
+        onward = np.empty_like(slopes)
+        onward[-1] = eye
+        for index in reversed(range(2 * count)):
+            onward[index] = onward[index + 1] @ halves[index]
+        simpson = np.array([1, *[4, 2] * (count - 1), 4, 1])[:, None] * h / 6
+        self.transition, self.influence = onward[0], onward * simpson[..., None, None]
+        self.factor = self._factor(variances)
+
+    def carried(self, change: Array) -> Array:
+        """What a change of the states does to the defects."""
+        starts = self.shooting.starts
+        return np.asarray(change.T[starts + 1] - np.einsum("nij,jn->ni", self.transition, change[:, starts]))
+
+    def whiten(self, defects: Array) -> Array:
+        return np.asarray(dtbtrs(self.factor, defects.reshape(-1, 1), uplo="L")[0][:, 0])
+
+    def spread(self, whitened: Array) -> Array:
+        """The transpose of whitening what is carried."""
+        weights = dtbtrs(self.factor, whitened[:, None], uplo="L", trans="T")[0].reshape(self.defects.shape)
+        states, starts = np.zeros(self.shape), self.shooting.starts
+        states[:, starts + 1] = weights.T
+        states[:, starts] -= np.einsum("nij,ni->jn", self.transition, weights)
+        return states
+
+    def column(self, law: int, term: LibraryTerm) -> Array:
+        values = self._evaluate(written_out(term.expression, self.jets), term, self.values)
+        values = np.broadcast_to(values, self.influence.shape[:2])
+        return self.whiten(np.einsum("kn,kni->ni", values, self.influence[..., self.rows[law]]))
+
+    def tangents(self, index: int, law: Fitted) -> Array:
+        """The columns, then the change per relative change of each inner constant."""
+        terms, step = law[0].terms, 1e-6
+        columns = [self.column(index, term) for term in terms]
+        slopes = [
+            (self.column(index, replace(term, inner=tuple(term.inner * (1 + step * unit)))) - column)
+            * c
+            / step
+            for term, c, column in zip(terms, law[1], columns, strict=True)
+            for unit in np.eye(len(term.inner))
+        ]
+        return np.reshape([*columns, *slopes], (-1, self.defects.size)).T
+
+    def _below(self, target: sp.Symbol) -> sp.Symbol:
+        name, subscript = self.jets.found_in(target)[target]
+        return self.jets.symbol(name, subscript[1:])
+
+    def _evaluate(self, expression: sp.Expr, term: LibraryTerm, values: dict[sp.Symbol, Array]) -> Any:
+        symbols, program = compiled(expression)
+        known = values | term.constants if term.inner else values
+        return program(*[known[symbol] for symbol in symbols])[0]
+
+    def _rates(self, state: Array, known: dict[sp.Symbol, Array]) -> Array:
+        values, rates = known | dict(zip(self.symbols, state, strict=True)), np.zeros_like(state)
+        for index, (row, (candidate, coefficients)) in enumerate(zip(self.rows, self.laws, strict=True)):
+            if row != index:
+                rates[index] = state[row]
+            for coefficient, term in zip(coefficients, candidate.terms, strict=True):
+                rates[row] += coefficient * self._evaluate(
+                    written_out(term.expression, self.jets), term, values
+                )
+        return rates
+
+    def _slopes(self, values: dict[sp.Symbol, Array]) -> Array:
+        slopes = np.zeros((*values[self.symbols[0]].shape, len(self.symbols), len(self.symbols)))
+        for index, (row, (candidate, coefficients)) in enumerate(zip(self.rows, self.laws, strict=True)):
+            slopes[..., index, row] += row != index
+            for coefficient, term in zip(coefficients, candidate.terms, strict=True):
+                expression = written_out(term.expression, self.jets)
+                for symbol in {*self.symbols} & {*compiled(expression)[0]}:
+                    slope = self._evaluate(slope_of(expression, symbol, 1, self.jets), term, values)
+                    slopes[..., row, self.symbols.index(symbol)] += coefficient * slope
+        return slopes
+
+    def _substeps(self, states: Array, precision: float) -> int:
+        """Enough to keep the integrator's error well under the noise."""
+        known = {symbol: values[0] for symbol, values in self.shooting.at(np.zeros(1)).items()}
+        slopes = np.abs(self._slopes(known | dict(zip(self.symbols, states, strict=True))))
+        # The fastest rate, by a bound that does not depend on the units of the fields.
+        rates = np.einsum("nij,nji->n", slopes, slopes) ** 0.5
+        reach = np.nan_to_num(rates * self.shooting.steps, nan=np.inf).max()
+        if reach > 2 * MOST_SUBSTEPS:
+            raise NotSimulatedError("the equation is too stiff for the steps of the data")
+        return int(np.clip(np.ceil(reach / min(1.2 * precision**0.25, 0.6)), 1, MOST_SUBSTEPS))
+
+    def _factor(self, variances: Array) -> Array:
+        """The Cholesky factor of the defects' covariance, which is block tridiagonal."""
+        starts, size = self.shooting.starts, len(variances)
+        weighted = self.transition * variances.T[starts, None]
+        blocks = np.zeros((len(starts), 3 * size, size))
+        blocks[:, :size] = weighted @ self.transition.swapaxes(1, 2) + variances.T[starts + 1, None] * np.eye(
+            size
+        )
+        blocks[:-1, size : 2 * size] = -weighted[1:] * (np.diff(starts) == 1)[:, None, None]
+        within = np.arange(size)
+        bands = np.array([blocks[:, within + offset, within].ravel() for offset in range(2 * size)])
+        bands[0] *= 1 + 1e-13
+        try:
+            return np.asarray(cholesky_banded(bands, lower=True))
+        except (LinAlgError, ValueError):
+            raise NotSimulatedError("the equation is unstable") from None
+
+
+def _components(laws: Sequence[Fitted], shooting: Shooting) -> list[sp.Symbol]:
+    jets = shooting.jets
+    rates = [jets.symbol(c.field, "t") for c, _ in laws if order_of(c.target, "t", jets) > 1]
+    return [*map(sp.Symbol, shooting.fields), *rates]
+
+
+def _curve(times: Array, values: Array) -> Akima1DInterpolator:
+    """It does not ring at a step."""
+    known = np.isfinite(values)
+    return Akima1DInterpolator(times[known], values[known], method="makima", extrapolate=True)
+
+
+def _smooth(record: SampledFields, subscript: str) -> Array:
+    """The denoised fields or their rates, at the times of the readings."""
+    grid, times = record.grid, record.readings.grid["t"].nodes
+    curves = (grid.differentiate(record.smooth[name], subscript, 4) for name in record.fields)
+    return np.array([np.interp(times, grid["t"].nodes, curve) for curve in curves])
