@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import sympy as sp
 
+from pdesmith.discovery.acceptance.vetoes import vetoes
 from pdesmith.discovery.laws import Law, Product
 from pdesmith.discovery.samples import SampledFields
-from pdesmith.discovery.vetoes import objections
 from pdesmith.weakform import Grid, GridAxis
 
 T, X = np.linspace(0, 2, 41), np.linspace(0, 2 * np.pi, 64, endpoint=False)
@@ -17,6 +17,10 @@ SAMPLES = SampledFields({"u": FILM}, Grid(GridAxis("t", T), GridAxis("x", X)))
 def law(target, error=1e-5, **terms):
     products = [Product(sp.Symbol(name), value, error) for name, value in terms.items()]
     return Law("u", sp.Symbol(target), products, [(p.coefficient, p.expression) for p in products])
+
+
+def objections(law):
+    return [check.objection for check in vetoes(law, SAMPLES, "not simulated") if not check.passed]
 
 
 @pytest.mark.parametrize(
@@ -30,6 +34,13 @@ def law(target, error=1e-5, **terms):
             law("u_t", u_x=-1, u_xxx=0.04, u_xxt=0.04),
             law("u_t", u_x=-1, u_xxt=0.04),
         ),
+        # Two terms of the filtered law fall on u_xx.
+        (
+            "with a filter along x",
+            law("u_t", u=-0.3, u_xx=0.2 + 0.15, u_xxxx=-0.1, u_xxt=0.5),
+            law("u_t", u=-0.3, u_xx=0.2, u_xxxx=-0.3, u_xxt=0.5),
+        ),
+        ("waves of length 6.28", law("u_t", u_x=-1, u_xxt=-1), law("u_t", u_x=-1, u_xxt=1)),
         # The first is -0.1*|k| to within 3% for k from 1 to 4.
         (
             "fractional",
@@ -39,8 +50,8 @@ def law(target, error=1e-5, **terms):
     ],
 )
 def test_an_objection(words, refused, sound):
-    assert words in " ".join(objections(refused, SAMPLES, "not simulated"))
-    assert not list(objections(sound, SAMPLES, "not simulated"))
+    assert words in " ".join(objections(refused))
+    assert not objections(sound)
 
 
 def test_people_see_the_digits_that_the_errors_support():

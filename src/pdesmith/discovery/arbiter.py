@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from math import log
 
+import numpy as np
 import sympy as sp
 
 from pdesmith.discovery.acceptance import criteria
@@ -22,7 +23,7 @@ from pdesmith.discovery.ruling import Ruling
 from pdesmith.discovery.search import Standing, ranked
 from pdesmith.discovery.settings import Settings
 from pdesmith.discovery.symmetry import Symmetry, symmetry
-from pdesmith.discovery.terms import Candidate, cost, order_of
+from pdesmith.discovery.terms import Candidate, cost, is_local, order_of
 from pdesmith.runs import emit
 
 FINALIST = 14.0
@@ -57,9 +58,7 @@ class Arbiter:
         """Each proposal as last fitted, with its score on held-out blocks."""
         forms = {candidate.form for candidate in proposals}
         standings = [self._standings[target] for target in dict.fromkeys(c.target for c in proposals)]
-        pairs = [
-            (fit, self._holdout(s.best)) for s in standings for fit in s.fits if fit.candidate.form in forms
-        ]
+        pairs = [(fit, self._holdout(s)) for s in standings for fit in s.fits if fit.candidate.form in forms]
         return [(fit, holdout.score(fit.candidate)) for fit, holdout in pairs]
 
     def simulate(self, rulings: Mapping[str, Ruling]) -> dict[str, Ruling]:
@@ -101,9 +100,14 @@ class Arbiter:
                 return pruned
             standing = pruned
 
-    def _holdout(self, leader: CandidateFit) -> Holdout:
+    def _holdout(self, standing: Standing) -> Holdout:
+        frame, leader = standing.frame, standing.best
         if (form := leader.candidate.form) not in self._holdouts:
-            self._holdouts[form] = Holdout(self.explorer.system(leader.candidate.target).blocks(leader))
+            blocks = Holdout(self.explorer.system(leader.candidate.target).blocks(leader))
+            is_white = self.samples.space and frame.noise_dof and not frame.parts
+            # An error that each pixel keeps is the same in all the blocks.
+            is_unfit = blocks.is_lopsided or any(error.axis for error in self.samples.shared)
+            self._holdouts[form] = Holdout.within(frame) if is_white and is_unfit else blocks
         return self._holdouts[form]
 
     def _preference(self, standing: Standing) -> tuple[float, ...]:
@@ -134,7 +138,7 @@ class Arbiter:
         holdout = (
             Holdout.within(frame)
             if not is_weak and (further or self.samples.is_short)
-            else self._holdout(best)
+            else self._holdout(standing)
         )
         is_sound = standing.is_explained and best.candidate.terms
         shape = symmetry(self.explorer, best.candidate.field, frame, best) if is_sound and is_weak else None
@@ -181,6 +185,8 @@ class Arbiter:
         records = self.explorer.records
         if not all(samples.noisy or samples.is_short for samples in records):
             raise NotSimulatedError("the data is clean, so the weak form is the more accurate")
+        if np.isfinite(self.samples.history):
+            raise NotSimulatedError("the search simulates no delay")
         if self.seconds <= 0 or not all(map(self.samples.changes, rulings)):
             raise NotSimulatedError("there are no finalists to choose among, or no time")
         fitter = Shooting(records)
@@ -251,11 +257,14 @@ class Arbiter:
         self, ruling: Ruling, rulings: Sequence[Ruling], finalists: Sequence[CandidateFit]
     ) -> Ruling:
         best, laws = ruling.best, [(r.best.candidate, r.best.coefficients) for r in rulings]
+        if not all(is_local(term) for fit in finalists for term in fit.candidate.terms):
+            raise NotSimulatedError("a finalist holds a fractional Laplacian")
         if not finalists:
             raise NotSimulatedError("there are no finalists to choose among")
         fits = Trajectories(self.samples.readings, laws, best.candidate.field, self.seconds / len(rulings))
         try:
-            challengers = fits.contest(finalists, self.explorer.library(best.candidate), self.explorer.search)
+            library = self.explorer.widest if self.samples.is_short else self.explorer.library
+            challengers = fits.contest(finalists, library(best.candidate), self.explorer.search)
         finally:
             self.seconds -= fits.spent
         if not challengers.frame.is_noise(challengers.best):

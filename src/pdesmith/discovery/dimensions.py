@@ -8,13 +8,16 @@ import sympy as sp
 from pdesmith.data.units import unit_text
 from pdesmith.discovery.samples import SampledFields
 from pdesmith.language import Jets
+from pdesmith.language.calculus import Delay, Fractional
 
 Powers = dict[str, Fraction]
 
 
 def coefficient_unit(target: sp.Expr, term: sp.Expr, samples: SampledFields) -> str | None:
     """None if a variable that matters has no unit, or the term has a fitted exponent."""
-    powers = _powers(target / term, samples.jets)
+    if term.has(Fractional):
+        return None
+    powers = _powers(target / term.replace(Delay, lambda field, _: field), samples.jets)
     if powers is None or not samples.units or any(p and n not in samples.units for n, p in powers.items()):
         return None
     return unit_text([(samples.units[name], power) for name, power in powers.items() if power])

@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+import numpy as np
+
+from pdesmith.discovery.acceptance import criteria
+from pdesmith.discovery.acceptance.checks import STATUSES
 from pdesmith.discovery.comparison import compare
 from pdesmith.discovery.findings import Findings
 from pdesmith.discovery.loop import search
+from pdesmith.discovery.measurement.accounts import with_background, with_random_forcing
 from pdesmith.discovery.samples import SampledFields
 from pdesmith.discovery.sampling.roughness import with_rough_errors
+from pdesmith.discovery.search import PLAIN_SIZE
 from pdesmith.discovery.sensors import Series
+from pdesmith.discovery.sensors.delays import with_found_delays, with_given_delays
 from pdesmith.discovery.settings import Settings
 from pdesmith.errors import InputError
 from pdesmith.llm import Session
@@ -21,6 +28,8 @@ if TYPE_CHECKING:
     import xarray as xr
 
 MOST_DATA_SETS = 50
+FAINT_RESIDUAL = 25.0
+"""Times that allowed. A faint background leaves no more."""
 
 
 def prepared(datasets: Sequence[xr.Dataset]) -> list[SampledFields]:
@@ -38,12 +47,20 @@ def investigate(
 ) -> Findings:
     if len(records) > 1 and settings.own_coefficients:
         return compare(records, settings, session)
+    if not records[0].space:
+        records = with_given_delays(records, settings.equations)
     if any(samples.is_short for samples in records):
         return search(records, replace(settings, rounds=1), session)
     findings = _down_to_noise(records, settings, session) or search(records, settings, session)
-    if findings.status == "exhausted" and (rough := _with_rough_errors(records, findings, settings)):
-        again = search(rough, settings, session)
-        findings = findings if again.status == "exhausted" else again
+    for others, own_settings in _other_accounts(records, findings, settings):
+        again = search(others, own_settings, session)
+        if STATUSES.index(again.status) > STATUSES.index(findings.status):
+            findings = again
+        if findings.status == "accepted":
+            break
+    if _leaves_room_for_a_delay(findings) and (delayed := with_found_delays(records)):
+        again = search(delayed, replace(settings, rounds=1), session)
+        findings = again if again.status == "accepted" and not again.misfit else findings
     if len(records) > 1 and findings.status == "exhausted":
         return _taken_apart(records, settings, session)
     return findings
@@ -62,15 +79,48 @@ def _down_to_noise(
     return findings if is_noise and all(one.agrees for one in findings.data_sets) else None
 
 
-def _with_rough_errors(
+def _leaves_room_for_a_delay(findings: Findings) -> bool:
+    """A delay can imitate an oscillator or a decay, so it is not tried against a short law that fits."""
+    rulings, samples = findings.memory.rulings.values(), findings.samples
+    if samples.space or samples.delays:
+        return False
+    is_long = any(len(ruling.best.candidate.terms) > PLAIN_SIZE for ruling in rulings)
+    return bool(findings.misfit) or (is_long and findings.status != "accepted")
+
+
+def _other_accounts(
     records: Sequence[SampledFields], findings: Findings, settings: Settings
-) -> list[SampledFields]:
-    """Empty, unless what the leader leaves in some data set is like noise."""
+) -> Iterator[tuple[Sequence[SampledFields], Settings]]:
+    """Further searches that the failed checks call for, each under another model of the measurement."""
+    samples, once = records[0], replace(settings, rounds=1)
+    if not samples.space or settings.finite_differences:
+        return
     failed = [ruling.best for ruling in findings.memory.rulings.values() if ruling.status == "exhausted"]
-    if not failed or not records[0].space or settings.finite_differences:
-        return []
-    rough = [with_rough_errors(samples, failed[0].candidate, failed[0].coefficients) for samples in records]
-    return [new or old for new, old in zip(rough, records, strict=True)] if any(rough) else []
+    filters = [
+        f"{u}_{2 * axis}{rate}" for u in samples.fields for axis in samples.space for rate in ("t", "tt")
+    ]
+    refuted = {check.criterion: check.statistic for check in findings.checks if not check.passed}
+    is_filtered = any(str(product.expression) in filters for law in findings.laws for product in law.products)
+    may_reduce = criteria.OPERATOR in refuted or (is_filtered and findings.status != "accepted")
+
+    def each(account: Callable[[SampledFields], SampledFields | None]) -> list[list[SampledFields]]:
+        others = list(map(account, records))
+        return [[new or old for new, old in zip(others, records, strict=True)]] if any(others) else []
+
+    if failed and failed[0].candidate.terms:
+        leader = failed[0]
+        yield from (
+            (one, settings)
+            for one in each(lambda s: with_rough_errors(s, leader.candidate, leader.coefficients))
+        )
+        if samples.noisy and not records[1:]:
+            yield from ((one, once) for one in each(lambda s: with_random_forcing(s, leader)))
+    is_reduced = may_reduce and not settings.require and not settings.hypotheses
+    reduced = replace(settings, forbid=[*settings.forbid, *filters]) if is_reduced else settings
+    if criteria.OPERATOR in refuted or refuted.get(criteria.RESIDUAL, np.inf) < FAINT_RESIDUAL:
+        yield from ((one, replace(reduced, rounds=1)) for one in each(with_background))
+    if is_reduced:
+        yield records, reduced
 
 
 def _taken_apart(records: Sequence[SampledFields], settings: Settings, session: Session | None) -> Findings:

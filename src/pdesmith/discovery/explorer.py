@@ -109,7 +109,7 @@ class Explorer:
         grammar = Grammar(self.samples, anchor.field, anchor.target)
         library = grammar.core()
         if depth >= FACTORS:
-            library += grammar.mixed() + grammar.modulated(seeds, waves=depth >= WAVES)
+            library += grammar.mixed() + grammar.fractional() + grammar.modulated(seeds, waves=depth >= WAVES)
         if depth >= FUNCTIONS:
             library += grammar.functions()
         if depth >= BOLD:

@@ -10,6 +10,7 @@ import sympy as sp
 from pdesmith.discovery.samples import SampledFields
 from pdesmith.discovery.terms import LibraryTerm, inner, order_of
 from pdesmith.language import Partial, to_function
+from pdesmith.language.calculus import Delay, Fractional
 
 HIGHEST_ORDER = 6
 A = inner(0)
@@ -35,7 +36,7 @@ class Grammar:
             *self._fluxes(),
             *self._products(),
         ]
-        return self._terms(LibraryTerm(expression) for expression in expressions)
+        return self._terms([*map(LibraryTerm, expressions), *self._delayed()])
 
     def mixed(self) -> list[LibraryTerm]:
         """Terms with a derivative in time."""
@@ -57,11 +58,16 @@ class Grammar:
                 ]
         return self._terms(LibraryTerm(expression) for expression in expressions)
 
+    def fractional(self) -> list[LibraryTerm]:
+        if self.samples.steady or not self.axes or len(self.samples.periods) < len(self.axes):
+            return []
+        return self._terms(_family(Fractional(self.own, A), [0.25, 0.45, 0.7]))
+
     def functions(self) -> list[LibraryTerm]:
         """Sines, exponentials and rational functions of a field, as sources and as fluxes."""
         terms = []
         for u in [*self.symbols, *map(sp.Symbol, self.samples.inputs)]:
-            values = self.samples.smooth[u.name]
+            values = self.samples.covered(u.name)
             size = float(np.abs(values).max()) or 1.0
             if np.iscomplexobj(values):
                 terms += _family(
@@ -80,6 +86,8 @@ class Grammar:
                 *_family(sp.sin(A * u), waves),
                 *_family(sp.cos(A * u), waves),
                 *_family(sp.exp(A * u), rates),
+                *_family(sp.exp(A * u) - 1, rates if self.axes else []),
+                *[t for f in (sp.tanh, sp.atan) for t in _family(f(A * u), np.array([1.5, 4]) / size)],
             ]
             for shape, power in ((u / (1 + A * u), 1), (u / (1 + A * u**2), 2), (u**2 / (1 + A * u**2), 2)):
                 carriers = [shape, *[shape * v for v in self.symbols if v != u]]
@@ -89,7 +97,7 @@ class Grammar:
 
     def bolder(self, terms: Iterable[LibraryTerm]) -> list[LibraryTerm]:
         """Each term times a field or a slope, and less usual functions as sources and inside fluxes."""
-        u, values = self.own, self.samples.smooth[self.field]
+        u, values = self.own, self.samples.covered(self.field)
         size = float(np.abs(values).max()) or 1.0
         factors = (
             [sp.Abs(u) ** 2] if self.jets.is_complex else [*self.symbols, *[self._d(u, a) for a in self.axes]]
@@ -122,7 +130,7 @@ class Grammar:
             return _family(sp.sin(A * variable), numbers) + _family(sp.cos(A * variable), numbers)
 
         for u in self.symbols:
-            values = self.samples.smooth[u.name]
+            values = self.samples.covered(u.name)
             is_complex = np.iscomplexobj(values)
             shapes = waves(sp.Abs(u), np.abs(values).max()) if is_complex else waves(u, np.ptp(values))
             for subscript in ("", *[order * axis for axis in self.axes for order in (1, 2)]):
@@ -159,7 +167,31 @@ class Grammar:
                     grown += [
                         LibraryTerm(self._d(factor.expression * f, axis.name), factor.inner) for f in fluxes
                     ]
-        return self._terms(grown)
+        return self._terms([*grown, *(self._standing_waves() if waves else ())])
+
+    def _standing_waves(self) -> Iterator[LibraryTerm]:
+        """Sources of one wavelength and one frequency."""
+        if self.samples.steady or len(self.axes) != 1:
+            return
+        time, space = self.samples.grid.axes
+        period = self.samples.periods.get(space.name, 2 * space.length)
+        numbers, frequencies = (
+            2 * np.pi * np.arange(1, 5) / period,
+            np.pi * np.arange(1, 7, 0.6) / time.length,
+        )
+        for f, g, k, omega in product((sp.sin, sp.cos), (sp.sin, sp.cos), numbers, frequencies):
+            wave = f(A * sp.Symbol(space.name)) * g(inner(1) * sp.Symbol("t"))
+            yield LibraryTerm(wave, (float(k), float(omega)))
+
+    def _delayed(self) -> Iterator[LibraryTerm]:
+        """A past value alone, as a rate, and in the usual laws of feedback."""
+        for u, delay in product([*self.symbols, *map(sp.Symbol, self.samples.inputs)], self.samples.delays):
+            past, values = Delay(u, A), self.samples.smooth[u.name]
+            yield from (LibraryTerm(past, (delay,)), LibraryTerm(self.own * past, (delay,)))
+            if u == self.own and values.min() > 0:
+                scale = float(1 / values.mean())
+                yield LibraryTerm(past * sp.exp(inner(1) * past), (delay, -2 * scale))
+                yield LibraryTerm(past / (1 + (inner(1) * past) ** inner(2)), (delay, scale, 6.0))
 
     def _angles(self) -> list[sp.Symbol]:
         """The sensors that could be in radians, and turn far enough for a sine to differ from a line."""

@@ -63,7 +63,14 @@ class HillClimb:
 
     def contenders(self, frame: RegressionFrame, best: CandidateFit) -> list[CandidateFit]:
         """Those that have come down to the noise in their own frames, whatever `frame` thinks of them."""
-        fits = (fit for fit in self.own_fits.values() if frame.is_noise(fit))
+        own = best.candidate.structure(
+            frame.jets
+        )  # an extension is tested best in the frame of what it extends
+        fits = (
+            f
+            for f in self.own_fits.values()
+            if frame.is_noise(f) and not f.candidate.structure(frame.jets) > own
+        )
         excess = ((fit, max(self._laxity(fit) - self._laxity(best), 0)) for fit in fits)
         return [replace(fit, loss=max(fit.loss + lax, best.loss + 0.1)) for fit, lax in excess]
 

@@ -13,6 +13,7 @@ from pdesmith.numerics.least_squares import least_squares
 from pdesmith.weakform import Array, Grid, GridAxis
 
 FOLDS = 7
+LOPSIDED = 0.9
 LARGEST_STATE = 260
 RESOLVED = 1e-7
 """The share of the spectrum's energy that a prediction from clean data may leave out."""
@@ -64,6 +65,12 @@ class Holdout:
 
         return cls([block(np.arange(first, len(frame.target), FOLDS)) for first in range(FOLDS)])
 
+    @property
+    def is_lopsided(self) -> bool:
+        """Whether one block holds nearly all the signal, so that the others cannot predict it."""
+        signals = [max(frame.target @ frame.target - frame.noise_dof, 0) for frame in self.frames]
+        return bool(max(signals) > LOPSIDED * sum(signals))
+
     def coefficients(self, candidate: Candidate, without: int) -> Array:
         others = [frame for frame in self.frames if frame is not self.frames[without]]
         design = np.vstack([frame.columns(candidate.terms) for frame in others])
@@ -101,6 +108,8 @@ def prediction(samples: SampledFields, laws: Sequence[Fitted]) -> Prediction:
     Simulator.check(samples)
     time, space = samples.grid.axes
     rows = slice(-len(samples.blocks[-1].grid["t"]) - 1, None)
+    if samples.inside is not None and not samples.inside[rows].all():
+        raise NotSimulatedError("part of the field is not known in the last stretch of time")
     grid = Grid(GridAxis("t", time.nodes[rows]), space)
     future = SampledFields(
         {name: values[rows] for name, values in samples.smooth.items()}, grid, samples.inputs

@@ -13,7 +13,7 @@ from pdesmith.discovery.samples import SampledFields
 from pdesmith.discovery.terms import MOST_CONSTANTS, Candidate, LibraryTerm, inner, order_of, products
 from pdesmith.errors import InputError
 from pdesmith.language import Jets, Partial
-from pdesmith.language.calculus import size
+from pdesmith.language.calculus import Fractional, size
 from pdesmith.language.latex import GREEK, VARIANTS
 from pdesmith.language.meaning import Scope
 from pdesmith.language.naming import names_in
@@ -49,6 +49,8 @@ def read_candidate(text: str, samples: SampledFields, origin: str) -> Candidate:
         raise InputError(f"{text!r}: no term may have more time derivatives than {target}")
     for addend in addends:  # any term that has no derivative is refused here, not in the middle of a fit
         jets.differentiate(jets.expand(addend), jets.coordinates[0])
+    if any(addend.has(Fractional) for addend in addends) and len(samples.periods) < len(samples.space):
+        raise InputError(f"{text!r}: a fractional Laplacian needs data that is periodic along every axis")
     field = jets.found_in(target)[target][0]
     return Candidate(field, target, tuple(_terms(addends, samples, field)), origin)
 

@@ -30,6 +30,8 @@ class MeasurementErrors(NamedTuple):
     """That of a usual measurement; zero for clean data."""
     scatter: Array | float | None = None
     """That of each node's value, if it is not `size`."""
+    is_bound: bool = False
+    """Whether they may well be far smaller."""
 
 
 def stated_errors(values: Array, grid: Grid, stated: Array) -> MeasurementErrors:
@@ -54,23 +56,31 @@ def noise_level(values: Array, grid: Grid | None = None) -> float:
 
 
 def noise_map(values: Array, smooth: Array, grid: Grid | None = None) -> Array | float:
-    """The noise level at each sample if it grows with the signal, as a² + b²u²; else one number."""
+    """The noise level at each sample if its variance grows as the signal or its square; else one number."""
     order = _orders(values)[0]
     squares = _differences(values, order, grid) ** 2
-    signal = smooth[_middle(smooth, order)][np.isfinite(squares)] ** 2
+    signal = abs(smooth[_middle(smooth, order)][np.isfinite(squares)])
     squares, level = squares[np.isfinite(squares)], noise_level(values, grid)
     if not level:
         return level
-    design = np.column_stack([np.ones(signal.size), signal / (signal.mean() or 1)])
-    base, growth = level**2, 0.0
-    for _ in range(5):
+
+    def fitted(power: int) -> tuple[float, Array | float]:
+        scale = np.mean(signal**power) or 1
+        design, base, growth = np.column_stack([np.ones(signal.size), signal**power / scale]), level**2, 0.0
+        for _ in range(5):
+            expected = design @ [base, growth] + 1e-300
+            weights = (squares < 30 * expected) * expected.min() / expected  # outliers are not noise
+            base, growth = np.linalg.lstsq(design * weights[:, None], squares * weights)[0]
+            base, growth = max(base, 0.01 * growth, 0), max(growth, 0)
         expected = design @ [base, growth] + 1e-300
-        weights = (squares < 30 * expected) * expected.min() / expected  # outliers are not noise
-        base, growth = np.linalg.lstsq(design * weights[:, None], squares * weights)[0]
-        base, growth = max(base, 0.01 * growth, 0), max(growth, 0)
-    if growth <= 0.25 * base:
+        deviance = float(np.sum(np.minimum(squares / expected, 30) + np.log(expected)))
+        return deviance, np.sqrt(
+            base + growth * abs(smooth) ** power / scale
+        ) if growth > 0.25 * base else level
+
+    if np.ndim((relative := fitted(2))[1]) == 0:
         return level
-    return np.asarray(np.sqrt(base + growth * smooth**2 / signal.mean()))
+    return min(relative, fitted(1), key=lambda pair: pair[0])[1]
 
 
 def differences(values: Array, nodes: Array | None, order: int, axis: int) -> Array:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import sympy as sp
 import tomli_w
 
 from pdesmith.data.writing import write_netcdf
@@ -14,6 +15,7 @@ from pdesmith.discovery.samples import SampledFields
 from pdesmith.discovery.terms import order_of
 from pdesmith.errors import InputError
 from pdesmith.language import Problem, to_function
+from pdesmith.language.calculus import Delay
 from pdesmith.runs import emit
 from pdesmith.weakform import Array
 
@@ -78,6 +80,9 @@ class _Poser:
             for order in range(order_of(law.target, "t", self.jets))
         }
         domain, boundary = self._on_region() if has_region(samples) else self._on_box()
+        if delays := [float(d.args[1]) for law in self.laws for d in law.right_side.atoms(Delay)]:
+            domain["t"][0] += max(delays)  # the data before that is the history
+            initial = {name: self._history(*self.jets.found_in(sp.Symbol(name)).values()) for name in initial}
         return {
             "equations": [law.equation for law in self.laws],
             "fields": list(samples.fields),
@@ -86,6 +91,11 @@ class _Poser:
             "boundary": boundary,
             "initial": initial,
         }
+
+    def _history(self, derivative: tuple[str, str]) -> str:
+        field, subscript = derivative
+        values = self.grid.differentiate(self.samples.smooth[field], subscript, 6)
+        return self._define(f"{field}_history{len(subscript) or ''}", values, self.grid.names)
 
     def _on_region(self) -> tuple[dict[str, Any], dict[str, Any]]:
         samples, grid = self.samples, self.grid

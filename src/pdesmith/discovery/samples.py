@@ -49,6 +49,10 @@ class SampledFields:
         """The readings as they were taken, with NaN for none, if `values` are resampled from them."""
         self.is_short = False
         """Whether `values` are curves through too few readings, good only for finding candidates."""
+        self.delays: list[float] = []
+        """Those that the grammar tries."""
+        self.history = -np.inf
+        """The time before which the fields serve only as the past of a delay."""
         self.name = ""
         self.units: dict[str, str] = {}
         """Of the variables and coordinates, where known."""
@@ -64,6 +68,8 @@ class SampledFields:
         self.shared: list[SharedError] = []
         self.filters: list[Array] = []
         """For each axis, what makes the noise from white noise, if it is not white."""
+        self.forcing: list[Array] = []
+        """For each axis, a factor of the covariance of a random force, if one acts."""
         self.most_windows = np.inf
         """Beyond which their errors would not be those of white noise."""
         self.most_in_space = np.inf
@@ -76,7 +82,7 @@ class SampledFields:
         samples.inside, samples.errors, samples.coverage = record.inside, record.errors, record.coverage
         samples.uncertainties, samples.notes = record.uncertainties, record.notes
         samples.shared, samples.filters = record.shared, record.filters
-        is_white = not (record.shared or record.filters)
+        is_white = not (record.shared or record.filters or any(e.is_bound for e in record.errors.values()))
         samples.is_complete = record.inside is None and record.measurements is None and is_white
         if record.measurements:
             samples.most_windows = record.measurements / MEASUREMENTS_A_WINDOW
@@ -125,6 +131,10 @@ class SampledFields:
         noise = (1.5 if is_uneven else 1.03 * self.noisy) * self._level(field) * np.sqrt(frames.shape).sum()
         return bool(second <= max(noise, ONE_SHAPE * first, 1e-12 * np.abs(self.values[field]).max()))
 
+    def covered(self, name: str) -> Array:
+        """The denoised values, without those that only continue them beyond the data's region."""
+        return self.smooth[name] if self.inside is None else self.smooth[name][self.inside]
+
     def deviation(self, name: str) -> float:
         """The standard deviation of a field's noise; zero for clean data."""
         if self.is_short and self.space:
@@ -156,6 +166,7 @@ class SampledFields:
 
         first, *others = self.grid.axes
         grid = Grid(GridAxis(first.name, first.nodes[rows]), *others)
+        grid.periods = self.grid.periods if first.name == "t" else {}
         piece = SampledFields({name: values[rows] for name, values in self.values.items()}, grid, self.inputs)
         piece.name, piece.units, piece.is_complete = self.name, self.units, self.is_complete
         piece.inside, piece.levels, piece.noisy = cut(self.inside), self.levels, self.noisy
@@ -165,6 +176,7 @@ class SampledFields:
         piece.most_windows = self.most_windows * len(grid.axes[0]) / len(first)
         piece.most_in_space, piece.shared = self.most_in_space, [one.during(rows) for one in self.shared]
         piece.filters = [matrix if index else matrix[rows, rows] for index, matrix in enumerate(self.filters)]
+        piece.forcing = [matrix if index else matrix[rows, rows] for index, matrix in enumerate(self.forcing)]
         return piece
 
     def with_errors(self, errors: Mapping[str, MeasurementErrors], most_windows: float) -> SampledFields:
@@ -253,7 +265,8 @@ class SampledFields:
     @cached_property
     def periods(self) -> dict[str, float]:
         """The period of each space axis across whose ends the fields join smoothly."""
-        return {name: periods[0] for name, periods in self.possible_periods.items() if periods}
+        self.grid.periods |= {name: periods[0] for name, periods in self.possible_periods.items() if periods}
+        return self.grid.periods
 
     @cached_property
     def possible_periods(self) -> dict[str, list[float]]:

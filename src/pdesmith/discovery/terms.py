@@ -8,6 +8,8 @@ from functools import lru_cache
 import sympy as sp
 
 from pdesmith.language import Jets, Partial, to_text
+from pdesmith.language.calculus import Nonlocal
+from pdesmith.language.numeric import atoms
 from pdesmith.weakform.parts import by_parts
 
 PLAIN_COST = 14.0
@@ -90,6 +92,10 @@ class Candidate:
 
     def __str__(self) -> str:
         return f"{self.target} ~ {', '.join(map(str, self.terms)) or '0'}"
+
+
+def is_local(term: LibraryTerm) -> bool:
+    return not atoms(term.expression, Nonlocal)
 
 
 @lru_cache(maxsize=4096)

@@ -126,9 +126,10 @@ class Linearisation:
             for errors in (self._second_order_errors(), self._first_order_errors())
         )
         # A residual far below the supposed noise shows that there is none: the signal is barely resolved.
-        is_noisy = (
-            self.samples.noisy and not self.is_neutral and bool(self.residual @ self.residual > 0.4 * rows)
+        is_seen = self.residual @ self.residual > 0.4 * rows or any(
+            e.is_bound for e in self.samples.errors.values()
         )
+        is_noisy = self.samples.noisy and not self.is_neutral and bool(is_seen)
         truncation = second, first
         return RegressionFrame(
             self.anchor,
@@ -180,6 +181,8 @@ class Linearisation:
             covariance = windows.covariance(self.response, self.response)
         for modes in self.shared:
             covariance += modes @ modes.T
+        if self.samples.forcing and isinstance(self.system.windows, Lattice):
+            covariance += self.system.windows.covariance_of(self.samples.forcing)
         scale = np.sqrt(np.maximum(covariance.diagonal(), 1e-12 * covariance.diagonal().max()))
         correlation = covariance / scale / scale[:, None] + RIDGE * np.eye(len(scale))
         inverse, _ = dtrtri(cholesky(correlation, lower=True, check_finite=False), lower=True)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from typing import Any
 
 import sympy as sp
 from sympy.core.relational import Relational
@@ -18,6 +19,27 @@ class Partial(sp.Function):  # type: ignore[misc]
     """``Partial(flux, x)`` is dx(flux), left as written because shocks and interfaces need the flux."""
 
     nargs = 2
+
+
+class Nonlocal(sp.Function):  # type: ignore[misc]
+    """A linear operator, with one constant, that needs its field at other places or times."""
+
+    nargs = 2
+
+
+class Fractional(Nonlocal):
+    """``Fractional(u, s)`` is ``(-laplace)^s*u``."""
+
+    def _latex(self, printer: Any, exp: Any = None) -> str:
+        return rf"(-\Delta)^{{{printer._print(self.args[1])}}} {printer._print(self.args[0])}"
+
+
+class Delay(Nonlocal):
+    """``Delay(u, tau)`` is ``u(t - tau)``."""
+
+    def _latex(self, printer: Any, exp: Any = None) -> str:
+        delayed = f"{printer._print(self.args[0])}(t - {printer._print(self.args[1])})"
+        return delayed if exp is None else f"{delayed}^{{{exp}}}"
 
 
 @dataclass(frozen=True)
@@ -84,7 +106,8 @@ class Jets:
             else sp.Function(name)(*place)
             for symbol, (name, subscript) in self.found_in(expression).items()
         }
-        return expression.xreplace(functions).replace(Partial, sp.Derivative)
+        written = expression.xreplace(functions).replace(Partial, sp.Derivative)
+        return written.replace(Delay, lambda field, lag: field.subs(place[0], place[0] - lag))
 
     def substitute(self, expression: sp.Expr, formulas: dict[str, sp.Expr]) -> sp.Expr:
         """Put a formula in place of each named field, and its derivatives in place of the field's."""
@@ -153,6 +176,8 @@ def _chain_rule(expression: sp.Expr, of_symbol: Callable[[sp.Symbol], sp.Expr], 
             return sp.Mul(change, *others)
         if e.is_Pow:
             return (e * sp.log(e.base) if index else e.exp * e.base ** (e.exp - 1)) * change
+        if isinstance(e, Nonlocal):
+            return e.func(change, e.args[1])
         if isinstance(e, sp.conjugate | sp.re | sp.im):
             return e.func(change)
         if isinstance(e, sp.Abs) and may_be_complex(inner):

@@ -1,7 +1,8 @@
 """A problem with lumped unknowns, moving or infinite ends or an eigenvalue, rewritten as a plain one.
 
 A lumped unknown becomes a field without derivatives in space. A functional in an equation becomes a field
-that is constant along the line, and that a condition at an end ties to its meaning.
+that is constant along the line, and that a condition at an end ties to its meaning. A delayed value or a
+fractional Laplacian becomes a marked parameter.
 """
 
 from collections.abc import Mapping
@@ -13,7 +14,7 @@ import sympy as sp
 from numpy.polynomial import legendre
 
 from pdesmith.errors import InputError
-from pdesmith.language.calculus import Partial
+from pdesmith.language.calculus import Fractional, Nonlocal, Partial
 from pdesmith.language.ends import AxisMap, axis_map
 from pdesmith.language.functionals import Functional
 from pdesmith.language.numeric import to_function
@@ -55,6 +56,7 @@ class _Lowering:
         self.helpers: dict[sp.Symbol, sp.Expr] = {}
         self.added: list[str] = []
         self.guesses: dict[str, sp.Expr] = {}
+        self.operators = self._operators()
         self.powers = self._eigenvalue_powers()
 
     def result(self) -> Lowered:
@@ -78,8 +80,13 @@ class _Lowering:
         }
         if problem.eigenvalue:
             tables["parameters"] = tables.get("parameters", {}) | {problem.eigenvalue: 0.75}
+        if self.operators:
+            tables["parameters"] = tables.get("parameters", {}) | dict.fromkeys(
+                map(str, self.operators.values()), 0.75
+            )
         plain = problem.replaced(**tables | dict.fromkeys(("lumped", "eigenvalue", "exact")))
         plain.auxiliary, plain.initial = tuple(self.added), plain.initial | self.guesses
+        plain.operators = {symbol: operator for operator, symbol in self.operators.items()}
         return Lowered(plain, self.maps, bool(self.powers))
 
     def _own_equations(self) -> list[str]:
@@ -116,7 +123,27 @@ class _Lowering:
 
     def _law(self, expression: sp.Expr) -> str:
         """A side of an equation or of a condition."""
+        if self.operators:
+            expression = self.jets.expand(expression).xreplace(self.operators)
         return self._text(self._with_helpers(self._mapped(expression)).xreplace(self.powers))
+
+    def _operators(self) -> dict[Nonlocal, sp.Symbol]:
+        """A parameter stands for each, which the one method that takes it knows how to fill."""
+        problem = self.problem
+        found = sorted(sp.Tuple(*[e.residual for e in problem.equations]).atoms(Nonlocal), key=str)
+        for operator in found:
+            if str(operator.args[0]) not in problem.fields:
+                raise InputError(
+                    f"{to_text(operator)}: this must act on an unknown field, and stand under no derivative"
+                )
+            is_periodic = problem.is_box and set(problem.axes) == problem.periodic and not problem.steady
+            if isinstance(operator, Fractional) and not is_periodic:
+                raise InputError(
+                    f"{to_text(operator)} needs a problem in time that is periodic along every axis"
+                )
+        taken = str(problem.document)
+        names = (sp.Symbol(name) for k in range(1, 10**4) if (name := f"nonlocal{k}") not in taken)
+        return dict(zip(found, names, strict=False))
 
     def _text(self, expression: sp.Expr) -> str:
         if expression.has(sp.DiracDelta):

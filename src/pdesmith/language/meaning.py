@@ -12,7 +12,7 @@ import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from pdesmith.errors import InputError, suggestion
-from pdesmith.language.calculus import MAX_ORDER, MAX_SIZE, Jets, Partial, size
+from pdesmith.language.calculus import MAX_ORDER, MAX_SIZE, Delay, Fractional, Jets, Partial, size
 from pdesmith.language.functionals import KINDS, Functional
 from pdesmith.language.functions import CONSTANTS, FUNCTIONS, OTHER_SPELLINGS
 from pdesmith.language.given import MAX_ROWS, impulse, interpolated
@@ -21,7 +21,7 @@ from pdesmith.language.parser import MATERIAL
 from pdesmith.language.products import is_normal
 from pdesmith.language.syntax import Source
 from pdesmith.language.tokens import is_raised
-from pdesmith.language.tree import Node, plain_text
+from pdesmith.language.tree import FRACTIONAL, Node, plain_text
 from pdesmith.language.vocabulary import VECTOR_OPERATORS, Vocabulary, is_operator
 
 MAX_EXPONENT = 1000
@@ -265,6 +265,14 @@ class _Builder:
 
     def _call(self, node: Node) -> Value:
         name = OTHER_SPELLINGS.get(node.text, node.text)
+        if name == FRACTIONAL:
+            return self.fractional(node)
+        if name in self.scope.jets.names and self.scope.jets.coordinates == ("t",) and not node.children[1:]:
+            lag = sp.Symbol("t") - self.scalar(node.children[0])
+            if lag != 0 and self.is_constant(lag):
+                if (self.scope.constant(lag) or 1).real < 0:
+                    raise self.source.error(f"this is a value to come; a delay is {name}(t - 1)", node.start)
+                return Delay(sp.Symbol(name), lag)
         if node.text in self.scope.declared or self.scope.jets.split(sp.Symbol(name)) or name in CONSTANTS:
             message = f"{node.text} is not a function; for a product write {node.text}*(...)"
             if is_operator(name, self.scope.jets.coordinates):
@@ -350,6 +358,20 @@ class _Builder:
             raise self.source.error(f"unknown side {node.text!r}{hint}", node.start)
         return known.get(node.text, node.text)
 
+    def is_constant(self, value: sp.Expr) -> bool:
+        return {symbol.name for symbol in value.free_symbols} <= {
+            *self.scope.parameters,
+            *self.scope.unknowns,
+        }
+
+    def fractional(self, node: Node) -> sp.Expr:
+        operand, power = map(self.scalar, node.children)
+        is_field = operand.is_Symbol and operand.name in self.scope.jets.names
+        if not (is_field and self.space(node) and self.is_constant(power)):
+            message = "write (-laplace)^s*u, with a constant power and a field that varies in space"
+            raise self.source.error(message, node.start)
+        return Fractional(operand, power)
+
     def table(self, node: Node) -> sp.Expr:
         argument, *listed = node.children
         if not 2 <= len(listed) <= MAX_ROWS or any(r.kind != "tuple" or len(r.children) != 2 for r in listed):
@@ -399,8 +421,7 @@ class _Builder:
 
     def check_varies(self, value: Value, node: Node) -> None:
         """Books write dp/dx for a given gradient, where the derivative of the declared p is zero."""
-        jets, names = self.scope.jets, {symbol.name for symbol in value.free_symbols}
-        is_constant = names <= {*self.scope.parameters, *self.scope.unknowns}
+        jets, is_constant = self.scope.jets, self.is_constant(value)
         is_coordinate = value.is_Symbol and value.name in jets.coordinates
         if is_constant or (is_coordinate and node.text not in (f"d{value.name}", *VECTOR_OPERATORS)):
             what = f"{plain_text(node.children[0])} is a {'constant' if is_constant else 'coordinate'}"

@@ -10,7 +10,7 @@ from pdesmith.language.calculus import MAX_ORDER
 from pdesmith.language.functionals import KINDS
 from pdesmith.language.products import Ending
 from pdesmith.language.tokens import BRACKETS, TextError, Token, after_exponent, closing_brackets
-from pdesmith.language.tree import Kind, Node, call, notation
+from pdesmith.language.tree import FRACTIONAL, Kind, Node, call, notation
 from pdesmith.language.vocabulary import VECTOR_OPERATORS, Vocabulary, is_operator
 
 MAX_NESTING = 40
@@ -183,6 +183,8 @@ class Parser:
                 return self.dotted()
             case "(" if [self.peek(ahead).text for ahead in (2, 3, 4)] == ["·", "∇", ")"]:
                 return self.advection()
+            case "(" if self.begins_fractional():
+                return self.fractional()
             case "|" | "\\lvert":
                 return call("abs", token.start, self.bracketed())
         node = self.bracketed()
@@ -363,6 +365,21 @@ class Parser:
         for name in names:
             node = notation(name, token.start, node)
         return self.within_order(node)
+
+    def begins_fractional(self) -> bool:
+        minus, name, *ending = (self.peek(ahead).text for ahead in range(1, 5))
+        is_operator = name in ("laplace", "Δ", "Delta") and not self.vocabulary.spelling(name)
+        return minus == "-" and is_operator and ending == [")", "^"]
+
+    def fractional(self) -> Node:
+        """``(-Δ)^s u``"""
+        start = self.next.start
+        self.index += 5
+        self.descend()
+        power = self.atom()
+        self.depth -= 1
+        self.take("*", "·")
+        return call(FRACTIONAL, start, self.operand(Ending.OPERATOR), power)
 
     def advection(self) -> Node:
         """``(v·∇)c``"""

@@ -1,9 +1,10 @@
 """SymPy to the problem language, and to LaTeX."""
 
 import sympy as sp
+from sympy.printing.precedence import PRECEDENCE
 from sympy.printing.str import StrPrinter
 
-from pdesmith.language.calculus import Partial
+from pdesmith.language.calculus import Delay, Fractional, Partial
 from pdesmith.language.functions import FUNCTIONS
 
 _NAMES = {function.symbolic: name for name, function in FUNCTIONS.items()}
@@ -34,6 +35,12 @@ class _Printer(StrPrinter):  # type: ignore[misc]
         if isinstance(call, Partial):
             return f"d{call.args[1]}({self._print(call.args[0])})"
         return f"{_NAMES.get(call.func, call.func.__name__)}({self.stringify(call.args, ', ')})"
+
+    def _print_Fractional(self, call: Fractional) -> str:
+        return f"(-laplace)^{self.parenthesize(call.args[1], PRECEDENCE['Pow'])}*{self._print(call.args[0])}"
+
+    def _print_Delay(self, call: Delay) -> str:
+        return f"{self._print(call.args[0])}(t - {self.parenthesize(call.args[1], PRECEDENCE['Add'])})"
 
     _print_Max = _print_Min = _print_Function
 

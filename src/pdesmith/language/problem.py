@@ -15,7 +15,7 @@ import tomli_w
 from pdesmith.errors import InputError, suggestion
 from pdesmith.language import document, naming, posing, reading
 from pdesmith.language.bounds import read_bounds
-from pdesmith.language.calculus import Jets
+from pdesmith.language.calculus import Jets, Nonlocal
 from pdesmith.language.cautions import cautions
 from pdesmith.language.conditions import read_conditions, texts_by_side
 from pdesmith.language.document import DataRef
@@ -33,6 +33,7 @@ from pdesmith.language.functionals import Functional
 from pdesmith.language.meaning import Scope
 from pdesmith.language.numeric import Parameter, with_whole_exponents
 from pdesmith.language.parameters import as_number, stand_ins
+from pdesmith.language.printing import to_text
 from pdesmith.language.quantities import read_quantities
 from pdesmith.language.syntax import Source
 from pdesmith.language.tokens import normal_name
@@ -101,6 +102,8 @@ class Problem:
             name: document.source(f"sides.{name}", test).text for name, test in typed.get("sides", {}).items()
         }
         self.functionals: dict[sp.Symbol, Functional] = {}
+        self.operators: dict[sp.Symbol, Nonlocal] = {}
+        """In a lowered problem, the parameters that stand for delays and fractional Laplacians."""
         self.auxiliary: tuple[str, ...] = ()
         """The fields that lowering added, which have no start of their own."""
 
@@ -168,6 +171,7 @@ class Problem:
             c.residual for cs in self.boundary.values() for c in cs
         ]
         is_nonlocal = any(law.free_symbols & self.functionals.keys() for law in laws)
+        is_nonlocal |= any(law.has(Nonlocal) for law in laws)
         self.is_extended = bool(self.lumped or self.eigenvalue or self.ends or is_nonlocal)
         """Whether it must be lowered to a plain problem, whose conditions are then the ones counted."""
         surplus: list[str] = []
@@ -182,6 +186,13 @@ class Problem:
         self.outputs, self.events = read_quantities(
             asked, awaited, scope, self.lumped if self.axes else self.fields
         )
+        others = [*self.initial.values(), *self.exact.values(), *self.outputs.values(), *laws[len(texts) :]]
+        others += [
+            *(event.gap for event in self.events.values()),
+            *(f.expression for f in self.functionals.values()),
+        ]
+        for operator in sp.Tuple(*others).atoms(Nonlocal):
+            raise InputError(f"{to_text(operator)} can stand only in an equation")
         tests = [
             Source(f"boundary.{key}", parted_key(key)[1], self._vocabulary)
             for key in self.boundary
@@ -267,13 +278,16 @@ class Problem:
 
     def replaced(self, **tables: Any) -> "Problem":
         """A copy with some keys of the file replaced whole."""
-        return Problem(**{**self.document, **tables}, folder=self.folder)
+        other = Problem(**{**self.document, **tables}, folder=self.folder)
+        other.operators = self.operators
+        return other
 
     def for_fields(self, job: str) -> "Problem":
         """Without outputs and events, for a job that is about the fields of a plain problem."""
         if self.is_extended:
             raise InputError(
-                f"{job} takes no lumped unknowns, eigenvalue, integrals in equations, or free ends"
+                f"{job} takes no lumped unknowns, eigenvalue, integrals or delays in equations, "
+                "fractional Laplacian, or free ends"
             )
         return self.replaced(outputs=None, events=None) if self.outputs or self.events else self
 

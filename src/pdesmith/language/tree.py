@@ -7,6 +7,8 @@ from typing import Literal
 Kind = Literal[
     "number", "name", "call", "tuple", "negate", "power", "product", "sum", "comparison", "and", "or"
 ]
+FRACTIONAL = "(-laplace)"
+"""The name of the call, on a field and a power, that ``(-laplace)^s*u`` stands for."""
 _LOOSEST_FIRST = ("or", "and", "comparison", "sum", "product", "negate", "power")
 
 
@@ -49,6 +51,9 @@ def plain_text(node: Node) -> str:
     """Text with subscripts, ``*`` and round brackets, which parses to the same tree."""
     if node.kind in ("number", "name"):
         return node.text
+    if node.text == FRACTIONAL:
+        field, power = (plain_text(p) if not p.children else f"({plain_text(p)})" for p in node.children)
+        return f"{FRACTIONAL}^{power}*{field}"
     if node.kind in ("call", "tuple"):
         return f"{node.text}({', '.join(map(plain_text, node.children))})"
     tighter = _LOOSEST_FIRST[_LOOSEST_FIRST.index(node.kind) + 1 :]

@@ -12,7 +12,7 @@ from sympy.printing.pretty.pretty_symbology import greek_unicode
 
 from pdesmith.errors import InputError
 from pdesmith.language.syntax import Source
-from pdesmith.language.tree import Node
+from pdesmith.language.tree import FRACTIONAL, Node
 
 _SIGNS = {"-": "−", "<=": "≤", ">=": "≥"}
 _NABLAS = {
@@ -135,6 +135,9 @@ def _factor(node: Node) -> str:
 def _call(node: Node) -> str:
     name = node.text
     arguments = "<mo>,</mo>".join(map(_set, node.children))
+    if name == FRACTIONAL:
+        operator = _bracketed(f'{_MINUS}<mi mathvariant="normal">Δ</mi>')
+        return _row(f"<msup>{operator}{_set(node.children[1])}</msup>{_set(node.children[0])}")
     if name == "sqrt":
         return f"<msqrt>{arguments}</msqrt>"
     if name == "abs":

@@ -5,7 +5,8 @@ from importlib.util import find_spec
 import numpy as np
 import sympy as sp
 
-from pdesmith.language import Partial
+from pdesmith.errors import InputError
+from pdesmith.language import Partial, to_text
 from pdesmith.language.numeric import atoms
 from pdesmith.solving.discretisations import DISCRETISATIONS, discretised
 from pdesmith.solving.singularities import is_root
@@ -19,6 +20,11 @@ _MONOTONE_REACH = 1e-4
 
 def candidates(task: Task) -> list[str]:
     problem, request = task.problem, task.request
+    if problem.operators:
+        name = "fourier" if problem.axes else "delays"
+        if request.method not in (None, name):
+            raise InputError(f"only --method {name} takes {to_text(next(iter(problem.operators.values())))}")
+        return [name]
     is_plane = len(problem.axes) > 1
     is_saddle = is_plane and problem.constraints and not problem.periodic
     if request.method == "elements" or (request.skip_corners and is_plane) or not problem.is_box:
@@ -31,7 +37,8 @@ def candidates(task: Task) -> list[str]:
             raise Stop(Reason.UNRESOLVABLE, name=name, place=found.unresolvable)
     if request.method:
         return [request.method]
-    names = [name for name in DISCRETISATIONS if name != "elements" or (is_plane and find_spec("ngsolve"))]
+    names = [name for name in DISCRETISATIONS if name not in ("delays", "elements")]
+    names += ["elements"] if is_plane and find_spec("ngsolve") else []
     is_loose = request.allowed(np.ones(1))[0] >= _MONOTONE_REACH
     if is_loose and len(problem.axes) == 1 and not problem.steady and _may_have_fronts(task.system):
         has_narrow_range = any(len(task.features[field].places) for field in problem.fields)

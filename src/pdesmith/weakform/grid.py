@@ -56,6 +56,8 @@ class Grid:
         self.axes = axes
         self.names = tuple(axis.name for axis in axes)
         self.shape = tuple(map(len, axes))
+        self.periods: dict[str, float] = {}
+        """Of the axes that are known to be periodic."""
         self.mesh: Mapping[str, Array] = dict(
             zip(self.names, np.ix_(*[axis.nodes for axis in axes]), strict=True)
         )

@@ -10,7 +10,10 @@ import numpy as np
 import sympy as sp
 
 from pdesmith.language import Jets, Program
+from pdesmith.language.calculus import Nonlocal
+from pdesmith.language.numeric import atoms
 from pdesmith.weakform.grid import Array, Grid
+from pdesmith.weakform.operators import applied, local_likeness
 from pdesmith.weakform.parts import by_parts
 from pdesmith.weakform.windows import Operator, Windows
 
@@ -101,7 +104,7 @@ class WeakForm:
         rows = len(noise) + len(HERMITE) * len(self.noise)
         total: dict[str, Array] = defaultdict(lambda: np.zeros((rows, *self.grid.shape), kind))
         for weight, term, constants in terms:
-            for subscript, factor, core in _factored(term, self.jets):
+            for subscript, factor, core in _factored(self._localised(term, constants), self.jets):
                 scale = weight * self.evaluate(factor, constants)
                 for row, (name, size) in enumerate(noise):
                     unit = 1j if np.iscomplexobj(size) else 1
@@ -126,6 +129,10 @@ class WeakForm:
         return any(symbol.name not in self.fields for symbol in self.jets.found_in(core))
 
     def evaluate(self, core: sp.Expr, known: Mapping[sp.Symbol, Any]) -> Any:
+        if operators := atoms(core, Nonlocal):
+            stand_ins = {operator: sp.Symbol(f"#{operator}") for operator in operators}
+            known = {**known, **{symbol: self._applied(o, known) for o, symbol in stand_ins.items()}}
+            core = core.xreplace(stand_ins)
         symbols, program = compiled(core)
         mesh = self.grid.mesh
         values = [
@@ -134,10 +141,24 @@ class WeakForm:
         with np.errstate(all="ignore"):
             return program(*values)[0]
 
+    def _applied(self, operator: Nonlocal, known: Mapping[sp.Symbol, Any]) -> Array:
+        """Its noise is that of other samples, so it is not moved with the field to remove a bias."""
+        field, constant = operator.args[0], float(self.evaluate(operator.args[1], known))
+        values = self.fields[field.name] if field in known else self.jet(field)
+        return applied(operator, constant, values, self.grid)
+
+    def _localised(self, term: sp.Expr, constants: Constants) -> sp.Expr:
+        if not (operators := atoms(term, Nonlocal)):
+            return term
+        counts = self.windows.picture(np.zeros(len(self.windows))).shape  # type: ignore[attr-defined]
+        highest = max(np.pi * n / a.length for n, a in zip(counts[1:], self.grid.axes[1:], strict=True))
+        values = {o: round(float(self.evaluate(o.args[1], constants)), 2) for o in operators}
+        return term.xreplace({o: local_likeness(o, value, highest, self.jets) for o, value in values.items()})
+
     def _integrand(self, core: sp.Expr, constants: Constants) -> Any:
         if core.is_Symbol and core.name in self.fields:
             return self.fields[core.name]
-        key = core, *[value for symbol, value in constants.items() if symbol in compiled(core)[0]]
+        key = core, *[value for symbol, value in constants.items() if symbol in _symbols(core)]
         if key not in self._integrands:
             if len(self._integrands) >= KEPT_INTEGRANDS:
                 del self._integrands[next(iter(self._integrands))]
@@ -157,7 +178,7 @@ class WeakForm:
         return guessed + sum(
             covered.weight * (value({**guesses, name: self.measured[name]}, {*even, name}) - guessed)
             for name, covered in self.coverage.items()
-            if sp.Symbol(name) in compiled(core)[0]
+            if sp.Symbol(name) in _symbols(core)
         )
 
     def _change(
@@ -170,7 +191,7 @@ class WeakForm:
     ) -> Any:
         """A weighted sum of `core`, with one field moved by whole steps of its noise."""
         known = {**constants, **{sp.Symbol(name): values for name, values in fields.items()}}
-        if (moved := sp.Symbol(source.field)) not in compiled(core)[0]:
+        if (moved := sp.Symbol(source.field)) not in _symbols(core):
             return 0.0
         return sum(
             weight * self.evaluate(core, {**known, moved: known[moved] + steps * source.size})
@@ -194,6 +215,11 @@ class WeakForm:
         letter, rest = subscript[0], subscript[1:]
         yield from ((letter + outer, inner) for outer, inner in self._moved_out(slope, rest))
         yield from self._moved_out(-self.grid.differentiate(slope, letter, 4), rest)
+
+
+@lru_cache(maxsize=4096)
+def _symbols(expression: sp.Expr) -> frozenset[sp.Symbol]:
+    return frozenset(expression.free_symbols)
 
 
 @lru_cache(maxsize=4096)

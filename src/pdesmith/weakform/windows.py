@@ -71,6 +71,11 @@ class Lattice:
         matrix[self.pairs] = self.covariances(first, second)
         return matrix + matrix.T if first is second else matrix
 
+    def covariance_of(self, kernels: Sequence[Array]) -> Array:
+        """Between the means of a random field whose covariance is a product of one along each axis."""
+        pairs = zip(self._weights(""), kernels, strict=True)
+        return np.asarray(reduce(np.kron, [weights @ kernel @ weights.T for weights, kernel in pairs]))
+
     def picture(self, values: Array) -> Array:
         """One value a window, as an array with the axes of the data."""
         return values.reshape(self.shape)

@@ -9,17 +9,23 @@ import sympy as sp
 
 from pdesmith.discovery.acceptance import criteria
 from pdesmith.discovery.acceptance.checks import Check, until_refuted
+from pdesmith.discovery.acceptance.vetoes import disguises
 from pdesmith.discovery.explorer import CORE, Explorer
 from pdesmith.discovery.frame import CandidateFit
 from pdesmith.discovery.grammar import Grammar
 from pdesmith.discovery.holdout import Score
+from pdesmith.discovery.laws import Law
 from pdesmith.discovery.search import Standing
 from pdesmith.discovery.symmetry import Symmetry
-from pdesmith.discovery.terms import LibraryTerm, order_of
+from pdesmith.discovery.terms import LibraryTerm, is_local, order_of
 from pdesmith.language import Jets
 
 EXACT = 1e-7
 """A share of the target to which no imitation follows a time series."""
+NONLOCAL = (
+    "a fractional Laplacian can stand for any process that damps these few wavelengths so, such as a field "
+    "that was not measured; if you have reason to expect one, give the equation with --hypothesis"
+)
 WOULD_DECIDE = "data with less noise, or a wider range of amplitudes and scales would decide"
 
 
@@ -91,6 +97,8 @@ class Battery:
             yield criteria.CLOCK.check(
                 clocks, "a function of time can stand for any force; give a known drive with --input"
             )
+        elif candidate.origin != "hypothesis" and not all(map(is_local, candidate.terms)):
+            yield criteria.NONLOCAL.check(1, NONLOCAL)
         yield from self._patchwork()
         others, longer = self._others
         alike = f"other equations fit the data about as well; {WOULD_DECIDE}"
@@ -104,10 +112,21 @@ class Battery:
         """The equations of other terms, and those with further terms. Two spellings of one count once."""
         best, jets = self.standing.best, self.explorer.samples.jets
         own = best.candidate.structure(jets)
-        found = by_structure([fit for fit in self.field.fits if self.field.frame.may_rival(fit, best)], jets)
+        fits = (fit for fit in self.field.fits if self.field.frame.may_rival(fit, best))
+        found = by_structure([fit for fit in fits if not self._is_disguised(fit)], jets)
         return (
             [fit for structure, fit in found.items() if not structure >= own],
             [fit for structure, fit in found.items() if structure > own],
+        )
+
+    def _is_disguised(self, fit: CandidateFit) -> bool:
+        samples = self.explorer.samples
+        is_close = fit.loss < self.standing.best.loss + criteria.WIDE_LEAD
+        return bool(
+            is_close
+            and samples.space
+            and not samples.steady
+            and any(disguises(Law.of(fit, samples.jets), samples))
         )
 
     @property

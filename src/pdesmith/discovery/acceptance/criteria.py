@@ -30,6 +30,7 @@ AUDIT = _refutes("audit", "parts of the data, kept from the search, that the equ
 # Is it the only one?
 SYMMETRY = _doubts("symmetry", "symmetries of the data that many equations share", MOST, 0)
 CLOCK = _doubts("clock", "terms of a time series that are functions of time", MOST, 0)
+NONLOCAL = _doubts("nonlocal", "fractional Laplacians that were not expected", MOST, 0)
 PATCHWORK = _doubts("patchwork", "unusual functions of one variable", MOST, 1)
 LEAD = _doubts("lead", "the lead in loss over the nearest rival", LEAST, 7)
 WIDE_LEAD = 14.0

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import combinations
 
 import numpy as np
 import sympy as sp
@@ -14,7 +13,7 @@ from pdesmith.discovery.holdout import Prediction
 from pdesmith.discovery.laws import Law
 from pdesmith.discovery.samples import SampledFields
 from pdesmith.discovery.terms import order_of, written_out
-from pdesmith.language import Jets, Partial, to_text
+from pdesmith.language import Partial, to_text
 
 ALIKE = 0.2
 """The share by which two coefficients may differ and still count as one law under an operator."""
@@ -49,8 +48,8 @@ def _vetoes(law: Law, samples: SampledFields, forecast: Prediction | str) -> Ite
             f"{law.target} acts for less than one time step, as a delay in the measurement would",
         )
     if samples.space:
-        disguises = list(_under_an_operator(law, samples.jets))
-        yield criteria.OPERATOR.check(len(disguises), "".join(disguises[:1]))
+        found = list(disguises(law, samples))
+        yield criteria.OPERATOR.check(len(found), "".join(found[:1]))
     if len(samples.space) == 1:
         yield from _one_power(law, samples)
 
@@ -85,8 +84,9 @@ def _one_power(law: Law, samples: SampledFields) -> Iterator[Check]:
     )
 
 
-def _under_an_operator(law: Law, jets: Jets) -> Iterator[str]:
+def disguises(law: Law, samples: SampledFields) -> Iterator[str]:
     """Differentiating a law filters out a defect of the data, and so fits better than the law itself."""
+    jets = samples.jets
     rates = [order_of(product.expression, "t", jets) for product in law.products]
     if order_of(law.target, "t", jets) > 1 and rates and min(rates):
         yield "it is the time derivative of a simpler law, which a fixed source or background would hide"
@@ -95,11 +95,18 @@ def _under_an_operator(law: Law, jets: Jets) -> Iterator[str]:
         if (factor := terms.get(mixed := jets.differentiate(law.target, 2 * axis))) is None:
             continue
         rest, x = {term: value for term, value in terms.items() if term != mixed}, sp.Symbol(axis)
-        for chosen in (some for count in (1, 2, 3) for some in combinations(rest, count)):
-            simple = sp.Add(*[rest[term] * term for term in chosen])
-            whole = written_out(simple - factor * Partial(Partial(simple, x), x), jets).as_coefficients_dict()
-            pairs = np.array(
-                [[complex(one.get(term, 0)) for one in (whole, rest)] for term in {*whole, *rest}]
-            )
-            if (abs(pairs[:, 0] - pairs[:, 1]) <= ALIKE * abs(pairs[:, 1])).all():
-                yield f"it is {law.target} = {to_text(simple, 3)} with a filter along {axis} on both sides"
+        filtered = [
+            written_out(term - factor * Partial(Partial(term, x), x), jets).as_coefficients_dict()
+            for term in rest
+        ]
+        # The simpler law holds the terms whose filtered forms need nothing that the equation lacks.
+        usable = {term: form for term, form in zip(rest, filtered, strict=True) if {*form} <= {*rest}}
+        design = np.array([[complex(form.get(term, 0)) for form in usable.values()] for term in rest])
+        if usable and len(rest) > len(usable):
+            scaled = design / np.array([*rest.values()])[:, None]
+            if abs(scaled @ np.linalg.lstsq(scaled, np.ones(len(rest)))[0] - 1).max() <= ALIKE:
+                terms_kept = ", ".join(map(to_text, usable))
+                yield f"it is a law in {terms_kept} with a filter along {axis} on both sides"
+        if np.isreal(factor) and factor.real < 0 and abs(factor) * (np.pi / samples.grid[axis].step) ** 2 > 1:
+            length = 2 * np.pi * abs(factor) ** 0.5
+            yield f"it says nothing of waves of length {length:.3g} in {axis}, which {mixed} filters out"

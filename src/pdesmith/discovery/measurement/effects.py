@@ -15,6 +15,7 @@ from pdesmith.weakform.grid import along, separable
 SIGNIFICANT = 1.6
 """Times the scatter that white noise would give to an effect."""
 FEWEST_SLICES = 24
+DROP_RATE = 0.03
 FAINTEST = 5e-4
 """Of the field's spread. Fainter noise is a solver's or a file's, and no instrument's."""
 _WORDS = {
@@ -63,6 +64,12 @@ def without_effects(
     return values, left
 
 
+def unseen_drops(name: str, values: Array, grid: Grid) -> SharedError:
+    """A camera that has dropped frames may have dropped more, where the field changed too little to tell."""
+    count, step = len(values), float(np.median(np.diff(grid["t"].nodes)))
+    return SharedError(name, 0, _patterns(values, grid, 0)["slip"], DROP_RATE**0.5 * step * np.tri(count).T)
+
+
 def _patterns(values: Array, grid: Grid, axis: int, basis: Array | None = None) -> dict[str, Array]:
     """From the field, smoothed along the axis."""
     basis = (
@@ -93,7 +100,8 @@ def _sizes(
     values: Array, grid: Grid, axis: int, patterns: dict[str, Array], level: float
 ) -> dict[str, float]:
     """Of the effects that differences of two orders agree on, as they would not on a part of the field."""
-    found, scatters = [], []
+    found, scatters, length = [], [], len(grid.axes[axis])
+    counts = np.array([length, length // 3, length // 8] if length >= 64 else [length, max(length // 3, 8)])
     for order in (4, 6):
         rough = differences(values, grid.axes[axis].nodes, order, axis)
         inner = [one.take(range(order // 2, one.shape[axis] - order // 2), axis) for one in patterns.values()]
@@ -102,7 +110,9 @@ def _sizes(
         decoys = [np.flip(one, tuple(set(range(one.ndim)) - {axis})) * _ripple(one, axis) for one in inner]
         _, null, null_variances = _shared_part(rough - fit, decoys, axis)
         usual = max(level, spread(null / np.sqrt(null_variances)))
-        scatters.append([spread(column) for column in (amplitudes / np.sqrt(variances) / usual).T])
+        # A field that fades shows its gain in a few slices only.
+        ranked = np.take_along_axis(amplitudes / np.sqrt(variances) / usual, variances.argsort(axis=0), 0)
+        scatters.append([[spread(column) for column in ranked[:count].T] for count in counts])
         if has_fronts(rough - fit):
             return {}
         weights = 1 / variances
@@ -110,7 +120,7 @@ def _sizes(
             np.sqrt(np.maximum((weights * amplitudes**2 - usual**2).sum(axis=0) / weights.sum(axis=0), 0))
         )
     low, high = np.array(scatters)
-    is_real = (high > SIGNIFICANT * (1 + 2 / np.sqrt(len(grid.axes[axis])))) & (high > 0.8 * low)
+    is_real = ((high > SIGNIFICANT * (1 + 2 / np.sqrt(counts[:, None]))) & (high > 0.8 * low)).any(axis=0)
     return {
         kind: float(size)
         for kind, size, real in zip(patterns, found[1], is_real, strict=True)

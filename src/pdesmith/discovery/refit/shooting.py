@@ -20,7 +20,7 @@ from pdesmith.discovery.measurement.variance import VarianceLaw
 from pdesmith.discovery.refit.contest import Simulation
 from pdesmith.discovery.refit.simulation import Fitted, NotSimulatedError
 from pdesmith.discovery.samples import SampledFields
-from pdesmith.discovery.terms import LibraryTerm, order_of, written_out
+from pdesmith.discovery.terms import LibraryTerm, is_local, order_of, written_out
 from pdesmith.numerics.least_squares import gauss_newton, least_squares
 from pdesmith.weakform import Array
 from pdesmith.weakform.integrals import compiled, slope_of
@@ -87,12 +87,12 @@ class Shooting:
 
     def allows(self, laws: Sequence[Fitted], term: LibraryTerm) -> bool:
         known = {*_components(laws, self), *map(sp.Symbol, self.inputs)}
-        return known >= {*self.jets.found_in(written_out(term.expression, self.jets))}
+        return is_local(term) and known >= {*self.jets.found_in(written_out(term.expression, self.jets))}
 
     def fit(self, laws: Sequence[Fitted], near: Simulation | None, bar: float) -> Simulation:
         """Given up early if its deviance will plainly stay above `bar`."""
         if not all(self.allows(laws, term) for candidate, _ in laws for term in candidate.terms):
-            raise NotSimulatedError("a term holds a rate that no equation carries")
+            raise NotSimulatedError("a term holds a delay, or a rate that no equation carries")
         is_second = [order_of(candidate.target, "t", self.jets) > 1 for candidate, _ in laws]
         states = np.vstack([self.guess[""], self.guess["t"][is_second]])
         if near and _components(near.laws, self) == _components(laws, self):

@@ -12,7 +12,7 @@ import numpy as np
 import sympy as sp
 
 from pdesmith.discovery.samples import SampledFields
-from pdesmith.discovery.terms import Candidate, LibraryTerm, order_of, written_out
+from pdesmith.discovery.terms import Candidate, LibraryTerm, is_local, order_of, written_out
 from pdesmith.numerics.least_squares import gauss_newton
 from pdesmith.numerics.linear import LinearMap, dense_lu
 from pdesmith.numerics.radau import radau_tableau
@@ -131,6 +131,8 @@ class Linearised:
     """The equations near one state: the step from it towards a solution, and responses to any forcing."""
 
     def __init__(self, simulator: Simulator, state: Array, laws: Sequence[Fitted]) -> None:
+        if not all(is_local(term) for candidate, _ in laws for term in candidate.terms):
+            raise NotSimulatedError("the search simulates no fractional Laplacian")
         self.simulator, self.state, self.jets = simulator, state, simulator.jets
         coordinates = {"t": simulator.time.nodes[1:, None], simulator.x: simulator.space.nodes}
         self._values: dict[sp.Symbol, Any] = {sp.Symbol(name): v for name, v in coordinates.items()}

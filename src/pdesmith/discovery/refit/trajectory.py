@@ -11,7 +11,7 @@ from pdesmith.discovery.frame import CandidateFit, RegressionFrame
 from pdesmith.discovery.refit.simulation import STAGES, Fitted, Linearised, NotSimulatedError, Simulator
 from pdesmith.discovery.samples import SampledFields
 from pdesmith.discovery.search import Standing, ranked
-from pdesmith.discovery.terms import Candidate, LibraryTerm, cost, order_of
+from pdesmith.discovery.terms import Candidate, LibraryTerm, cost, is_local, order_of
 from pdesmith.numerics.least_squares import gauss_newton, least_squares
 from pdesmith.runs import emit
 from pdesmith.weakform import Array
@@ -25,7 +25,7 @@ CLOSE = 12.0
 """A rival within this loss of the leader gets a simulation of its own."""
 COLUMNS_A_STEP = 30
 """How many terms can be carried through a simulation for the price of one Gauss-Newton step."""
-BOUNDARY_DEGREES = (1, 2, 3, 5, 8, 12, 18)
+BOUNDARY_DEGREES = (1, 2, 3, 5, 8, 12, 18, 27, 40, 60, 90)
 BOUNDARY_COST = 4.0
 FLOPS = 1.2e10
 """Work is counted, not timed, so that a busy machine gives the same answer."""
@@ -39,8 +39,6 @@ class Trajectories:
     """The contest for one field's equation, within a budget. The other fields keep the terms of `laws`."""
 
     def __init__(self, samples: SampledFields, laws: Sequence[Fitted], field: str, seconds: float) -> None:
-        if any(np.ndim(size) for _, size in samples.noise):
-            raise NotSimulatedError("the noise is not of one size throughout")
         self.samples, self.laws, self.field, self.seconds = samples, laws, field, seconds
         self.fitters: list[_Fitter] = []
 
@@ -97,6 +95,7 @@ class Trajectories:
         terms = [
             t for t in library if simulator.period or order_of(t.expression, simulator.x, jets) <= highest
         ]
+        terms = list(filter(is_local, terms))
         affordable = (self.seconds - self.spent) / 2 / self.fitters[-1].price * COLUMNS_A_STEP
         return sorted(terms, key=lambda term: cost(term, jets))[: max(int(affordable), 0)]
 
@@ -135,7 +134,14 @@ class Trajectories:
 def _price(simulator: Simulator) -> float:
     """The seconds that one Gauss-Newton step takes."""
     times, components, nodes = simulator.shape
-    return (40 * simulator.steps + 6 * times) * (components * nodes) ** 3 / FLOPS + 4e-4 * simulator.steps
+    samples, size = simulator.samples, components * nodes
+    rows = components * np.prod(samples.grid.shape) if _is_uneven(samples) else 0
+    work = (40 * simulator.steps + 6 * times) * size**3 + 8 * rows * (size + 40) ** 2
+    return float(work / FLOPS + 4e-4 * simulator.steps)
+
+
+def _is_uneven(samples: SampledFields) -> bool:
+    return any(np.ndim(size) for _, size in samples.noise)
 
 
 class _Iterate(NamedTuple):
@@ -156,15 +162,21 @@ class _Fitter:
         self.samples = samples = simulator.samples
         self.others = [law for law in laws if law[0].field != field]
         self.price, self.spent, self.count = _price(simulator), 0.0, 0
-        # The data enters by its projection on what the simulator can represent: the same fit, in fewer rows.
+        # Under even noise the data enters by its projection on what the simulator can represent: the same
+        # fit, in fewer rows.
         (left, self.in_time), (right, self.in_space) = (
-            np.linalg.qr(along.to_data) for along in (simulator.time, simulator.space)
+            (np.eye(len(along.to_data)), along.to_data)
+            if _is_uneven(samples)
+            else np.linalg.qr(along.to_data)
+            for along in (simulator.time, simulator.space)
         )
         self.observed = [i for i, (_, order, _) in enumerate(simulator.components) if order == 0]
         self.parts = parts = [(simulator.components[i][0], simulator.components[i][2]) for i in self.observed]
-        self.levels = np.array([samples.levels[samples.parts.index(part)] for part in parts])
+        sizes = [np.atleast_2d(np.abs(samples.noise[samples.parts.index(part)].size)) for part in parts]
+        self.levels = np.stack(np.broadcast_arrays(*sizes))
+        """By part, time and place."""
         data = np.stack([left.T @ samples.part(*part) @ right for part in parts], 1)
-        self.data = (data / self.levels[:, None]).ravel()
+        self.data = (data / self.levels.swapaxes(0, 1)).ravel()
         self.guess = self.state = simulator.state_of_data()
         self.sizes = self.guess.std((0, 2)) + 1e-300
         self.degree: int | None = None
@@ -206,7 +218,7 @@ class _Fitter:
     def distance(self, coarser: "_Fitter") -> float:
         """χ² between the first simulations of two fitters, beyond the noise that more unknowns take up."""
         first, second = (f.simulator.at_data(f.state) for f in (self, coarser))
-        squares = np.sum(((first - second)[self.observed] / self.levels[:, None, None]) ** 2)
+        squares = np.sum(((first - second)[self.observed] / self.levels) ** 2)
         return float(squares - (self.state[0].size - coarser.state[0].size))
 
     def _column(self, near: Linearised, basis: Array, term: LibraryTerm) -> Array:
@@ -217,7 +229,9 @@ class _Fitter:
     def _seen(self, states: Array) -> Array:
         """What the data would show of some states, in units of its noise."""
         values = np.tensordot(self.in_time, states[:, self.observed], 1)
-        return np.asarray(self.in_space @ values / self.levels[:, None, None]).reshape(len(self.data), -1)
+        return np.asarray(self.in_space @ values / self.levels.swapaxes(0, 1)[..., None]).reshape(
+            len(self.data), -1
+        )
 
     def _rows(self, states: Array) -> Array:
         """Below those, a loose hold on the initial state, for the parts of it that the data cannot see."""
@@ -228,7 +242,8 @@ class _Fitter:
     def _step(self, near: Linearised, laws: Sequence[Fitted]) -> _Iterate:
         terms = [near.forcing(candidate.field, term) for candidate, _ in laws for term in candidate.terms]
         size, held = near.state[0].size, len(near.held)
-        degree = self.degree or min(BOUNDARY_DEGREES[-1], self.simulator.steps * STAGES // 2)
+        most = np.clip(round(1.5 * self.samples.smoother.counts["t"]), 18, BOUNDARY_DEGREES[-1])
+        degree = self.degree or min(int(most), self.simulator.steps * STAGES // 2)
         first = 1 + len(terms)
         count = first + size + held * degree
         forcing, start = np.zeros((*near.residual.shape, count)), np.zeros((size, count))

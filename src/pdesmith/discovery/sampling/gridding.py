@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pdesmith.discovery.measurement.colour import coloured
-from pdesmith.discovery.measurement.effects import SharedError, without_effects
+from pdesmith.discovery.measurement.effects import SharedError, unseen_drops, without_effects
 from pdesmith.discovery.measurement.faults import with_true_times, without_clipped, without_stuck_pixels
 from pdesmith.discovery.measurement.hold import as_integrated
+from pdesmith.discovery.measurement.rounding import rounded
 from pdesmith.discovery.noise import FEWEST_NODES, MeasurementErrors, stated_errors
 from pdesmith.discovery.sampling.cloud import Cloud
 from pdesmith.discovery.sampling.estimate import GriddedVariable, estimated
@@ -135,8 +136,15 @@ def _filmed(record: Gridded) -> list[str]:
 
 def _without_faults(record: Gridded) -> Gridded:
     for name in (names := _filmed(record)):
+        if rounded(name, record.values[name], []):  # its plateaus are no stuck pixels, and no clipping
+            continue
         if name == names[0]:
-            record.grid = with_true_times(record.values[name], record.grid, record.notes)
+            stamped, record.grid = (
+                record.grid,
+                with_true_times(record.values[name], record.grid, record.notes),
+            )
+            if record.grid is not stamped and len(record.values) == 1:
+                record.shared.append(unseen_drops(name, record.values[name], record.grid))
         for without in (without_stuck_pixels, without_clipped):
             record.values[name] = without(name, record.values[name], record.grid, record.notes)
     return record
@@ -144,7 +152,9 @@ def _without_faults(record: Gridded) -> Gridded:
 
 def _with_instrument(record: Gridded) -> Gridded:
     for name in _filmed(record):
-        if has_spikes(record.values[name], record.grid):
+        if errors := rounded(name, record.values[name], record.notes):
+            record.errors[name] = errors
+        if errors or has_spikes(record.values[name], record.grid):
             continue
         record.values[name], shared = without_effects(name, record.values[name], record.grid, record.notes)
         record.shared += shared
@@ -163,7 +173,10 @@ def _mended(record: Gridded) -> Gridded:
         gaps, is_field = int(np.sum(inside & ~present)), name not in record.inputs
         is_weighted = stated is not None and _is_uneven(np.where(present, stated, np.nan))
         is_affordable = inside.sum() <= MOST_MENDED
-        if gaps or (is_affordable and (is_weighted or (is_field and has_spikes(array, grid)))):
+        if gaps or (
+            is_affordable
+            and (is_weighted or (is_field and name not in record.errors and has_spikes(array, grid)))
+        ):
             _check_work(name, int(inside.sum()))
             emit("progress", f"Checking each value of {name} against its neighbours")
             places = np.column_stack([np.broadcast_to(m, grid.shape)[present] for m in grid.mesh.values()])

@@ -19,6 +19,8 @@ BAND = 0.9
 """The share of a field's variance that lies below the edge of its band."""
 SPIKE = 9.0
 """In local standard deviations of what a sample's neighbours cannot predict."""
+SHORTEST_DELAY = 0.7
+"""In radians at the edge of the band."""
 LONGEST_GAP = 0.8
 """In radians at the edge of the band. Longer gaps are left out, not bridged."""
 
@@ -75,6 +77,11 @@ class Series(SampledFields):
             total = np.cumsum(np.where(power > 8 * floor, power, 0))
             edges.append(frequencies[np.searchsorted(total, BAND * total[-1])])
         return float(max(*edges, 2 * np.pi / len(self.grid["t"])))
+
+    @property
+    def shortest_delay(self) -> float:
+        """With a shorter one, u - u(t - delay) is a difference quotient, which fits any record."""
+        return max(SHORTEST_DELAY / self.band, 3) * self.grid["t"].step
 
     @cached_property
     def smooth(self) -> dict[str, Array]:

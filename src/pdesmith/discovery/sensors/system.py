@@ -14,6 +14,8 @@ from pdesmith.discovery.sensors.evidence import CLEANEST, MeasuredFrame
 from pdesmith.discovery.sensors.series import Series
 from pdesmith.discovery.terms import Candidate, LibraryTerm, order_of
 from pdesmith.errors import InputError
+from pdesmith.language.calculus import Delay
+from pdesmith.language.numeric import atoms
 from pdesmith.weakform import Array, WeakForm
 
 BUMP = Polynomial([1, 0, -1]) ** 12
@@ -35,7 +37,7 @@ class Slider:
         self.half, self.stride, self.step = half, stride, series.grid["t"].step
         self.size = len(series.grid["t"])
         inside = np.ones(self.size, bool) if series.inside is None else series.inside
-        self.kept = np.asarray(self._views(inside).all(1))
+        self.kept = np.asarray(self._views(inside & (series.grid["t"].nodes >= series.history)).all(1))
 
     def __len__(self) -> int:
         return int(self.kept.sum())
@@ -67,6 +69,8 @@ class SeriesSystem:
         self._columns: dict[LibraryTerm, Array] = {}
 
     def column(self, term: LibraryTerm) -> Array:
+        if term not in self._columns and self._is_a_difference(term):
+            self._columns[term] = np.zeros(self.cuts[-1])
         if term not in self._columns:
             self._columns[term] = self.weights * finite(self._integrals(self.forms, term))
         return self._columns[term]
@@ -110,6 +114,12 @@ class SeriesSystem:
         return np.asarray(
             np.concatenate([w.integrate(s.uncertainties[field] ** 2, "") for s, w in pairs]) ** -0.5
         )
+
+    def _is_a_difference(self, term: LibraryTerm) -> bool:
+        field = self.jets.found_in(self.target)[self.target][0]
+        own = [delay for delay in atoms(term.expression, Delay) if delay.args[0].name == field]
+        shortest = self.records[0].shortest_delay
+        return any(complex(delay.args[1].xreplace(term.constants)).real < shortest for delay in own)
 
     def _slider(self, series: Series, width: float) -> Slider:
         count = len(series.grid["t"])

@@ -14,6 +14,7 @@ DISCRETISATIONS = {
     "adaptive": f"{__name__}.piecewise:PiecewiseChebyshev",
     "volumes": f"{__name__}.volumes.method:Volumes",
     "monotone": f"{__name__}.monotone.method:Monotone",
+    "delays": f"{__name__}.delays:Delays",
     "elements": f"{__name__}.elements.adaptivity:Elements",
 }
 

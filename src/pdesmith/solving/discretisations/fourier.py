@@ -20,7 +20,7 @@ from pdesmith.solving.discretisations.grids.runs import Grid, GridRun, rounding
 from pdesmith.solving.discretisations.modes import Modes, Semilinear
 from pdesmith.solving.discretisations.spectral import SpectralGrids
 from pdesmith.solving.protocol import SpaceEstimate
-from pdesmith.solving.stops import Breakdown, OutOfScope, Reason, Unsuitable
+from pdesmith.solving.stops import Breakdown, OutOfScope, Reason, Stop, Unsuitable
 from pdesmith.solving.task import Task
 
 _FEWEST_STEPS = 16
@@ -47,6 +47,10 @@ class Fourier(SpectralGrids):
         if any(len(task.features[field].places) for field in system.fields):
             raise Unsuitable("a term changes within a narrow range of a field, which equal steps could jump")
         self.form, self.times = Semilinear(system), times
+        if system.problem.operators:  # the general test of growth does not see them
+            growths = [self._growth(size) for size in (64, 256)]
+            if growths[1] > 1.5 * max(growths[0], 1 / system.duration):
+                raise Stop(Reason.ILL_POSED, where="")
         self._in_flux_form: dict[Grid, bool] = {}
         steps = max(_FEWEST_STEPS, np.ptp(times) / task.features["t"].widths.min(initial=np.inf))
         if steps > 1e5:
@@ -54,6 +58,14 @@ class Fourier(SpectralGrids):
         self.steps_per_frame = int(np.ceil(steps * task.longest_gap / np.ptp(times) - 1e-9))
         for field in self.form.floating:
             self.reason += f"; {system.fields[field]} is fixed only up to a constant, and is given mean zero"
+
+    def _growth(self, size: int) -> float:
+        """The fastest rate at which the linear terms let a wave of this grid grow."""
+        system = self.task.system
+        sizes = [size if len(system.axes) < 3 else size // 4] * len(system.axes)
+        grid = tuple(map(PeriodicAxis, [low for low, _ in system.ranges], system.lengths.tolist(), sizes))
+        operator = np.moveaxis(Modes(self.form, grid, False).operator, (0, 1), (-2, -1))
+        return float(np.linalg.eigvals(operator).real.max())
 
     def carried(self, estimate: SpaceEstimate[GridRun], run: GridRun) -> SpaceEstimate[GridRun]:
         """The error grows as the tail of the spectrum does. If that has doubled, nothing is proved."""

@@ -6,6 +6,7 @@ the state: its equation gives it mode by mode from the others.
 
 from collections.abc import Callable
 from functools import lru_cache, partial, reduce
+from typing import NamedTuple
 
 import numpy as np
 import sympy as sp
@@ -17,12 +18,23 @@ from pdesmith.solving.stops import Unsuitable
 from pdesmith.solving.system import Jet, System
 
 
+class Power(NamedTuple):
+    """A fractional Laplacian of a field, which serves as a `Jet` does."""
+
+    field: int
+    rate: int
+    orders: tuple[float]
+    power: float
+
+
 class Semilinear:
     """Each equation split into terms with constant coefficients, which hold all the stiffness, and a rest."""
 
     def __init__(self, system: System) -> None:
         self.system = system
-        self.linear, self.rest = zip(*(_linear_part(system, r) for r in system.residuals), strict=True)
+        self.linear, self.rest = zip(
+            *(_split(system, e.residual) for e in system.problem.equations), strict=True
+        )
         self.variables = [(field, rate) for field, rates in enumerate(system.rates) for rate in range(rates)]
         self.evolving = [field for field, rates in enumerate(system.rates) if rates]
         self.derived = [field for field, rates in enumerate(system.rates) if not rates]
@@ -123,7 +135,10 @@ class Modes:
         self.gain = self._evolving.gains if is_direct else 1.0
         """The constant factor that `forcing` leaves out, for the stepper to take into its weights."""
 
-    def symbol(self, jet: Jet) -> Array:
+    def symbol(self, jet: Jet | Power) -> Array:
+        if isinstance(jet, Power):
+            squares = [abs(axis.symbol(2)[:kept]) for axis, kept in zip(self.grid, self.kept, strict=True)]
+            return np.asarray(reduce(np.add.outer, squares) ** jet.power)
         factors = [
             a.symbol(order)[:kept] for a, order, kept in zip(self.grid, jet.orders, self.kept, strict=True)
         ]
@@ -217,6 +232,22 @@ def _antiderivative(rest: sp.Expr, field: sp.Symbol, slope: sp.Symbol) -> sp.Exp
     if any(factor.free_symbols or not (power.is_Integer and power > 0) for factor, power in terms):
         return None
     return sp.Add(*[factor / (power + 1) * field ** (power + 1) for factor, power in terms])
+
+
+def _split(system: System, residual: sp.Expr) -> tuple[dict[Jet | Power, complex], sp.Expr]:
+    """`_linear_part`, with any fractional Laplacians."""
+    problem, powers = system.problem, dict[Jet | Power, complex]()
+    for symbol, operator in problem.operators.items():
+        factor = problem.jets.slope(residual, symbol)
+        power = system.value(problem.with_constants(operator.args[1])).real
+        if problem.with_values(factor).free_symbols or factor.has(*problem.operators) or power <= 0:
+            raise Unsuitable("a fractional Laplacian needs a constant coefficient, and a power above zero")
+        if value := system.value(problem.with_constants(factor)):
+            key = Power(system.fields.index(operator.args[0].name), 0, (2 * power,), power)
+            powers[key] = powers.get(key, 0) + value
+    local = problem.with_constants(residual.xreplace(dict.fromkeys(problem.operators, sp.S.Zero)))
+    linear, rest = _linear_part(system, local)
+    return {**linear, **powers}, rest  # type: ignore[dict-item]
 
 
 def _linear_part(system: System, expression: sp.Expr) -> tuple[dict[Jet, complex], sp.Expr]:
