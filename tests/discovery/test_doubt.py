@@ -115,8 +115,8 @@ def test_bad_options_are_named(case, find, options, message):
 
 
 def test_a_tiny_grid_is_refused(find):
-    with pytest.raises(InputError, match="at least 10"):
-        find({"u": (X * T)[:5], "t": T.ravel()[:5], "x": X})
+    with pytest.raises(InputError, match="at least 4"):
+        find({"u": (X * T)[:3], "t": T.ravel()[:3], "x": X})
 
 
 def test_a_coarse_grid_is_no_excuse_for_a_law_that_changes(find):

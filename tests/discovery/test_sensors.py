@@ -90,7 +90,7 @@ def test_a_record_that_disagrees_is_pointed_out():
 def test_a_law_outside_the_grammar_is_not_accepted(noise):
     t = np.linspace(0, 80, 2001)
     u, _ = simulated(
-        lambda t, s: [s[1], -0.05 * s[1] - np.arctan(4 * s[0]) - 0.3 * s[0] * abs(s[0])], [3, 0], t
+        lambda t, s: [s[1], -0.05 * s[1] - np.clip(4 * s[0], -1, 1) - 0.3 * s[0] * abs(s[0])], [3, 0], t
     )
     assert not pdesmith.discover(shaken({"t": t, "u": u}, noise), rounds=1).ok
 
@@ -106,8 +106,8 @@ def test_chance_and_rest_have_no_law(made):
 
 
 def test_a_short_record_is_refused():
-    with pytest.raises(pdesmith.InputError, match="a time series needs 60"):
-        pdesmith.discover({"t": np.arange(30.0), "u": np.sin(np.arange(30.0))})
+    with pytest.raises(pdesmith.InputError, match="a time series needs 10"):
+        pdesmith.discover({"t": np.arange(9.0), "u": np.sin(np.arange(9.0))})
 
 
 def test_the_problem_file_follows_the_record(tmp_path):

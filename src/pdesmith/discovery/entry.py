@@ -49,6 +49,10 @@ def _findings(datasets: Sequence[xr.Dataset], settings: Settings, session: Sessi
         return investigate_large(datasets, settings, session)
     records = _in_memory(datasets, "unknown fields are estimated")
     if settings.unknown_fields or _declares_fields(settings, records[0]):
+        if settings.beginnings:
+            raise InputError(
+                "with unknown fields, name the terms that are known with --require, not with ..."
+            )
         from pdesmith.discovery.coefficient_fields import investigate_fields
 
         return investigate_fields(records, settings, session)
@@ -75,4 +79,4 @@ def _declares_fields(settings: Settings, samples: SampledFields) -> bool:
         return False
     from pdesmith.discovery.coefficient_fields import declares_fields
 
-    return any(declares_fields(text, samples) for text in settings.hypotheses)
+    return any(declares_fields(text, samples) for text in settings.equations)

@@ -45,9 +45,8 @@ class Explorer:
 
     def target(self, field: str, order: int) -> sp.Symbol:
         """The field's derivative of that order in time. Steady data has only the second one in space."""
-        return self.samples.jets.symbol(
-            field, 2 * self.samples.space[0] if self.samples.steady else order * "t"
-        )
+        subscript = 2 * self.samples.space[0] if self.samples.steady else order * "t"
+        return self.rules.targets.get(field, self.samples.jets.symbol(field, subscript))
 
     def system(self, target: sp.Symbol) -> RegressionSystem:
         key = order_of(target, "t", self.samples.jets) if self.samples.space else target

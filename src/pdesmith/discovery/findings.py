@@ -51,14 +51,11 @@ class Findings:
     """Estimated coefficient fields, which `laws` refer to by name."""
     details: Mapping[str, Any] = field(default_factory=dict)
     """Further keys of ``result.json``."""
+    status: str = field(init=False)
+    message: str = field(init=False)
 
-    @property
-    def status(self) -> str:
-        return decide(self.checks, self.praise)[0]
-
-    @property
-    def message(self) -> str:
-        return decide(self.checks, self.praise)[1]
+    def __post_init__(self) -> None:
+        vars(self)["status"], vars(self)["message"] = decide(self.checks, self.praise)
 
     @property
     def samples(self) -> SampledFields:

@@ -130,9 +130,13 @@ class RegressionFrame:
 
     def covariance(self, fit: CandidateFit) -> Array:
         """Of the coefficients, with inner constants free and any systematic error counted."""
-        tangents, count = self._tangents(fit.candidate.terms, fit.coefficients), len(fit.coefficients)
+        return self.whole_covariance(fit)[: len(fit.coefficients), : len(fit.coefficients)]
+
+    def whole_covariance(self, fit: CandidateFit) -> Array:
+        """Of the coefficients, and then of the logarithms of the inner constants."""
+        tangents = self._tangents(fit.candidate.terms, fit.coefficients)
         unit = least_squares(self.without_truncation(tangents, fit.first_order), self.target)[1]
-        return np.asarray(unit[:count, :count] * self._variance(fit.squares))
+        return np.asarray(unit * self._variance(fit.squares))
 
     @cached_property
     def own(self) -> CandidateFit:

@@ -13,7 +13,7 @@ from pdesmith.numerics.least_squares import least_squares
 from pdesmith.weakform import Array, Grid, GridAxis
 
 FOLDS = 7
-LOPSIDED = 0.9
+LOPSIDED = 0.005
 LARGEST_STATE = 260
 RESOLVED = 1e-7
 """The share of the spectrum's energy that a prediction from clean data may leave out."""
@@ -67,9 +67,9 @@ class Holdout:
 
     @property
     def is_lopsided(self) -> bool:
-        """Whether one block holds nearly all the signal, so that the others cannot predict it."""
+        """Whether half the blocks hold next to no signal, so that the rest cannot predict one another."""
         signals = [max(frame.target @ frame.target - frame.noise_dof, 0) for frame in self.frames]
-        return bool(max(signals) > LOPSIDED * sum(signals))
+        return bool(sum(sorted(signals)[: len(signals) // 2]) < LOPSIDED * sum(signals))
 
     def coefficients(self, candidate: Candidate, without: int) -> Array:
         others = [frame for frame in self.frames if frame is not self.frames[without]]

@@ -72,16 +72,31 @@ class TermRules:
     """Terms that an equation must or must not hold. ``"v: u*v"`` is a rule for the equation of v alone."""
 
     def __init__(
-        self, samples: SampledFields, require: Sequence[str] = (), forbid: Sequence[str] = ()
+        self,
+        samples: SampledFields,
+        require: Sequence[str] = (),
+        forbid: Sequence[str] = (),
+        beginnings: Sequence[str] = (),
     ) -> None:
         self.jets = samples.jets
         self.required = {field: _rule("--require", require, samples, field) for field in samples.fields}
+        self.targets: dict[str, sp.Symbol] = {}
+        """Of the fields whose equation is partly known."""
+        for known in (read_candidate(text, samples, "hypothesis") for text in beginnings):
+            if known.field in self.targets:
+                raise InputError(
+                    f"two hypotheses for {known.field} end in ...; give one, with all that is known"
+                )
+            self.targets[known.field] = known.target
+            self.required[known.field] += [t for t in known.terms if t not in self.required[known.field]]
         self._forbidden = {
             field: self._products(_rule("--forbid", forbid, samples, field)) for field in samples.fields
         }
         for field, terms in self.required.items():
             if any(np.isnan(term.inner).any() for term in terms):
-                raise InputError("--require: give each inner constant a starting value, as in sin(1.0*u)")
+                raise InputError(
+                    "give each inner constant of a required term a starting value, as in sin(1.0*u)"
+                )
             if not all(self.allows(field, term) for term in terms):
                 raise InputError("--require and --forbid name the same term")
 
@@ -91,6 +106,8 @@ class TermRules:
     def objection(self, candidate: Candidate) -> str | None:
         if broken := [term for term in candidate.terms if not self.allows(candidate.field, term)]:
             return f"it holds the forbidden term {broken[0]}"
+        if self.targets.get(candidate.field, candidate.target) != candidate.target:
+            return f"the equation is known to be one for {self.targets[candidate.field]}"
         required = self.required[candidate.field]
         if required and not self._products(required) <= candidate.structure(self.jets):
             return "it lacks a required term"

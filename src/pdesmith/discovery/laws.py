@@ -23,6 +23,8 @@ class Product:
     expression: sp.Expr
     coefficient: complex
     standard_error: float
+    constants: Sequence[tuple[float, float]] = ()
+    """Those inside it that were fitted, each with its standard error."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,10 @@ class Law:
 
     def __str__(self) -> str:
         errors = {product.expression: product.standard_error for product in self.products}
-        return _text(self.target, [(_rounded(c, errors.get(e, 0)), e) for c, e in self.grouped], 5)
+        inner = {sp.Float(v): sp.Float(_rounded(v, e).real) for p in self.products for v, e in p.constants}
+        return _text(
+            self.target, [(_rounded(c, errors.get(e, 0)), e.xreplace(inner)) for c, e in self.grouped], 5
+        )
 
 
 def compact(fit: CandidateFit) -> str:
@@ -64,15 +69,25 @@ def compact(fit: CandidateFit) -> str:
 
 
 def _products(fit: CandidateFit, jets: Jets, covariance: Array | None) -> list[Product]:
-    weights: dict[sp.Expr, Array] = defaultdict(lambda: np.zeros(len(fit.coefficients), complex))
+    """`covariance` may go on past the coefficients, to the logarithms of the inner constants."""
+    count, constants = len(fit.coefficients), dict[sp.Expr, list[tuple[float, float]]]()
+    covariance = np.diag(fit.standard_errors**2) if covariance is None else covariance
+    shares, own = iter(np.sqrt(abs(covariance.diagonal()[count:]))), covariance[:count, :count]
+    weights: dict[sp.Expr, Array] = defaultdict(lambda: np.zeros(count, complex))
     for index, term in enumerate(fit.candidate.terms):
         values = {symbol: sp.Float(value) for symbol, value in term.constants.items()}
+        errors = {
+            s: (v, float(abs(v) * share))
+            for (s, v), share in zip(term.constants.items(), shares, strict=False)
+        }
         for addend in sp.Add.make_args(written_out(term.expression, jets)):
             factor, rest = addend.as_independent(*addend.free_symbols - values.keys(), as_Add=False)
             weights[rest.xreplace(values)][index] += term.unit * complex(factor.xreplace(values))
-    covariance = np.diag(fit.standard_errors**2) if covariance is None else covariance
+            constants[rest.xreplace(values)] = [pair for symbol, pair in errors.items() if rest.has(symbol)]
     return [
-        Product(e, _plain(complex(w @ fit.coefficients)), float(np.sqrt(abs(w @ covariance @ w.conj()))))
+        Product(
+            e, _plain(complex(w @ fit.coefficients)), float(np.sqrt(abs(w @ own @ w.conj()))), constants[e]
+        )
         for e, w in weights.items()
     ]
 

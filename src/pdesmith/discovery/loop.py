@@ -73,7 +73,7 @@ class _Run:
     def __init__(self, records: Sequence[SampledFields], settings: Settings, adopts: bool) -> None:
         self.records, self.settings = records, settings
         self.samples = samples = records[0]
-        self.rules = TermRules(samples, settings.require, settings.forbid)
+        self.rules = TermRules(samples, settings.require, settings.forbid, settings.beginnings)
         self.explorer = Explorer(records, self.rules, settings.finite_differences)
         self.arbiter, self.memory = Arbiter(self.explorer, settings, adopts), Memory(DataDiagnostics(samples))
 
@@ -114,7 +114,7 @@ class _Run:
         memory = self.memory
         memory.observation = replace(memory.observation, residuals=self.residuals())
         rulings, jets = [memory.rulings[field] for field in self.samples.fields], self.samples.jets
-        laws = [Law.of(r.best, jets, r.standing.frame.covariance(r.best)) for r in rulings]
+        laws = [Law.of(r.best, jets, r.standing.frame.whole_covariance(r.best)) for r in rulings]
         checks, forecast = [check for ruling in rulings for check in ruling.checks], self._prediction()
         if all(ruling.status != "exhausted" for ruling in rulings):
             checks += [check for law in laws for check in vetoes(law, self.samples, forecast)]

@@ -61,8 +61,8 @@ class Discovery:
 
     @property
     def terms(self) -> list[dict[str, Any]]:
-        """Each term of `equations`: its ``field``, ``term``, ``coefficient``, ``standard_error`` and
-        ``unit``, which is None unless the data has units."""
+        """Each term of `equations`: its ``field``, ``term``, ``coefficient``, ``standard_error``, the fitted
+        ``constants`` inside it, and its ``unit``, which is None unless the data has units."""
         return self._terms(self._findings.laws)
 
     @property
@@ -196,9 +196,7 @@ class Discovery:
         ]
         lines.append(f"Confidence {self.confidence:.6g}% on held-out blocks.")
         if self.ok and findings.hidden:
-            lines.append(
-                f"A further term would have been found if it explained {100 * findings.hidden:.2g}% more."
-            )
+            lines.append(f"A further term could hide only if it adds under {100 * findings.hidden:.2g}%.")
         if not isinstance(ahead := findings.prediction, str):
             lines.append(
                 f"Predicts t = {ahead.start:.4g} to {ahead.end:.4g} to a relative error of {ahead.error:.2g}."
@@ -235,6 +233,7 @@ class Discovery:
                 "term": to_text(p.expression),
                 "coefficient": p.coefficient,
                 "standard_error": p.standard_error,
+                "constants": [{"value": value, "standard_error": error} for value, error in p.constants],
                 "unit": coefficient_unit(law.target, p.expression, self._findings.samples),
             }
             for law in laws

@@ -99,7 +99,7 @@ class SampledFields:
     def drawn(self) -> SampledFields:
         """Smooth curves along an axis that has too few nodes for a window."""
         axes = [
-            GridAxis(a.name, np.linspace(*a.nodes[[0, -1]], DRAWN)) if len(a) < FEWEST_NODES else a
+            GridAxis(a.name, np.linspace(a.nodes[0], a.nodes[-1], DRAWN)) if len(a) < FEWEST_NODES else a
             for a in self.grid.axes
         ]
         maps = [

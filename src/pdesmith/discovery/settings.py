@@ -1,5 +1,6 @@
 """What a user may choose."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,6 +10,7 @@ from pdesmith.language.equation import equations_in
 PANELS = ("field", "slope", "rate", "spectrum", "extrema", "dispersion", "energy", "entropy")
 MOST_ROUNDS = 20
 MOST_HYPOTHESES = 50
+_OPEN_END = re.compile(r"[-+]? *(\.\.\.|…|\\[lc]?dots) *$")
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,13 @@ class Settings:
     @property
     def equations(self) -> list[str]:
         """A hypothesis for a system separates its equations with semicolons."""
-        return [part for text in self.hypotheses for part in equations_in(text)]
+        return [_OPEN_END.sub("", part) for text in self.hypotheses for part in equations_in(text)]
+
+    @property
+    def beginnings(self) -> list[str]:
+        """The hypotheses that end in ``+ ...``: all equations must begin as they do."""
+        parts = (part for text in self.hypotheses for part in equations_in(text))
+        return [_OPEN_END.sub("", part) for part in parts if _OPEN_END.search(part)]
 
     @property
     def panels(self) -> list[str]:

@@ -54,12 +54,15 @@ def _terms(result: Discovery) -> Iterator[Block]:
             Formula(to_text(product.expression, 7)),
             f"{product.coefficient:#.7g}".replace("j", "i"),
             f"{product.standard_error:.2g}" if product.standard_error else "",
+            ", ".join(f"{value:.5g} ± {error:.2g}" for value, error in product.constants),
             term["unit"],
         )
         for product, term in zip(products, result.terms, strict=True)
     ]
     if rows:
-        yield Table(("equation for", "term", "coefficient", "standard error", "unit"), rows)
+        yield Table(
+            ("equation for", "term", "coefficient", "standard error", "inner constants", "unit"), rows
+        )
     yield Folded("At full precision, and as LaTeX", Code("\n".join([*result.equations, "", *result.latex])))
 
 

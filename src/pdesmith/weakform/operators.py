@@ -20,7 +20,7 @@ def applied(operator: Nonlocal, constant: float, values: Array, grid: Grid) -> A
         return np.full(values.shape, np.nan)
     counts = {index: round(grid.periods[axis.name] / axis.step) for index, axis in space.items()}
     squares = [(2 * np.pi * np.fft.fftfreq(counts[i], axis.step)) ** 2 for i, axis in space.items()]
-    one_period = values[(..., *map(slice, counts.values()))]
+    one_period = values[tuple(slice(counts.get(index)) for index in range(values.ndim))]
     spectrum = np.fft.fftn(one_period, axes=[*space]) * reduce(np.add.outer, squares) ** constant
     result = np.fft.ifftn(spectrum, axes=[*space])
     ends = [(0, whole - part) for whole, part in zip(values.shape, result.shape, strict=True)]

@@ -9,6 +9,7 @@ import sympy as sp
 
 from pdesmith.discovery.acceptance import criteria
 from pdesmith.discovery.acceptance.checks import Check, until_refuted
+from pdesmith.discovery.acceptance.experiment import GENERAL, separating
 from pdesmith.discovery.acceptance.vetoes import disguises
 from pdesmith.discovery.explorer import CORE, Explorer
 from pdesmith.discovery.frame import CandidateFit
@@ -26,7 +27,6 @@ NONLOCAL = (
     "a fractional Laplacian can stand for any process that damps these few wavelengths so, such as a field "
     "that was not measured; if you have reason to expect one, give the equation with --hypothesis"
 )
-WOULD_DECIDE = "data with less noise, or a wider range of amplitudes and scales would decide"
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,10 @@ class Battery:
             yield criteria.NONLOCAL.check(1, NONLOCAL)
         yield from self._patchwork()
         others, longer = self._others
-        alike = f"other equations fit the data about as well; {WOULD_DECIDE}"
+        advice = GENERAL
+        if self.rivals:
+            advice = separating(Law.of(best, samples.jets), Law.of(self.rivals[0], samples.jets), samples)
+        alike = f"other equations fit the data about as well; {advice}"
         yield criteria.LEAD.check(self._lead(others), alike, self._margin)
         yield criteria.EXTENSION.check(self._lead(longer), alike)
         if self.further and not samples.space:
@@ -120,14 +123,17 @@ class Battery:
         )
 
     def _is_disguised(self, fit: CandidateFit) -> bool:
-        samples = self.explorer.samples
-        is_close = fit.loss < self.standing.best.loss + criteria.WIDE_LEAD
-        return bool(
-            is_close
-            and samples.space
-            and not samples.steady
-            and any(disguises(Law.of(fit, samples.jets), samples))
-        )
+        """A simpler law under an operator, or a polynomial with a sine in place of one of its powers."""
+        samples, lead = self.explorer.samples, self._lead([fit])
+        if not samples.space:
+            plain = [term.expression for term in fit.candidate.terms if not term.inner]
+            angles = {e.args[0] for e in plain if e.func in (sp.sin, sp.cos)}
+            is_polynomial = not any(
+                t.expression.has(sp.sin, sp.cos) for t in self.standing.best.candidate.terms
+            )
+            return is_polynomial and lead > 0 and any(e.as_base_exp()[0] in angles for e in plain)
+        is_close = lead < criteria.WIDE_LEAD
+        return bool(is_close and not samples.steady and any(disguises(Law.of(fit, samples.jets), samples)))
 
     @property
     def _margin(self) -> float:
@@ -172,7 +178,7 @@ class Battery:
         sources = [e for e in unusual if not order_of(e, "".join(samples.jets.coordinates), samples.jets)]
         count, name = max((sum(e.has(sp.Symbol(u)) for e in sources), u) for u in samples.fields)
         yield criteria.PATCHWORK.check(
-            count, f"several functions of {name} may stand for one that was not tried; {WOULD_DECIDE}"
+            count, f"several functions of {name} may stand for one that was not tried; {GENERAL}"
         )
 
     def _powers(self) -> Iterator[Check]:
@@ -188,7 +194,7 @@ class Battery:
                 )
         if errors and best.candidate.origin != "hypothesis":
             error, name, text = min(errors)
-            objection = f"the data hardly fixes the power of {name} in {text}; a wider range of {name} would"
+            objection = f"the data hardly fixes the power of {name} in {text}; a wider range would decide"
             yield criteria.POWERS.check(error, objection)
 
 

@@ -101,7 +101,7 @@ def _sizes(
 ) -> dict[str, float]:
     """Of the effects that differences of two orders agree on, as they would not on a part of the field."""
     found, scatters, length = [], [], len(grid.axes[axis])
-    counts = np.array([length, length // 3, length // 8] if length >= 64 else [length, max(length // 3, 8)])
+    counts = np.array([length] if axis else [length, max(length // 3, 8), max(length // 8, 8)])
     for order in (4, 6):
         rough = differences(values, grid.axes[axis].nodes, order, axis)
         inner = [one.take(range(order // 2, one.shape[axis] - order // 2), axis) for one in patterns.values()]

@@ -87,14 +87,14 @@ class MeasuredFrame(RegressionFrame):
         left = np.sum((self.target - design @ least_squares(design, self.target)[0]) ** 2)
         return self._gain(fit.squares, left) / MATERIAL if 4 * len(extra) < len(self.target) else 0.0
 
-    def covariance(self, fit: CandidateFit) -> Array:
+    def whole_covariance(self, fit: CandidateFit) -> Array:
         """By leaving out each of several stretches in turn, which holds whatever the errors are like."""
-        design, count = self._tangents(fit.candidate.terms, fit.coefficients), len(fit.coefficients)
+        design = self._tangents(fit.candidate.terms, fit.coefficients)
         cuts = np.linspace(0, len(design), JACKKNIFE_BLOCKS + 1).astype(int)
         others = (np.r_[:start, end : len(design)] for start, end in pairwise(cuts))
-        estimates = np.array([least_squares(design[rows], self.target[rows])[0][:count] for rows in others])
+        estimates = np.array([least_squares(design[rows], self.target[rows])[0] for rows in others])
         estimates -= estimates.mean(0)
-        doubt = self._bias(fit.candidate) / 2
+        doubt = np.pad(self._bias(fit.candidate) / 2, (0, design.shape[1] - len(fit.coefficients)))
         return np.asarray(estimates.T @ estimates * (1 - 1 / JACKKNIFE_BLOCKS) + np.outer(doubt, doubt))
 
     def sharpened(self, fit: CandidateFit) -> CandidateFit:

@@ -51,7 +51,8 @@ class Delays(SpectralGrids):
         self.history = [formula(problem, problem.initial.get(v.name, sp.S.Zero)) for v in self.variables]
 
     def solved_on(self, grid: Grid, substeps: int, previous: GridRun | None) -> GridRun:
-        task, start, end = self.task, *self.times[[0, -1]].tolist()
+        task, start, end = self.task, float(self.times[0]), float(self.times[-1])
+        stops, nudge = self._stops(), 1e-13 * (end - start) + 2 * np.spacing(abs(end))
         state = np.array([value(start) for value in self.history], task.system.dtype)
         times, states, slopes = [start], [state], list[tuple[Array, Array]]()
 
@@ -74,7 +75,6 @@ class Delays(SpectralGrids):
             time = np.clip(stage.before[0], times[-1] + nudge, stops[bisect_right(stops, times[-1])] - nudge)
             return np.asarray(stage.base + stage.size * slope(float(time), stage.before[1]))
 
-        stops, nudge = self._stops(), 1e-13 * (end - start) + 2 * np.spacing(abs(end))
         briefest = task.features["t"].widths.min(initial=np.inf)
         longest = min(*self.delays, briefest, (end - start) / _FEWEST_STEPS) / substeps
         frames, failure = [state[self.shown]], None
