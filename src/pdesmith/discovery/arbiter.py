@@ -230,7 +230,7 @@ class Arbiter:
         # Curves through a few readings cannot tell the order of each equation in a system.
         targets = [first] if is_short and self.samples.fields[1:] else [s.best.candidate.target for s in own]
         plain = [self.explorer.polynomials(field, target) for target in targets]
-        standings = plain if is_short else [ruling.challengers, *plain]
+        standings = plain if is_short and not self.samples.space else [ruling.challengers, *plain]
         sized = [fit for k in (0, 1) for n in (2, 3, 1, 4) for s in standings for fit in s.of_size(n)[k:][:1]]
         leader = [ruling.best] if ruling.best.candidate.target in targets else []
         fits = [*given, *sized[:3], *leader, *sized] if is_short else [*given, *leader, *sized]
@@ -257,12 +257,13 @@ class Arbiter:
         self, ruling: Ruling, rulings: Sequence[Ruling], finalists: Sequence[CandidateFit]
     ) -> Ruling:
         best, laws = ruling.best, [(r.best.candidate, r.best.coefficients) for r in rulings]
-        if not all(is_local(term) for fit in finalists for term in fit.candidate.terms):
+        if not self.samples.is_short and not all(is_local(t) for f in finalists for t in f.candidate.terms):
             raise NotSimulatedError("a finalist holds a fractional Laplacian")
         if not finalists:
             raise NotSimulatedError("there are no finalists to choose among")
         fits = Trajectories(self.samples.readings, laws, best.candidate.field, self.seconds / len(rulings))
         try:
+            finalists = fits.screened(finalists) if self.samples.is_short else finalists
             library = self.explorer.widest if self.samples.is_short else self.explorer.library
             challengers = fits.contest(finalists, library(best.candidate), self.explorer.search)
         finally:

@@ -6,8 +6,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from pdesmith.discovery.acceptance import criteria
 from pdesmith.discovery.acceptance.checks import STATUSES
 from pdesmith.discovery.comparison import compare
@@ -54,9 +52,8 @@ def investigate(
     findings = _down_to_noise(records, settings, session) or search(records, settings, session)
     for others, own_settings in _other_accounts(records, findings, settings):
         again = search(others, own_settings, session)
-        if STATUSES.index(again.status) > STATUSES.index(findings.status):
-            findings = again
-        if findings.status == "accepted":
+        findings = again if _is_better(again, findings) else findings
+        if findings is again and again.status == "accepted":
             break
     if _leaves_room_for_a_delay(findings) and (delayed := with_found_delays(records)):
         again = search(delayed, replace(settings, rounds=1), session)
@@ -88,6 +85,19 @@ def _leaves_room_for_a_delay(findings: Findings) -> bool:
     return bool(findings.misfit) or (is_long and findings.status != "accepted")
 
 
+def _length(findings: Findings) -> int:
+    return max(len(law.grouped) for law in findings.laws)
+
+
+def _is_better(again: Findings, first: Findings) -> bool:
+    """Against a law that fits, another account of the errors must also spare two terms."""
+    gain = STATUSES.index(again.status) - STATUSES.index(first.status)
+    is_disguised = any(not check.passed for check in first.checks if check.criterion is criteria.OPERATOR)
+    if first.status == "exhausted" or is_disguised:
+        return gain > 0
+    return gain >= 0 and _length(again) <= _length(first) - 2
+
+
 def _other_accounts(
     records: Sequence[SampledFields], findings: Findings, settings: Settings
 ) -> Iterator[tuple[Sequence[SampledFields], Settings]]:
@@ -117,7 +127,12 @@ def _other_accounts(
             yield from ((one, once) for one in each(lambda s: with_random_forcing(s, leader)))
     is_reduced = may_reduce and not settings.require and not settings.hypotheses
     reduced = replace(settings, forbid=[*settings.forbid, *filters]) if is_reduced else settings
-    if criteria.OPERATOR in refuted or refuted.get(criteria.RESIDUAL, np.inf) < FAINT_RESIDUAL:
+    is_suspect = (
+        criteria.OPERATOR in refuted
+        or criteria.RESIDUAL in refuted
+        or _length(findings) + bool(refuted) > PLAIN_SIZE
+    )
+    if is_suspect and refuted.get(criteria.RESIDUAL, 0) < FAINT_RESIDUAL:
         yield from ((one, replace(reduced, rounds=1)) for one in each(with_background))
     if is_reduced:
         yield records, reduced

@@ -253,8 +253,16 @@ class RegressionFrame:
         """The sum of squares that the errors of a second-order scheme account for."""
         possible = float(np.sum(self.second**2))
         self.allowance += min(possible, UNSEEN**2 * possible + explained)
-        if explained > SIGNIFICANT * self._variance(fit.squares):
+        if min(explained, self._beyond_first_order(fit.squares)) > SIGNIFICANT * self._variance(fit.squares):
             self.first_order_cost = LIKELY_FIRST_ORDER_COST
+
+    def _beyond_first_order(self, squares: float) -> float:
+        """What the errors of second order explain, though those of first order are free. A missing diffusion
+        looks like the latter, and under noise a little like the former too."""
+        if not self.noise_dof or not self.first.size:
+            return np.inf
+        design = np.hstack([self.columns(self.anchor.terms), self.first])
+        return float(np.sum((self.target - design @ least_squares(design, self.target)[0]) ** 2) - squares)
 
 
 def finite(column: Array) -> Array:

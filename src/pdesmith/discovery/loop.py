@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pdesmith.discovery.acceptance.vetoes import vetoes
+from pdesmith.discovery.acceptance.vetoes import disguises, vetoes
 from pdesmith.discovery.arbiter import Arbiter
 from pdesmith.discovery.explorer import Explorer
 from pdesmith.discovery.findings import DataSet, Findings
@@ -21,7 +21,7 @@ from pdesmith.discovery.ruling import PRAISE, Ruling
 from pdesmith.discovery.samples import SampledFields
 from pdesmith.discovery.settings import Settings
 from pdesmith.discovery.synthesizer import Language, SearchSynthesizer, Synthesizer
-from pdesmith.discovery.terms import Candidate, LibraryTerm
+from pdesmith.discovery.terms import Candidate, LibraryTerm, order_of
 from pdesmith.errors import InputError
 from pdesmith.llm import BudgetError, Session, provenance
 from pdesmith.runs import emit
@@ -79,16 +79,14 @@ class _Run:
 
     def unsettled(self) -> list[str]:
         rulings = self.memory.rulings
-        return [
-            field
-            for field in self.samples.fields
-            if field not in rulings
-            or (
-                rulings[field].status == "exhausted"
-                and self.samples.changes(field)
-                and not _differs(rulings[field])
-            )
-        ]
+        return [f for f in self.samples.fields if f not in rulings or self._needs_more(rulings[f])]
+
+    def _needs_more(self, ruling: Ruling) -> bool:
+        samples, best = self.samples, ruling.best
+        if ruling.status == "exhausted":
+            return samples.changes(best.candidate.field) and not _differs(ruling)
+        is_second = samples.space and order_of(best.candidate.target, "t", samples.jets) > 1
+        return bool(is_second and any(disguises(Law.of(best, samples.jets), samples)))
 
     def judge(self, fields: Sequence[str], proposals: Sequence[Candidate]) -> None:
         memory = self.memory

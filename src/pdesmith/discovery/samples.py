@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cache, cached_property, reduce
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import sympy as sp
 
 from pdesmith.discovery.measurement.effects import SharedError
 from pdesmith.discovery.noise import (
@@ -194,7 +195,28 @@ class SampledFields:
         for (name, unit), source in zip(self.parts, self.noise, strict=True) if self.noisy else ():
             scatter = self.errors[name].scatter if name in self.errors else None
             sources.append(source if scatter is None else Noise(name, unit * self._of_part(name, scatter)))
-        return WeakForm(self.values, self.grid, windows, sources, self.smooth, self.coverage)
+        is_bound = any(errors.is_bound for errors in self.errors.values())
+        wobble = cache(self._wobble) if self.noisy and not (self.jets.is_complex or is_bound) else None
+        return WeakForm(self.values, self.grid, windows, sources, self.smooth, self.coverage, wobble)
+
+    def _wobble(self, symbol: sp.Symbol) -> Array:
+        """The standard deviation of a derivative of the denoised field."""
+        name, subscript = self.jets.found_in(symbol)[symbol]
+
+        def variances(index: int, modes: Array) -> Array:
+            order, axis = subscript.count(self.grid.names[index]), self.grid.axes[index]
+            values = ((axis.derivative(order, 10) @ modes.T if order else modes.T) ** 2).sum(axis=1)
+            return np.asarray(values.reshape([-1 if k == index else 1 for k in range(len(self.grid.axes))]))
+
+        bases, size = self.smoother.bases, self.noise[self.parts.index((name, 1))].size
+        coloured = [basis @ m for basis, m in zip(bases, self.filters, strict=False)]
+        spans = [one.T @ basis for one, basis in zip(coloured, bases, strict=False)] or bases
+        total = size**2 * reduce(np.multiply, [variances(index, span) for index, span in enumerate(spans)])
+        for error in self.shared:
+            if error.field == name and not error.is_bound and self.grid.names[error.axis] in subscript:
+                smoothed = error.modes @ bases[error.axis].T @ bases[error.axis]
+                total = total + error.pattern**2 * variances(error.axis, smoothed)
+        return np.asarray(np.sqrt(total))
 
     @cached_property
     def balanced(self) -> dict[str, Array]:

@@ -40,8 +40,10 @@ class SearchSynthesizer:
         # A time series' higher derivative may pass for noise, so that order cannot stand alone.
         decisive = targets if has_space else targets[:1]
         explained = next((t for t in decisive if _is_final(explorer.explore(field, t, CORE))), None)
+        # A law of second order that has failed may be the derivative of one that needs a deeper search.
+        is_chosen = explained and (memory.round == 1 or explained == targets[0])
         standings = []
-        for target in [explained] if explained else targets:
+        for target in [explained] if explained and is_chosen else targets:
             found = explorer.explore(field, target, depth)
             standings.append(found.standing)
             if _is_final(found):

@@ -8,7 +8,7 @@ from functools import lru_cache
 import sympy as sp
 
 from pdesmith.language import Jets, Partial, to_text
-from pdesmith.language.calculus import Nonlocal
+from pdesmith.language.calculus import Fractional, Nonlocal
 from pdesmith.language.numeric import atoms
 from pdesmith.weakform.parts import by_parts
 
@@ -135,7 +135,8 @@ def _cost(expression: sp.Expr, jets: Jets) -> float:
     is_flux = not any(subscript for _, subscript in jets.found_in(*integrands).values())
     # A function of time can stand for anything that one time series does.
     is_clock = jets.coordinates == ("t",) and sp.Symbol("t") in jets.expand(expression).free_symbols
-    return PLAIN_COST * (1 + is_clock) + (_size(expression, jets) or 3.0) + 2.0 * (not is_flux)
+    is_rare = is_clock or expression.has(Fractional)
+    return PLAIN_COST * (1 + is_rare) + (_size(expression, jets) or 3.0) + 2.0 * (not is_flux)
 
 
 def _size(part: sp.Expr, jets: Jets) -> float:

@@ -1,7 +1,7 @@
 """Terms of the problem language, integrated over windows, and how noise passes through them."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import product
 from typing import Any, NamedTuple
@@ -55,6 +55,7 @@ class WeakForm:
 
     With `noise`, the bias that it leaves in nonlinear terms is removed. Derivatives that cannot be
     moved onto the windows are taken from `smooth`, and then corrected to first order towards `fields`.
+    `wobble` gives the standard deviation that noise leaves in such a derivative, whose bias is removed too.
     A field with `coverage` counts at each node by its weight there.
     """
 
@@ -66,8 +67,10 @@ class WeakForm:
         noise: Sequence[Noise] = (),
         smooth: Mapping[str, Array] | None = None,
         coverage: Mapping[str, Coverage] | None = None,
+        wobble: Callable[[sp.Symbol], Array] | None = None,
     ) -> None:
         self.grid, self.windows, self.noise = grid, windows, noise
+        self.wobble = wobble
         self.measured, self.coverage = fields, coverage or {}
         balanced = {name: covered.balanced(fields[name]) for name, covered in self.coverage.items()}
         self.fields = {**fields, **balanced} if balanced else fields
@@ -163,8 +166,17 @@ class WeakForm:
             if len(self._integrands) >= KEPT_INTEGRANDS:
                 del self._integrands[next(iter(self._integrands))]
             holds = self._holds_derivative(core)
-            self._integrands[key] = (self.evaluate if holds else self._unbiased)(core, constants)
+            self._integrands[key] = (self._steadied if holds else self._unbiased)(core, constants)
         return self._integrands[key]
+
+    def _steadied(self, core: sp.Expr, constants: Constants) -> Any:
+        """Less what the wobble of each derivative adds on average, as it does to u_x^2."""
+        total = plain = self.evaluate(core, constants)
+        for symbol, (_, subscript) in self.jets.found_in(core).items() if self.wobble else ():
+            if subscript and self.wobble and slope_of(core, symbol, 1, self.jets).has(symbol):
+                moved = (self.jet(symbol) + sign * self.wobble(symbol) for sign in (1, -1))
+                total = total + plain - sum(self.evaluate(core, {**constants, symbol: m}) for m in moved) / 2
+        return total
 
     def _unbiased(self, core: sp.Expr, constants: Constants) -> Any:
         def value(fields: Mapping[str, Array], noisy: Container[str]) -> Any:

@@ -4,7 +4,7 @@ From one slice to the next they are white, which tells them from the field. Thei
 of the data. Their smooth part cannot be told from the field without an equation, so it joins the noise.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -35,10 +35,12 @@ class SharedError:
     axis: int
     pattern: Array
     modes: Array
+    is_bound: bool = False
+    """Whether it is only allowed for, and may well be far smaller."""
 
     def during(self, rows: slice) -> "SharedError":
-        return SharedError(
-            self.field, self.axis, self.pattern[rows], self.modes if self.axis else self.modes[:, rows]
+        return replace(
+            self, pattern=self.pattern[rows], modes=self.modes if self.axis else self.modes[:, rows]
         )
 
 
@@ -67,7 +69,8 @@ def without_effects(
 def unseen_drops(name: str, values: Array, grid: Grid) -> SharedError:
     """A camera that has dropped frames may have dropped more, where the field changed too little to tell."""
     count, step = len(values), float(np.median(np.diff(grid["t"].nodes)))
-    return SharedError(name, 0, _patterns(values, grid, 0)["slip"], DROP_RATE**0.5 * step * np.tri(count).T)
+    modes = DROP_RATE**0.5 * step * np.tri(count).T
+    return SharedError(name, 0, _patterns(values, grid, 0)["slip"], modes, is_bound=True)
 
 
 def _patterns(values: Array, grid: Grid, axis: int, basis: Array | None = None) -> dict[str, Array]:
@@ -111,7 +114,9 @@ def _sizes(
         _, null, null_variances = _shared_part(rough - fit, decoys, axis)
         usual = max(level, spread(null / np.sqrt(null_variances)))
         # A field that fades shows its gain in a few slices only.
-        ranked = np.take_along_axis(amplitudes / np.sqrt(variances) / usual, variances.argsort(axis=0), 0)
+        common = slice(1, -1) if order == 4 else slice(None)
+        scores = (amplitudes / np.sqrt(variances) / usual)[common]
+        ranked = np.take_along_axis(scores, variances[common].argsort(axis=0), 0)
         scatters.append([[spread(column) for column in ranked[:count].T] for count in counts])
         if has_fronts(rough - fit):
             return {}

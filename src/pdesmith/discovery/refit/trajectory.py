@@ -50,6 +50,23 @@ class Trajectories:
     def count(self) -> int:
         return self.fitters[-1].count
 
+    def screened(self, finalists: Sequence[CandidateFit]) -> list[CandidateFit]:
+        """In the order of their simulations on a coarse grid, where no weak form can rank them."""
+        losses, period = {}, self._periods[0]
+        for index, fit in enumerate(finalists[:MOST_FITS]):
+            with suppress(NotSimulatedError):
+                squares = self._fitted(0, period, fit.candidate, fit.coefficients)[0].squares()
+                losses[index] = squares + sum(cost(term, self.samples.jets) for term in fit.candidate.terms)
+        if not losses:
+            raise NotSimulatedError("no finalist can be fitted to the readings")
+        return [finalists[index] for index in sorted(losses, key=losses.__getitem__)]
+
+    @property
+    def _periods(self) -> list[float]:
+        """Smooth data can look periodic by chance, and free boundary values cost it little."""
+        samples, x = self.samples, self.samples.space[0]
+        return (samples.possible_periods[x] if samples.smoother.counts[x] > 24 else []) or [0.0]
+
     def _first(self, finalists: Sequence[CandidateFit]) -> RegressionFrame:
         """The best finalist that can be simulated sets the grid for all."""
         *earlier, last = finalists[:3]
@@ -61,9 +78,7 @@ class Trajectories:
     def _resolved(self, candidate: Candidate, coefficients: Array) -> RegressionFrame:
         """The candidate's frame, on the first grid where refining has hardly moved its simulation."""
         samples, x = self.samples, self.samples.space[0]
-        # Smooth data can look periodic by chance, and free boundary values cost it little.
-        periods = samples.possible_periods[x] if samples.smoother.counts[x] > 24 else []
-        tried = [self._fitted(0, period, candidate, coefficients) for period in periods or [0.0]]
+        tried = [self._fitted(0, period, candidate, coefficients) for period in self._periods]
         coarse, frame = min(tried, key=lambda pair: pair[0].squares())
         if period := coarse.simulator.period:
             samples.periods[x] = period  # a simulation tells it far better than the ends alone
