@@ -71,6 +71,8 @@ class RegressionFrame:
         self.slack = FINEST**2 * float(target @ target)
         self.allowance = self.noise + float(TOLERATED**2 * target @ target) or 1.0
         self.first_order_cost = FIRST_ORDER_COST
+        self.together: Callable[[Sequence[LibraryTerm]], Array] | None = None
+        """Gives many columns at once, if that is quicker."""
         self.parts: Sequence[RegressionFrame] = ()
         """The rows of each data set, if there are several."""
         self._settle()
@@ -82,6 +84,9 @@ class RegressionFrame:
         return self._columns[term]
 
     def columns(self, terms: Sequence[LibraryTerm]) -> Array:
+        if self.together and len(missing := [term for term in terms if term not in self._columns]) > 1:
+            with np.errstate(all="ignore"):
+                self._columns |= zip(missing, map(finite, self.together(missing).T), strict=True)
         return np.array([self.column(term) for term in terms]).reshape(len(terms), len(self.target)).T
 
     def loss(self, squares: Array) -> Array:
@@ -96,10 +101,13 @@ class RegressionFrame:
     def without_truncation(self, values: Array, first_order: bool = False) -> Array:
         """Shrink the directions in which discretisation errors lie, by as much as they may explain."""
         directions, shrink = self._filters[first_order]
+        if not len(shrink):
+            return values
         return np.asarray(values - (directions * shrink) @ (directions.T @ values))
 
     def fit(self, candidate: Candidate) -> CandidateFit:
-        return min((self._fit(candidate, order) for order in (False, True)), key=lambda fit: fit.loss)
+        orders = (False, True) if self.first.size else (False,)
+        return min((self._fit(candidate, order) for order in orders), key=lambda fit: fit.loss)
 
     def plain_fit(self, candidate: Candidate) -> CandidateFit:
         """With no allowance for a first-order scheme."""
@@ -113,12 +121,14 @@ class RegressionFrame:
             design = self.without_truncation(self._tangents(terms, fit.coefficients), fit.first_order)
             changes = least_squares(design, self.without_truncation(self.target, fit.first_order))[0]
             changes = changes[len(terms) :].clip(-0.5, 1)
-            return (self.fit(candidate.with_terms(stretched(terms, changes * s))) for s in (1, 0.3))
+            moved = (candidate.with_terms(stretched(terms, changes * s)) for s in (1, 0.3))
+            return (self._fit(one, fit.first_order) for one in moved)
 
         def is_settled(before: CandidateFit, after: CandidateFit) -> bool:
             return before.squares - after.squares < 0.05 * self._variance(after.squares)
 
-        steps = steps if any(term.inner for term in candidate.terms) else 0
+        if not any(term.inner for term in candidate.terms):
+            return candidate
         best, _ = gauss_newton(self.fit(candidate), trials, steps, lambda fit: fit.squares, is_settled)
         return best.candidate
 
@@ -267,7 +277,7 @@ class RegressionFrame:
 
 def finite(column: Array) -> Array:
     """Zeros in place of a column that has no value somewhere, or is too large to square."""
-    return column if np.abs(column).max() < 1e150 else np.zeros(len(column))
+    return column if np.abs(column).max() < 1e150 else np.zeros(column.shape)
 
 
 def stretched(terms: Sequence[LibraryTerm], changes: Array) -> list[LibraryTerm]:

@@ -1,6 +1,7 @@
 """The noise in a field, and the smooth field beneath it."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from math import comb, prod
 from typing import NamedTuple
 
@@ -148,7 +149,17 @@ def _spline_counts(axis: GridAxis) -> list[int]:
 def orthonormal_splines(axis: GridAxis, count: int) -> Array:
     if count > 0.8 * len(axis):
         return np.eye(len(axis))
-    knots = np.pad(np.quantile(axis.nodes, np.linspace(0, 1, count - DEGREE + 1)), DEGREE, "edge")
-    design = BSpline.design_matrix(axis.nodes, knots, DEGREE)
+    is_kept = len(axis) <= 600 and np.ptp(np.diff(axis.nodes)) < 1e-9 * axis.step
+    return _even_splines(len(axis), count) if is_kept else _splines(axis.nodes, count)
+
+
+@lru_cache(maxsize=96)
+def _even_splines(length: int, count: int) -> Array:
+    return _splines(np.arange(float(length)), count)
+
+
+def _splines(nodes: Array, count: int) -> Array:
+    knots = np.pad(np.quantile(nodes, np.linspace(0, 1, count - DEGREE + 1)), DEGREE, "edge")
+    design = BSpline.design_matrix(nodes, knots, DEGREE)
     factor = cholesky((design.T @ design).toarray(), lower=True)
     return np.asarray(solve_triangular(factor, np.eye(count), lower=True) @ design.T)

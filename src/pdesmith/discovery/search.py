@@ -13,6 +13,7 @@ from pdesmith.discovery.terms import Candidate, LibraryTerm, cost
 MOST_TERMS = 9
 KEPT = 24
 LURE = 9.0
+HOPELESS, PROMISE = 40.0, 8.0
 PLAIN_SIZE, PLAIN_COST = 4, 19.0
 
 
@@ -75,6 +76,10 @@ def search(
     found = _subsets(frame, library, required, seeds)
     for _ in range(2):
         promising = _promising(found, 2 if frame.is_noise(frame.own) else 5)
+        if promising and frame.is_noise(best := frame.fit(found[0])):
+            promising = [
+                candidate for candidate in promising if _may_catch_up(frame.fit(candidate), best, frame)
+            ]
         if not promising:
             break
         tuned = [frame.refined(candidate) for candidate in promising]
@@ -96,22 +101,27 @@ def _subsets(
 ) -> list[Candidate]:
     columns, costs = frame.columns(library), np.array([cost(term, frame.jets) for term in library])
     lures = LURE * np.array([bool(term.inner) + (term in seeds) for term in library])
-    scored = []
+    forms = {form: index for index, form in enumerate(term.form for term in library)}
+    labels, scored = [forms[term.form] for term in library], []
     for first_order in (False, True) if frame.first_order_cost < 10 else (False,):
         design, target = (frame.without_truncation(v, first_order) for v in (columns, frame.target))
         subsets = best_subsets(design, target, costs - lures, frame.loss, range(len(required)), MOST_TERMS)
-        scored += [
-            (total + lures[list(chosen)].sum() + first_order * frame.first_order_cost, chosen)
-            for total, chosen in subsets
-        ]
-    forms: dict[object, Candidate] = {}
+        extra, unlured = first_order * frame.first_order_cost, lures.tolist().__getitem__
+        scored += [(total + sum(map(unlured, chosen)) + extra, chosen) for total, chosen in subsets]
+    distinct: dict[frozenset[int], tuple[int, ...]] = {}
     for _, chosen in sorted(scored):
-        candidate = Candidate(
-            frame.anchor.field, frame.anchor.target, tuple(library[index] for index in chosen)
-        )
-        if len(candidate.form[1]) == len(chosen):
-            forms.setdefault(candidate.form, candidate)
-    return list(forms.values())
+        if len(key := frozenset(map(labels.__getitem__, chosen))) == len(chosen):
+            distinct.setdefault(key, chosen)
+    field, left = frame.anchor.field, frame.anchor.target
+    return [Candidate(field, left, tuple(map(library.__getitem__, chosen))) for chosen in distinct.values()]
+
+
+def _may_catch_up(fit: CandidateFit, best: CandidateFit, frame: RegressionFrame) -> bool:
+    """With a leader that leaves only noise, once its constants are tuned. Families of terms are dense enough
+    that a further term which is real shows some gain untuned."""
+    prices = [sum(cost(term, frame.jets) for term in one.candidate.terms) for one in (fit, best)]
+    is_dearer = fit.candidate.form[1] > best.candidate.form[1] or prices[0] > prices[1] + HOPELESS
+    return not is_dearer or fit.squares < best.squares - PROMISE
 
 
 def _promising(found: Sequence[Candidate], shapes_a_length: int) -> list[Candidate]:
@@ -119,8 +129,8 @@ def _promising(found: Sequence[Candidate], shapes_a_length: int) -> list[Candida
     equations that patch its error, so each length gets its turn."""
     chosen: dict[int, dict[object, Candidate]] = defaultdict(dict)
     for candidate in found:
-        shapes = frozenset(term.expression for term in candidate.terms if term.inner)
-        rivals = chosen[min(len(candidate.terms), 6)]
-        if 0 < len(shapes) <= 2 and len(rivals) < shapes_a_length:
-            rivals.setdefault(shapes, candidate)
+        if len(rivals := chosen[min(len(candidate.terms), 6)]) < shapes_a_length:
+            shapes = frozenset(term.expression for term in candidate.terms if term.inner)
+            if 0 < len(shapes) <= 2:
+                rivals.setdefault(shapes, candidate)
     return [candidate for rivals in chosen.values() for candidate in rivals.values()]

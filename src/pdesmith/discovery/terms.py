@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from dataclasses import field as attribute
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import sympy as sp
 
@@ -82,7 +82,7 @@ class Candidate:
             for term in self.terms
         ]
 
-    @property
+    @cached_property
     def form(self) -> tuple[sp.Symbol, frozenset[tuple[sp.Expr, bool]]]:
         return self.target, frozenset(term.form for term in self.terms)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pdesmith.discovery.frame import CandidateFit, RegressionFrame
+from pdesmith.discovery.frame import CandidateFit, RegressionFrame, finite
 from pdesmith.discovery.refit.simulation import STAGES, Fitted, Linearised, NotSimulatedError, Simulator
 from pdesmith.discovery.samples import SampledFields
 from pdesmith.discovery.search import Standing, ranked
@@ -25,6 +25,7 @@ CLOSE = 12.0
 """A rival within this loss of the leader gets a simulation of its own."""
 COLUMNS_A_STEP = 30
 """How many terms can be carried through a simulation for the price of one Gauss-Newton step."""
+BATCH = 64
 BOUNDARY_DEGREES = (1, 2, 3, 5, 8, 12, 18, 27, 40, 60, 90)
 BOUNDARY_COST = 4.0
 FLOPS = 1.2e10
@@ -218,11 +219,19 @@ class _Fitter:
         if self.state is self.guess:
             self.state = state
         basis = np.linalg.qr(free / np.linalg.norm(free, axis=0))[0]
-        column = partial(self._column, near, basis)
-        target = residual + sum(c * column(term) for c, term in zip(laws[0][1], anchor.terms, strict=True))
+        columns = partial(self._columns, near, basis)
+
+        def column(term: LibraryTerm) -> Array:
+            return columns([term])[:, 0]
+
+        target = residual + (columns(anchor.terms) @ laws[0][1] if anchor.terms else 0)
         none = np.zeros((len(target), 0))
         noise_dof = len(self.data) - basis.shape[1]
-        return RegressionFrame(anchor, laws[0][1], self.samples.jets, target, column, (none, none), noise_dof)
+        frame = RegressionFrame(
+            anchor, laws[0][1], self.samples.jets, target, column, (none, none), noise_dof
+        )
+        frame.together = columns
+        return frame
 
     def squares(self) -> float:
         """χ² between the first simulation and the raw data."""
@@ -236,10 +245,12 @@ class _Fitter:
         squares = np.sum(((first - second)[self.observed] / self.levels) ** 2)
         return float(squares - (self.state[0].size - coarser.state[0].size))
 
-    def _column(self, near: Linearised, basis: Array, term: LibraryTerm) -> Array:
-        self.spent += self.price / COLUMNS_A_STEP
-        column = self._rows(near.response(near.forcing(self.field, term)[..., None]))[:, 0]
-        return np.asarray(column - basis @ (basis.T @ column))
+    def _columns(self, near: Linearised, basis: Array, terms: Sequence[LibraryTerm]) -> Array:
+        self.spent += len(terms) * self.price / COLUMNS_A_STEP
+        batches = [terms[first : first + BATCH] for first in range(0, len(terms), BATCH)]
+        forcings = (np.stack([finite(near.forcing(self.field, t)) for t in batch], -1) for batch in batches)
+        columns = np.hstack([self._rows(near.response(forcing)) for forcing in forcings])
+        return np.asarray(columns - basis @ (basis.T @ columns))
 
     def _seen(self, states: Array) -> Array:
         """What the data would show of some states, in units of its noise."""
