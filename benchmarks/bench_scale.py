@@ -1,6 +1,6 @@
 """`discover` on a file far larger than the memory that it takes, alone and on a Dask cluster.
 
-    python benchmarks/bench_scale.py [--gigabytes 4] [--case fine|long ...] [--run alone|cluster|killed ...]
+    python benchmarks/bench_scale.py [--gigabytes 4] [--case fine|long ...] [--run alone|one|two|killed ...]
 
 `fine` is Burgers' equation, heavily oversampled. `long` is Kuramoto-Sivashinsky chaos, not oversampled: one
 simulation repeated along x, with fresh noise. Both have 5% noise. The file is removed afterwards.
@@ -75,9 +75,10 @@ def write(path, t, x, frames):
 
 
 def discover(path, *flags, watch=lambda: None):
-    """The answer of the real command, its peak memory in GB and its processor time."""
+    """The answer of the real command, its peak memory in GB, its processor time and the time elapsed."""
     with tempfile.TemporaryDirectory() as out, tempfile.TemporaryFile() as answer:
         command = [sys.executable, "-m", "pdesmith", "discover", path, "--out", out, "--json", *flags]
+        began = time.perf_counter()
         process, peak, seconds = psutil.Popen(command, stdout=answer, stderr=subprocess.DEVNULL), 0, 0
         while process.poll() is None:
             with suppress(psutil.Error, OSError):
@@ -85,7 +86,7 @@ def discover(path, *flags, watch=lambda: None):
             watch()
             time.sleep(0.05)
         answer.seek(0)
-        return json.load(answer), peak / 1e9, seconds
+        return json.load(answer), peak / 1e9, seconds, time.perf_counter() - began
 
 
 def peak_memory(process):
@@ -96,8 +97,8 @@ def peak_memory(process):
     return max([process.memory_info().rss, *highest])
 
 
-def on_cluster(path, kills):
-    """With two workers, of which one is killed for good, amid its work, once they have read the file once."""
+def on_cluster(path, count, kills):
+    """If it `kills`, one worker is lost for good, amid its work, once the file has been read once."""
     from distributed import LocalCluster
 
     quiet = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
@@ -107,9 +108,9 @@ def on_cluster(path, kills):
         address = cluster.scheduler_address
         command = [sys.executable, "-m", "dask", "worker", address, "--host", "127.0.0.1", "--nthreads", "1"]
         command += ["--no-nanny", "--no-dashboard"]
-        workers = [psutil.Popen(command, stderr=subprocess.DEVNULL) for _ in range(2)]
+        workers = [psutil.Popen(command, stderr=subprocess.DEVNULL) for _ in range(count)]
         try:
-            cluster.wait_for_workers(2, timeout=60)
+            cluster.wait_for_workers(count, timeout=60)
 
             def watch():
                 busy = [len(state.processing) for state in list(cluster.scheduler.workers.values())]
@@ -120,7 +121,7 @@ def on_cluster(path, kills):
 
             outcome = discover(path, "--scheduler", address, watch=watch)
             alive = [worker for worker in workers if worker.poll() is None]
-            assert len(alive) == 2 - kills, "the run ended before a worker was killed"
+            assert len(alive) == count - kills, "the run ended before a worker was killed"
             return *outcome, max(map(peak_memory, alive)) / 1e9
         finally:
             for worker in workers:
@@ -135,10 +136,10 @@ def bench(case, gigabytes, runs, folder):
     print(
         f"\n{case.__name__}: {len(data[0]):,} x {len(data[1]):,} samples, {path.stat().st_size / 1e9:.2f} GB"
     )
-    first = None
+    first, elapsed = None, {}
     for run in runs:
-        answer, peak, seconds, *worker = (
-            discover(path) if run == "alone" else on_cluster(path, run == "killed")
+        answer, peak, seconds, elapsed[run], *worker = (
+            discover(path) if run == "alone" else on_cluster(path, 1 if run == "one" else 2, run == "killed")
         )
         assert answer["status"] == "accepted", answer["message"]
         found = {term["term"]: term["coefficient"] for term in answer["terms"]}
@@ -151,15 +152,17 @@ def bench(case, gigabytes, runs, folder):
         assert change < 1e-9, f"the answer changed by {change:.1e}"
         print(
             f"  {run:8} accepted and exact, coefficients off by {error:.1e}, changed by {change:.0e}; "
-            f"command {peak:.2f} GB and {seconds:.0f} s"
+            f"command {peak:.2f} GB and {seconds:.0f} s of {elapsed[run]:.0f}"
             + "".join(f", a worker {size:.2f} GB" for size in worker),
             flush=True,
         )
+    if {"one", "two"} <= elapsed.keys():
+        print(f"  two workers are {elapsed['one'] / elapsed['two']:.2f} times as fast as one")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    cases, runs = {"fine": fine, "long": long}, ["alone", "cluster", "killed"]
+    cases, runs = {"fine": fine, "long": long}, ["alone", "one", "two", "killed"]
     parser.add_argument("--gigabytes", type=float, default=4)
     parser.add_argument("--case", nargs="+", choices=cases, default=list(cases))
     parser.add_argument("--run", nargs="+", choices=runs, default=runs)
