@@ -21,7 +21,10 @@ def command(
     unknown_fields: Annotated[
         bool, Option("--unknown-fields", help="Let coefficients be unknown functions of space.")
     ] = False,
-    hypotheses: Annotated[Texts, repeatable("--hypothesis", "EQUATION", "An equation to try as well")] = None,
+    hypotheses: Annotated[
+        Texts,
+        repeatable("--hypothesis", "EQUATION", "An equation to try as well; end a known part with + ..."),
+    ] = None,
     require: Annotated[Texts, repeatable("--require", "TERM", "A term that the equation must hold")] = None,
     forbid: Annotated[Texts, repeatable("--forbid", "TERM", "A term that it must not hold")] = None,
     threshold: Annotated[float, Option(metavar="PERCENT", help="The least confidence to accept.")] = 80,

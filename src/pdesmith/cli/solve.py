@@ -38,7 +38,8 @@ def command(
     method: Annotated[
         str | None,
         Option(
-            metavar="NAME", help="Only fourier, chebyshev, waves, adaptive, volumes, monotone or elements."
+            metavar="NAME",
+            help="Only fourier, chebyshev, waves, adaptive, volumes, monotone, delays or elements.",
         ),
     ] = None,
     settings: Overrides = None,
