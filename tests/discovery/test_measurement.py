@@ -8,7 +8,11 @@ from scipy.ndimage import gaussian_filter
 
 import pdesmith
 from pdesmith.data.reading import read_records
+from pdesmith.discovery.hypotheses import read_candidate
+from pdesmith.discovery.measurement.accounts import with_random_forcing
+from pdesmith.discovery.samples import SampledFields
 from pdesmith.discovery.sampling.gridding import gridded
+from pdesmith.discovery.weak import WeakSystem
 
 T, X = np.linspace(0, 2, 72), np.linspace(0, 2 * np.pi, 90, endpoint=False)
 MODES = ((1, 1.0), (2, 0.7), (3, 0.6), (4, 0.5), (6, 0.3))
@@ -43,6 +47,8 @@ INSTRUMENTS = {
     "clipped at 1.1": lambda rng: np.minimum(noisy(film(), rng), 1.1),
     "Pixel 33 of u is stuck": with_stuck_pixel,
     "Frames dropped: 3": lambda rng: noisy(film(T[1] * np.delete(np.arange(len(T) + 3), [20, 41, 42])), rng),
+    "rounded to steps of 0.06": lambda rng: 0.06 * np.round(film() / 0.06),
+    "A fixed background": lambda rng: noisy(film() + 0.08 * np.exp(-4 * (X - 2) ** 2), rng),
     "samples along t;": lambda rng: blurred(rng, (2, 0)),
     "samples along t and": lambda rng: blurred(rng, (0.8, 3)),
 }
@@ -87,3 +93,49 @@ def test_an_input_is_held_only_if_the_field_bends_on_the_sample(late, is_held):
     assert str(result.equations[0]).startswith("u_t =")
     found = {term["term"]: term["coefficient"] for term in result.to_dict()["terms"]}
     assert found == pytest.approx({"u": -0.4, "f": 0.8}, rel=0.01)
+
+
+def forced(rng):
+    """Each wave of `film` is kicked at random, as an Ornstein-Uhlenbeck process is."""
+    k, u = np.arange(len(X) // 2 + 1), [film()[0]]
+    for _ in T[1:]:
+        kick = gaussian_filter(rng.standard_normal(len(X)), 2, mode="wrap")
+        u.append(np.fft.irfft(np.fft.rfft(u[-1]) * np.exp((-0.08 * k**2 - 0.7j * k) * T[1])) + 0.02 * kick)
+    return noisy(np.array(u), rng, 0.003)
+
+
+@pytest.mark.parametrize(
+    ("made", "is_random"),
+    [
+        (forced, True),
+        (lambda rng: noisy(film() + 0.1 * np.sin(3 * T[:, None]) * np.cos(X), rng, 0.003), False),
+        (lambda rng: noisy(film(rate=lambda k: -0.08 * k**2 - 0.002 * k**4), rng, 0.003), False),
+    ],
+    ids=["kicks", "a source", "a missing term"],
+)
+def test_only_a_random_force_is_process_noise(made, is_random):
+    samples = SampledFields.from_dataset(
+        read_records({"u": made(np.random.default_rng(0)), "t": T, "x": X})[0]
+    )
+    law = read_candidate("u_t = u_xx + u_x", samples, "hypothesis")
+    fit = WeakSystem(samples, law.target, False).frame(law, np.array([0.08, -0.7])).plain_fit(law)
+    assert bool(with_random_forcing(samples, fit)) == is_random
+
+
+def test_flicker_is_seen_in_a_field_that_soon_fades():
+    rng = np.random.default_rng(0)
+    u = noisy(film(rate=lambda k: -8.0, speed=0) * (1 + 0.03 * rng.standard_normal((len(T), 1))), rng, 0.003)
+    assert "flickers" in " ".join(notes_on({"u": u, "t": T, "x": X}))
+
+
+def test_noise_leaves_no_bias_in_a_squared_slope():
+    """By the Cole-Hopf transform. Relative noise would leave a term in u^2."""
+    u = 2 + 0.25 * np.log(3.2 + film(speed=0))
+    u = u * (1 + 0.01 * np.random.default_rng(0).standard_normal(u.shape))
+    samples = SampledFields.from_dataset(read_records({"u": u, "t": T, "x": X})[0])
+    law = read_candidate("u_t = u_x^2", samples, "hypothesis")
+    true = np.gradient(0.25 * np.log(3.2 + film(speed=0)), X, axis=1) ** 2
+    system = WeakSystem(samples, law.target, False)
+    assert system.column(law.terms[0]).mean() == pytest.approx(
+        system.windows.integrate(true, "").mean(), 0.05
+    )

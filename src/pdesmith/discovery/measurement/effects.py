@@ -16,6 +16,7 @@ SIGNIFICANT = 1.6
 """Times the scatter that white noise would give to an effect."""
 FEWEST_SLICES = 24
 DROP_RATE = 0.03
+ALIKE = 0.99
 FAINTEST = 5e-4
 """Of the field's spread. Fainter noise is a solver's or a file's, and no instrument's."""
 _WORDS = {
@@ -52,6 +53,11 @@ def without_effects(
         if level <= FAINTEST * values.std() or len(grid.axes[axis]) < FEWEST_SLICES:
             continue
         patterns = _patterns(values, grid, axis)
+        if (
+            "slip" in patterns
+            and abs(np.corrcoef(patterns["slip"].ravel(), patterns["gain"].ravel())[0, 1]) > ALIKE
+        ):
+            del patterns["slip"]  # in a field that only fades, a late frame is a dim one
         if sizes := _sizes(values, grid, axis, patterns, level):
             basis = _signal_basis(values, grid, axis, [patterns[kind] for kind in sizes], level)
             raw = values
