@@ -40,9 +40,11 @@ class Arbiter:
         self.samples, self.jets = explorer.samples, explorer.samples.jets
         self.seconds = settings.simulation_seconds
         self._standings: dict[sp.Symbol, Standing] = {}
+        self._expected: set[object] = set()
         self._holdouts: dict[object, Holdout] = {}
 
     def judge(self, field: str, candidates: Sequence[Candidate]) -> Ruling:
+        self._expected |= {term.form for c in candidates if c.origin == "hypothesis" for term in c.terms}
         emit("progress", f"Judging {len(candidates)} candidates for {field}")
         targets = dict.fromkeys(c.target for c in candidates) or [self.explorer.target(field, 1)]
         standings = [self._fitted(field, t, [c for c in candidates if c.target == t]) for t in targets]
@@ -149,7 +151,15 @@ class Arbiter:
                 criteria.SHORT.check(0, "the record is so short that only a simulation can vouch for it")
             ]
         battery = Battery(
-            self.explorer, standing, field, score, self.settings.threshold, self.adopts, shape, further
+            self.explorer,
+            standing,
+            field,
+            score,
+            self.settings.threshold,
+            self.adopts,
+            self._expected,
+            shape,
+            further,
         )
         checks = battery.checks()
         is_refuted = checks[-1].status == "exhausted"
@@ -205,14 +215,8 @@ class Arbiter:
         account, contested = f"{contest.count} simulated and fitted to the raw data", {}
         for field in rulings:
             challengers = contest.standing(field)
-            proposed = {f.candidate.form: f.candidate for s in self._standings.values() for f in s.fits}
-            kept = [
-                replace(fit, candidate=replace(fit.candidate, origin=proposed[fit.candidate.form].origin))
-                if fit.candidate.form in proposed
-                else fit
-                for fit in challengers.fits
-                if self.adopts or fit.candidate.form in proposed
-            ]
+            proposed = {fit.candidate.form for standing in self._standings.values() for fit in standing.fits}
+            kept = [fit for fit in challengers.fits if self.adopts or fit.candidate.form in proposed]
             if not kept or kept[0].candidate.target != challengers.frame.anchor.target:
                 raise NotSimulatedError("no proposal can be fitted to the readings")
             ruling = self._rule(Standing(challengers.frame, kept), challengers, False, further)

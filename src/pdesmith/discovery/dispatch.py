@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 MOST_DATA_SETS = 50
+FAIR_MISFIT = 0.02
 FAINT_RESIDUAL = 25.0
 """Times that allowed. A faint background leaves no more."""
 
@@ -82,7 +83,9 @@ def _leaves_room_for_a_delay(findings: Findings) -> bool:
     if samples.space or samples.delays:
         return False
     is_long = any(len(ruling.best.candidate.terms) > PLAIN_SIZE for ruling in rulings)
-    return bool(findings.misfit) or (is_long and findings.status != "accepted")
+    if findings.status == "accepted":
+        return (findings.misfit or 0) > FAIR_MISFIT
+    return bool(findings.misfit) or is_long
 
 
 def _length(findings: Findings) -> int:

@@ -1,6 +1,6 @@
 """The checks on the best equation for one field."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -38,6 +38,8 @@ class Battery:
     score: Score
     threshold: float
     adopts: bool
+    expected: Container[object]
+    """The forms of the terms in the user's hypotheses."""
     symmetry: Symmetry | None = None
     further: Sequence[Check] = ()
     """Those of a simulation."""
@@ -97,7 +99,7 @@ class Battery:
             yield criteria.CLOCK.check(
                 clocks, "a function of time can stand for any force; give a known drive with --input"
             )
-        elif candidate.origin != "hypothesis" and not all(map(is_local, candidate.terms)):
+        elif not all(is_local(term) or term.form in self.expected for term in candidate.terms):
             yield criteria.NONLOCAL.check(1, NONLOCAL)
         yield from self._patchwork()
         others, longer = self._others
@@ -136,6 +138,10 @@ class Battery:
         return bool(is_close and not samples.steady and any(disguises(Law.of(fit, samples.jets), samples)))
 
     @property
+    def _is_expected(self) -> bool:
+        return all(term.form in self.expected for term in self.standing.best.candidate.terms)
+
+    @property
     def _margin(self) -> float:
         best = self.standing.best
         is_plain = self.field.frame.is_noise(best) and not any(term.inner for term in best.candidate.terms)
@@ -170,9 +176,7 @@ class Battery:
         """Two unusual functions can follow almost any curve to within noise or a misfit."""
         samples, frame, best = self.explorer.samples, self.standing.frame, self.standing.best
         is_exact = self.explorer.samples.space or best.squares < EXACT**2 * frame.target @ frame.target
-        if (
-            is_exact and not (frame.noise_dof or frame.misfit(best))
-        ) or best.candidate.origin == "hypothesis":
+        if (is_exact and not (frame.noise_dof or frame.misfit(best))) or self._is_expected:
             return
         unusual = {t.expression for t in best.candidate.terms if t.inner or t.expression.has(sp.log)}
         sources = [e for e in unusual if not order_of(e, "".join(samples.jets.coordinates), samples.jets)]
@@ -192,7 +196,7 @@ class Battery:
                 errors.append(
                     (frame.fit(wider).standard_errors[-1] / abs(coefficient), str(symbol), str(term))
                 )
-        if errors and best.candidate.origin != "hypothesis":
+        if errors and not self._is_expected:
             error, name, text = min(errors)
             objection = f"the data hardly fixes the power of {name} in {text}; a wider range would decide"
             yield criteria.POWERS.check(error, objection)
