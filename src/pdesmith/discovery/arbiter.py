@@ -5,30 +5,23 @@ from dataclasses import replace
 from functools import partial
 from math import log
 
-import numpy as np
 import sympy as sp
 
 from pdesmith.discovery.acceptance import criteria
 from pdesmith.discovery.acceptance.battery import Battery, by_structure
-from pdesmith.discovery.acceptance.checks import Check
 from pdesmith.discovery.explorer import CORE, FUNCTIONS, Explorer
 from pdesmith.discovery.frame import TOLERATED, CandidateFit, RegressionFrame
 from pdesmith.discovery.holdout import Holdout, Score
-from pdesmith.discovery.measurement.variance import pattern_in
-from pdesmith.discovery.refit.contest import Contest
-from pdesmith.discovery.refit.shooting import Shooting
-from pdesmith.discovery.refit.simulation import NotSimulatedError, Simulator
-from pdesmith.discovery.refit.trajectory import Trajectories
+from pdesmith.discovery.refit.finals import Final, Finals
+from pdesmith.discovery.refit.simulation import NotSimulatedError
 from pdesmith.discovery.ruling import Ruling
 from pdesmith.discovery.search import Standing, ranked
 from pdesmith.discovery.settings import Settings
 from pdesmith.discovery.symmetry import Symmetry, symmetry
-from pdesmith.discovery.terms import Candidate, cost, is_local, order_of
+from pdesmith.discovery.terms import PROPOSERS, Candidate, cost, order_of
 from pdesmith.runs import emit
 
-FINALIST = 14.0
 ORDER_COST = 10.0
-PROPOSERS = "hypothesis", "model"
 MOST_RIVALS = 5
 
 
@@ -38,7 +31,7 @@ class Arbiter:
     def __init__(self, explorer: Explorer, settings: Settings, adopts: bool) -> None:
         self.explorer, self.settings, self.adopts = explorer, settings, adopts
         self.samples, self.jets = explorer.samples, explorer.samples.jets
-        self.seconds = settings.simulation_seconds
+        self.finals = Finals(explorer, settings.simulation_seconds)
         self._standings: dict[sp.Symbol, Standing] = {}
         self._expected: set[object] = set()
         self._holdouts: dict[object, Holdout] = {}
@@ -64,20 +57,25 @@ class Arbiter:
         return [(fit, holdout.score(fit.candidate)) for fit, holdout in pairs]
 
     def simulate(self, rulings: Mapping[str, Ruling]) -> dict[str, Ruling]:
-        """Fit simulations of the finalists to the raw data, where noise is what limits the weak form."""
-        if not self.samples.space and not self.samples.steady:
+        """Let simulations of the finalists, fitted to the raw data, have the last word where they can."""
+        rulings, proposed = dict(rulings), list(self._standings.values())
+        is_series = not self.samples.space
+        waiting = [field for field, ruling in rulings.items() if not ruling.is_simulated]
+        for fields in [waiting] if is_series and waiting else [[field] for field in waiting]:
             try:
-                return self._contested(rulings)
+                if is_series:
+                    finals = self.finals.of_series(rulings, proposed)
+                else:
+                    ruling = rulings[fields[0]]
+                    entrants = self._entrants(ruling.standing, ruling.challengers)
+                    finals = {
+                        fields[0]: self.finals.on_a_line(ruling, [*rulings.values()], entrants, proposed)
+                    }
+                rulings |= {field: self._upheld(final) for field, final in finals.items()}
             except NotSimulatedError as error:
-                reason = f"not simulated: {error}"
-                return {f: r if r.is_simulated else replace(r, simulation=reason) for f, r in rulings.items()}
-        rulings = dict(rulings)
-        for field, ruling in rulings.items():
-            try:
-                if not ruling.is_simulated:
-                    rulings[field] = self._simulated(ruling, list(rulings.values()))
-            except NotSimulatedError as error:
-                rulings[field] = replace(ruling, simulation=f"not simulated: {error}")
+                rulings |= {
+                    field: replace(rulings[field], simulation=f"not simulated: {error}") for field in fields
+                }
         return rulings
 
     def _fitted(self, field: str, target: sp.Symbol, candidates: Sequence[Candidate]) -> Standing:
@@ -126,30 +124,22 @@ class Arbiter:
             cost(t, self.jets) for t in best.candidate.terms
         )
 
-    def _rule(
-        self,
-        standing: Standing,
-        challengers: Standing,
-        is_weak: bool = True,
-        further: Sequence[Check] = (),
-    ) -> Ruling:
-        changes = self.samples.changes(standing.best.candidate.field)
+    def _rule(self, standing: Standing, challengers: Standing, final: Final | None = None) -> Ruling:
+        samples = self.samples
+        changes = samples.changes(standing.best.candidate.field)
         if self.adopts and changes and challengers.best.loss < standing.best.loss - 1e-6:
             standing = _merged(standing, challengers)
         frame, best = standing.frame, standing.best
-        holdout = (
-            Holdout.within(frame)
-            if not is_weak and (further or self.samples.is_short)
-            else self._holdout(standing)
-        )
+        has_blocks = not final or (samples.space and not samples.is_short)
+        holdout = self._holdout(standing) if has_blocks else Holdout.within(frame)
         is_sound = standing.is_explained and best.candidate.terms
-        shape = symmetry(self.explorer, best.candidate.field, frame, best) if is_sound and is_weak else None
+        shape = symmetry(self.explorer, best.candidate.field, frame, best) if is_sound and not final else None
         score = holdout.score(best.candidate)
-        field = self._entrants(standing, challengers) if is_weak else _merged(standing, challengers)
-        if is_weak and self.samples.is_short:
-            further = [
-                criteria.SHORT.check(0, "the record is so short that only a simulation can vouch for it")
-            ]
+        field = _merged(standing, challengers) if final else self._entrants(standing, challengers)
+        too_short = criteria.SHORT.check(
+            0, "only a simulation can vouch for so short a record, and none does"
+        )
+        further = final.checks if final else [too_short] if samples.is_short else []
         battery = Battery(
             self.explorer,
             standing,
@@ -190,97 +180,18 @@ class Arbiter:
         found = by_structure(alike, self.jets)
         return [fit for s, fit in found.items() if s != own and not any(s > other for other in [own, *found])]
 
-    def _contested(self, rulings: Mapping[str, Ruling]) -> dict[str, Ruling]:
-        """All the equations at once, where the readings can be fitted as they are."""
-        records = self.explorer.records
-        if not all(samples.noisy or samples.is_short for samples in records):
-            raise NotSimulatedError("the data is clean, so the weak form is the more accurate")
-        if np.isfinite(self.samples.history):
-            raise NotSimulatedError("the search simulates no delay")
-        if self.seconds <= 0 or not all(map(self.samples.changes, rulings)):
-            raise NotSimulatedError("there are no finalists to choose among, or no time")
-        fitter = Shooting(records)
-        contest = Contest(fitter, self.explorer, self.seconds)
-        try:
-            leader = contest.run({field: self._finalists(ruling) for field, ruling in rulings.items()})
-        finally:
-            self.seconds = 0  # a later round would only repeat this search
-        pattern = criteria.PATTERN.check(
-            max(map(pattern_in, leader.residuals)), "what its simulation leaves of the data is no noise"
-        )
-        if not (pattern.passed or self.samples.is_short):
-            raise NotSimulatedError("no simulation comes as close to the data as its noise allows")
-        unfinished = "the time ran out before its rivals were simulated; --simulation-seconds gives more"
-        further = [pattern, criteria.SEARCH.check(not contest.is_finished, unfinished)]
-        account, contested = f"{contest.count} simulated and fitted to the raw data", {}
-        for field in rulings:
-            challengers = contest.standing(field)
-            proposed = {fit.candidate.form for standing in self._standings.values() for fit in standing.fits}
-            kept = [fit for fit in challengers.fits if self.adopts or fit.candidate.form in proposed]
-            if not kept or kept[0].candidate.target != challengers.frame.anchor.target:
-                raise NotSimulatedError("no proposal can be fitted to the readings")
-            ruling = self._rule(Standing(challengers.frame, kept), challengers, False, further)
-            contested[field] = replace(
-                ruling, is_simulated=True, simulation=account, noise=fitter.noise.get(field)
-            )
-        return contested
-
-    def _finalists(self, ruling: Ruling) -> list[CandidateFit]:
-        """Proposals, the leader, and the best of each size: of polynomials alone, and of all terms."""
-        field, is_short = ruling.best.candidate.field, self.samples.is_short
-        own = [s for s in self._standings.values() if s.best.candidate.field == field]
-        given = [fit for s in own for fit in s.fits[:MOST_RIVALS] if fit.candidate.origin in PROPOSERS]
-        first = self.explorer.target(field, 1)
-        # Curves through a few readings cannot tell the order of each equation in a system.
-        targets = [first] if is_short and self.samples.fields[1:] else [s.best.candidate.target for s in own]
-        plain = [self.explorer.polynomials(field, target) for target in targets]
-        standings = plain if is_short and not self.samples.space else [ruling.challengers, *plain]
-        sized = [fit for k in (0, 1) for n in (2, 3, 1, 4) for s in standings for fit in s.of_size(n)[k:][:1]]
-        leader = [ruling.best] if ruling.best.candidate.target in targets else []
-        fits = [*given, *sized[:3], *leader, *sized] if is_short else [*given, *leader, *sized]
-        return list({fit.candidate.form: fit for fit in fits if fit.candidate.terms}.values())
-
-    def _simulated(self, ruling: Ruling, rulings: Sequence[Ruling]) -> Ruling:
-        weak, best = ruling.standing.frame, ruling.best
-        Simulator.check(self.samples)
-        readings, is_short = self.samples.readings, self.samples.is_short
-        if weak.parts or not readings.is_complete:
-            raise NotSimulatedError("simulations are fitted only to one data set on a full grid")
-        if is_short:
-            return self._on_trajectories(ruling, rulings, self._finalists(ruling))
-        if not weak.noise_dof:
-            raise NotSimulatedError("the data is clean, so the weak form is the more accurate")
-        if ruling.symmetry or not all(r.standing.is_explained and r.best.candidate.terms for r in rulings):
-            raise NotSimulatedError("there are no finalists to choose among")
-        if weak.truncation > 12 or best.first_order:
-            raise NotSimulatedError("the data's own discretisation error stands above its noise")
-        entrants = self._entrants(ruling.standing, ruling.challengers).fits
-        return self._on_trajectories(ruling, rulings, [f for f in entrants if f.loss < best.loss + FINALIST])
-
-    def _on_trajectories(
-        self, ruling: Ruling, rulings: Sequence[Ruling], finalists: Sequence[CandidateFit]
-    ) -> Ruling:
-        best, laws = ruling.best, [(r.best.candidate, r.best.coefficients) for r in rulings]
-        if not self.samples.is_short and not all(is_local(t) for f in finalists for t in f.candidate.terms):
-            raise NotSimulatedError("a finalist holds a fractional Laplacian")
-        if not finalists:
-            raise NotSimulatedError("there are no finalists to choose among")
-        fits = Trajectories(self.samples.readings, laws, best.candidate.field, self.seconds / len(rulings))
-        try:
-            finalists = fits.screened(finalists) if self.samples.is_short else finalists
-            library = self.explorer.widest if self.samples.is_short else self.explorer.library
-            challengers = fits.contest(finalists, library(best.candidate), self.explorer.search)
-        finally:
-            self.seconds -= fits.spent
-        if not challengers.frame.is_noise(challengers.best):
-            raise NotSimulatedError("no simulation comes as close to the data as its noise allows")
-        proposed = {fit.candidate.form for fit in ruling.standing.fits}
+    def _upheld(self, final: Final) -> Ruling:
+        challengers = final.standing
+        proposed = {fit.candidate.form for standing in self._standings.values() for fit in standing.fits}
         kept = [fit for fit in challengers.fits if self.adopts or fit.candidate.form in proposed]
-        if not kept or (kept[0].candidate.form != challengers.frame.anchor.form and self.adopts):
+        anchor = challengers.frame.anchor
+        if not kept or kept[0].candidate.target != anchor.target:
+            raise NotSimulatedError("no proposal can be fitted to the readings")
+        if self.adopts and kept[0].candidate.form != anchor.form:
             raise NotSimulatedError("the time budget ran out before the finalists were ranked")
-        ruling = self._rule(Standing(challengers.frame, kept), challengers, is_weak=False)
-        account = f"{fits.count} simulated and fitted to the raw data"
-        return replace(ruling, is_simulated=True, simulation=account)
+        ruling = self._rule(Standing(challengers.frame, kept), challengers, final)
+        account = f"{final.count} simulated and fitted to the raw data"
+        return replace(ruling, is_simulated=True, simulation=account, noise=final.noise)
 
 
 def _merged(*standings: Standing) -> Standing:

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
-from itertools import combinations, combinations_with_replacement, permutations, product
+from itertools import combinations, combinations_with_replacement, product
 
 import numpy as np
 import sympy as sp
 
 from pdesmith.discovery.samples import SampledFields
-from pdesmith.discovery.terms import LibraryTerm, inner, order_of
-from pdesmith.language import Partial, to_function
-from pdesmith.language.calculus import Delay, Fractional
+from pdesmith.discovery.sensors.terms import angles_in, delayed, kinetics
+from pdesmith.discovery.terms import LibraryTerm, family, inner, order_of
+from pdesmith.language import Partial
+from pdesmith.language.calculus import Fractional
 
 HIGHEST_ORDER = 6
 A = inner(0)
@@ -36,7 +37,7 @@ class Grammar:
             *self._fluxes(),
             *self._products(),
         ]
-        return self._terms([*map(LibraryTerm, expressions), *self._delayed()])
+        return self._terms([*map(LibraryTerm, expressions), *delayed(self.samples, self.own)])
 
     def mixed(self) -> list[LibraryTerm]:
         """Terms with a derivative in time."""
@@ -61,7 +62,7 @@ class Grammar:
     def fractional(self) -> list[LibraryTerm]:
         if self.samples.steady or not self.axes or len(self.samples.periods) < len(self.axes):
             return []
-        return self._terms(_family(Fractional(self.own, A), [0.25, 0.45, 0.7]))
+        return self._terms(family(Fractional(self.own, A), [0.25, 0.45, 0.7]))
 
     def functions(self) -> list[LibraryTerm]:
         """Sines, exponentials and rational functions of a field, as sources and as fluxes."""
@@ -70,7 +71,7 @@ class Grammar:
             values = self.samples.covered(u.name)
             size = float(np.abs(values).max()) or 1.0
             if np.iscomplexobj(values):
-                terms += _family(
+                terms += family(
                     u * sp.Abs(u) ** 2 / (1 + A * sp.Abs(u) ** 2), np.array([0.5, 2, 8]) / size**2
                 )
                 continue
@@ -83,17 +84,19 @@ class Grammar:
                 waves = np.append(waves, np.array([0.5, 1, 2]) * np.pi / abs(values.mean()))
             bends = np.array([0.5, 2, 8, 30])
             terms += [
-                *_family(sp.sin(A * u), waves),
-                *_family(sp.cos(A * u), waves),
-                *_family(sp.exp(A * u), rates),
-                *_family(sp.exp(A * u) - 1, rates if self.axes else []),
-                *[t for f in (sp.tanh, sp.atan) for t in _family(f(A * u), np.array([1.5, 4]) / size)],
+                *family(sp.sin(A * u), waves),
+                *family(sp.cos(A * u), waves),
+                *family(sp.exp(A * u), rates),
+                *family(sp.exp(A * u) - 1, rates if self.axes else []),
+                *[t for f in (sp.tanh, sp.atan) for t in family(f(A * u), np.array([1.5, 4]) / size)],
             ]
             for shape, power in ((u / (1 + A * u), 1), (u / (1 + A * u**2), 2), (u**2 / (1 + A * u**2), 2)):
                 carriers = [shape, *[shape * v for v in self.symbols if v != u]]
                 fluxes = [self._d(shape, axis) for axis in self.axes if u == self.own and len(self.axes) == 1]
-                terms += [term for e in carriers + fluxes for term in _family(e, bends / size**power)]
-        return self._terms([*terms, *[LibraryTerm(f(u)) for u in self._angles() for f in (sp.sin, sp.cos)]])
+                terms += [term for e in carriers + fluxes for term in family(e, bends / size**power)]
+        return self._terms(
+            [*terms, *[LibraryTerm(f(u)) for u in angles_in(self.samples) for f in (sp.sin, sp.cos)]]
+        )
 
     def bolder(self, terms: Iterable[LibraryTerm]) -> list[LibraryTerm]:
         """Each term times a field or a slope, and less usual functions as sources and inside fluxes."""
@@ -106,28 +109,28 @@ class Grammar:
         grown = [LibraryTerm(factor * expression) for expression in plain for factor in factors]
         changes_sign = self.jets.is_complex or self.samples.values[self.field].min() <= 0
         modulus = sp.Abs(u) if changes_sign else u
-        grown += _family(u * sp.Abs(u) ** A, [0.5, 1, 3]) * bool(
+        grown += family(u * sp.Abs(u) ** A, [0.5, 1, 3]) * bool(
             self.jets.is_complex or values.min() < -0.1 * size
         )
         if not self.jets.is_complex:
-            shapes = [LibraryTerm(u * sp.log(modulus)), *_family(modulus**A, [0.5, 1.5, 2.5])]
+            shapes = [LibraryTerm(u * sp.log(modulus)), *family(modulus**A, [0.5, 1.5, 2.5])]
             shapes += [LibraryTerm(u * modulus)] * bool(values.min() < -0.1 * size)
             for function in (sp.tanh, sp.atan, sp.sin, sp.exp):
-                shapes += _family(function(A * u), np.array([0.7, 2, 5]) / size)
+                shapes += family(function(A * u), np.array([0.7, 2, 5]) / size)
             for shape, order in product(shapes, range(3)):
                 if order == 2 and shape.expression.has(sp.Abs) and values.min() < -0.1 * size:
                     continue  # too rough where the field changes sign
                 sums = self._over_axes([self._d(shape.expression, order * axis) for axis in self.axes])
                 grown += [LibraryTerm(e, shape.inner) for e in (sums[-1:] if order else [shape.expression])]
             grown += [LibraryTerm(sp.Abs(self._d(u, axis))) for axis in self.axes]
-        return self._terms([*grown, *self._kinetics()])
+        return self._terms([*grown, *(() if self.axes else kinetics(self.samples))])
 
     def series(self, terms: Iterable[LibraryTerm]) -> Iterator[tuple[str, list[LibraryTerm]]]:
         """Sets of terms that can stand for any smooth function of one variable, each with that variable."""
 
         def waves(variable: sp.Expr, span: float) -> list[LibraryTerm]:
             numbers = np.arange(1, 8) * 2.5 / (span or 1.0)
-            return _family(sp.sin(A * variable), numbers) + _family(sp.cos(A * variable), numbers)
+            return family(sp.sin(A * variable), numbers) + family(sp.cos(A * variable), numbers)
 
         for u in self.symbols:
             values = self.samples.covered(u.name)
@@ -183,44 +186,6 @@ class Grammar:
             wave = f(A * sp.Symbol(space.name)) * g(inner(1) * sp.Symbol("t"))
             yield LibraryTerm(wave, (float(k), float(omega)))
 
-    def _delayed(self) -> Iterator[LibraryTerm]:
-        """A past value alone, as a rate, and in the usual laws of feedback."""
-        for u, delay in product([*self.symbols, *map(sp.Symbol, self.samples.inputs)], self.samples.delays):
-            past, values = Delay(u, A), self.samples.smooth[u.name]
-            yield from (LibraryTerm(past, (delay,)), LibraryTerm(self.own * past, (delay,)))
-            if u == self.own and values.min() > 0:
-                scale = float(1 / values.mean())
-                yield LibraryTerm(past * sp.exp(inner(1) * past), (delay, -2 * scale))
-                yield LibraryTerm(past / (1 + (inner(1) * past) ** inner(2)), (delay, scale, 6.0))
-
-    def _angles(self) -> list[sp.Symbol]:
-        """The sensors that could be in radians, and turn far enough for a sine to differ from a line."""
-        reaches = {u: np.ptp(self.samples.smooth[u.name]) for u in self.symbols if not self.axes}
-        return [u for u, reach in reaches.items() if reach > 0.8 and self.samples.smooth[u.name].std() < 30]
-
-    def _kinetics(self) -> Iterator[LibraryTerm]:
-        """For sensors: quotients, products with functions of an angle, and switches."""
-        if self.axes:
-            return
-        smooth, angles = self.samples.smooth, self._angles()
-        signed = [u for u in self.symbols if smooth[u.name].min() * smooth[u.name].max() > 0]
-        factors = [sp.S.One, *self.symbols, *[1 / u for u in signed]]
-        yield from (LibraryTerm(a / u) for u in signed for a in (sp.S.One, *self.symbols) if a != u)
-        for u in angles:
-            others = [f(v) for v in angles if v != u for f in (sp.sin, sp.cos)]
-            shapes = [sp.sin(u), sp.cos(u), sp.sin(u) * sp.cos(u), sp.sin(u) ** 2]
-            shapes += [a / b for a, b in permutations(shapes[:2]) if _keeps_its_sign(b, u, smooth[u.name])]
-            for shape, factor in product(shapes, [*factors, *others]):
-                yield from [] if factor.has(u) else [LibraryTerm(shape * factor)]
-        for u, v in combinations(angles, 2):
-            yield from (LibraryTerm(sp.sin(u - v)), LibraryTerm(sp.cos(u - v)))
-        for u in self.symbols:
-            low, high = smooth[u.name].min(), smooth[u.name].max()
-            for steepness, middle in product((4, 10), (0.2, 0.5, 0.8)) if 0 <= low < 5 * (high - low) else ():
-                rate = steepness / (high - low)
-                offset = float(np.exp(-rate * (low + middle * (high - low))))
-                yield LibraryTerm(1 / (1 + inner(1) * sp.exp(A * u)), (float(rate), offset))
-
     def _lowest(self) -> list[sp.Expr]:
         curvature = sp.Add(*[self._d(self.own, 2 * axis) for axis in self.axes])
         return [sp.S.One, self.own, *[self._d(self.own, axis) for axis in self.axes], curvature or self.own]
@@ -232,11 +197,11 @@ class Grammar:
         yield from (LibraryTerm(x), LibraryTerm(x**2))
         if nodes[0] * nodes[-1] > 0:
             yield from (LibraryTerm(1 / x), LibraryTerm(1 / x**2))
-        yield from _family(sp.exp(A * x), np.array([-3, -1, 1, 3]) / length)
+        yield from family(sp.exp(A * x), np.array([-3, -1, 1, 3]) / length)
         if waves:
             numbers = np.pi * np.array([0.5, 1, 1.5, 2, 3, 4, 5, 6, 7, 8]) / length
             numbers = np.append(numbers, [] if self.axes else _tones(self.samples.values[self.field], nodes))
-            yield from (*_family(sp.sin(A * x), numbers), *_family(sp.cos(A * x), numbers))
+            yield from (*family(sp.sin(A * x), numbers), *family(sp.cos(A * x), numbers))
 
     def _monomials(self) -> Iterator[sp.Expr]:
         yield from (sp.S.One, *self.symbols)
@@ -323,11 +288,3 @@ def _tones(values: np.ndarray, times: np.ndarray) -> np.ndarray:
     power = np.abs(np.fft.rfft((values - values.mean()) * np.hanning(len(values)), count))
     peaks = 1 + np.flatnonzero((power[1:-1] > power[:-2]) & (power[1:-1] > power[2:]))
     return np.asarray(2 * np.pi * peaks[np.argsort(-power[peaks])[:3]] / (count * (times[1] - times[0])))
-
-
-def _keeps_its_sign(expression: sp.Expr, symbol: sp.Symbol, values: np.ndarray) -> bool:
-    return bool(np.ptp(np.sign(to_function(expression, [symbol])(values))) == 0)
-
-
-def _family(expression: sp.Expr, values: Iterable[float]) -> list[LibraryTerm]:
-    return [LibraryTerm(expression, (float(value),)) for value in values]

@@ -141,7 +141,9 @@ class _Run:
             pairs = [(ruling.standing.frame.parts[index], ruling.best) for ruling in rulings]
             own = [(part, part.fit(best.candidate)) for part, best in pairs]
             laws = [Law.of(part.sharpened(fit), part.jets, part.covariance(fit)) for part, fit in own]
-            return DataSet(self.records[index].name, laws, all(part.admits(best) for part, best in pairs))
+            is_vouched_for = self.samples.is_short and all(ruling.status != "exhausted" for ruling in rulings)
+            agrees = is_vouched_for or all(part.admits(best) for part, best in pairs)
+            return DataSet(self.records[index].name, laws, agrees)
 
         return [data_set(index) for index in range(min(len(r.standing.frame.parts) for r in rulings))]
 

@@ -16,6 +16,8 @@ PLAIN_COST = 14.0
 CONSTANT_COST = 16.0
 MOST_CONSTANTS = 4
 REACH = 5.0
+PROPOSERS = "hypothesis", "model"
+"""The origins of a candidate, other than the built-in search."""
 
 
 def inner(index: int) -> sp.Symbol:
@@ -92,6 +94,11 @@ class Candidate:
 
     def __str__(self) -> str:
         return f"{self.target} ~ {', '.join(map(str, self.terms)) or '0'}"
+
+
+def family(expression: sp.Expr, values: Iterable[float]) -> list[LibraryTerm]:
+    """One term for each first guess of its inner constant."""
+    return [LibraryTerm(expression, (float(value),)) for value in values]
 
 
 def is_local(term: LibraryTerm) -> bool:

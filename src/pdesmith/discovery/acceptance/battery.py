@@ -75,10 +75,11 @@ class Battery:
             len(candidate.terms), f"no term explains {candidate.target} better than noise would"
         )
         limit = "the grid spacing" if samples.space else "the errors of measuring"
+        yield from (check for check in self.further if check.criterion is criteria.SHORT)
         yield criteria.RESIDUAL.check(
             standing.excess, f"the residual is larger than the noise and {limit} can explain"
         )
-        if frame.parts:
+        if frame.parts and not samples.is_short:
             apart = sum(not part.admits(best) for part in frame.parts)
             yield criteria.SHARING.check(apart, "the data sets do not share these coefficients")
         if not self.adopts:

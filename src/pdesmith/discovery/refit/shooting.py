@@ -5,28 +5,24 @@ chaos and poor coefficients do no harm. Nothing here needs an even clock, or a r
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 import sympy as sp
 from scipy.interpolate import Akima1DInterpolator
-from scipy.linalg import LinAlgError, cholesky_banded
-from scipy.linalg.lapack import dtbtrs
 
 from pdesmith.discovery.frame import RegressionFrame, stretched
 from pdesmith.discovery.measurement.variance import VarianceLaw
 from pdesmith.discovery.refit.contest import Simulation
+from pdesmith.discovery.refit.flow import Flow, components
 from pdesmith.discovery.refit.simulation import Fitted, NotSimulatedError
 from pdesmith.discovery.samples import SampledFields
 from pdesmith.discovery.terms import LibraryTerm, is_local, order_of, written_out
 from pdesmith.numerics.least_squares import gauss_newton, least_squares
 from pdesmith.weakform import Array
-from pdesmith.weakform.integrals import compiled, slope_of
 
 MOST_READINGS = 5000
-MOST_SUBSTEPS = 24
 ITERATIONS = 14
 SECONDS_A_STEP, SECONDS_A_STATE = 7e-4, 6e-7
 """Work is counted, not timed, so that a busy machine gives the same answer."""
@@ -39,7 +35,7 @@ class _Point:
     """By component and node. A component is a field, or its rate if its law is of second order."""
     scales: Array
     """The standard deviation of each field's noise, over its shape."""
-    flow: "_Flow | None" = None
+    flow: Flow | None = None
     """Of the step that led here, with what that step left."""
     left: Array | None = None
 
@@ -86,7 +82,7 @@ class Shooting:
         return before != self.variance_laws or bool(np.mean(np.log(shapes / self.shapes) ** 2) > 0.01)
 
     def allows(self, laws: Sequence[Fitted], term: LibraryTerm) -> bool:
-        known = {*_components(laws, self), *map(sp.Symbol, self.inputs)}
+        known = {*components(laws, self.jets), *map(sp.Symbol, self.inputs)}
         return is_local(term) and known >= {*self.jets.found_in(written_out(term.expression, self.jets))}
 
     def fit(self, laws: Sequence[Fitted], near: Simulation | None, bar: float) -> Simulation:
@@ -95,7 +91,7 @@ class Shooting:
             raise NotSimulatedError("a term holds a delay, or a rate that no equation carries")
         is_second = [order_of(candidate.target, "t", self.jets) > 1 for candidate, _ in laws]
         states = np.vstack([self.guess[""], self.guess["t"][is_second]])
-        if near and _components(near.laws, self) == _components(laws, self):
+        if near and components(near.laws, self.jets) == components(laws, self.jets):
             states = near.state
         count = iter(range(ITERATIONS))
 
@@ -161,7 +157,7 @@ class Shooting:
         )
         centre = np.vstack([np.where(self.is_read, self.data, states[:count]), states[count:]])
         precision = (point.scales * np.sqrt(self.shapes.mean(1)) / np.ptp(states[:count], axis=1)).min()
-        flow = _Flow(self, point.laws, states, variances, precision)
+        flow = Flow(self, self.jets, point.laws, states, variances, precision)
         self.spent += flow.substeps * (SECONDS_A_STEP + SECONDS_A_STATE * states.size * len(states))
         target = flow.whiten(flow.defects + flow.carried(centre - states))
         design = np.hstack([flow.tangents(row, law) for row, law in enumerate(point.laws)])
@@ -200,141 +196,6 @@ class Shooting:
         return RegressionFrame(
             anchor, coefficients, self.jets, unit * target, lambda t: unit * column(t), (none, none), freedom
         )
-
-
-class _Flow:
-    """Every interval integrated from its first node by classical Runge-Kutta, and linearised there."""
-
-    def __init__(
-        self, shooting: Shooting, laws: Sequence[Fitted], states: Array, variances: Array, precision: float
-    ) -> None:
-        self.shooting, self.laws, self.jets, self.shape = shooting, laws, shooting.jets, states.shape
-        self.symbols, starts = _components(laws, shooting), shooting.starts
-        # The component whose rate each law gives.
-        self.rows = [self.symbols.index(self._below(candidate.target)) for candidate, _ in laws]
-        self.substeps = count = self._substeps(states[:, starts], precision)
-        known, h = shooting.at(np.linspace(0, 1, 2 * count + 1)), shooting.steps / count
-        path = np.empty((len(states), 2 * count + 1, len(starts)))
-        path[:, 0] = state = states[:, starts]
-        for index in range(0, 2 * count, 2):
-            before, middle, after = ({s: v[index + k] for s, v in known.items()} for k in range(3))
-            a = self._rates(state, before)
-            b = self._rates(state + h / 2 * a, middle)
-            c = self._rates(state + h / 2 * b, middle)
-            d = self._rates(state + h * c, after)
-            path[:, index + 1] = state + h / 24 * (5 * a + 4 * (b + c) - d)
-            path[:, index + 2] = state = state + h / 6 * (a + 2 * (b + c) + d)
-        self.defects = (states[:, starts + 1] - state).T
-        self.values = known | dict(zip(self.symbols, path, strict=True))
-        slopes = self._slopes(self.values)
-        halves, eye = (slopes[:-1] + slopes[1:]) * h[:, None, None] / 4, np.eye(len(states))
-        halves = eye + halves @ (eye + halves @ (eye / 2 + halves / 6))
-        onward = np.empty_like(slopes)
-        onward[-1] = eye
-        for index in reversed(range(2 * count)):
-            onward[index] = onward[index + 1] @ halves[index]
-        simpson = np.array([1, *[4, 2] * (count - 1), 4, 1])[:, None] * h / 6
-        self.transition, self.influence = onward[0], onward * simpson[..., None, None]
-        self.factor = self._factor(variances)
-
-    def carried(self, change: Array) -> Array:
-        """What a change of the states does to the defects."""
-        starts = self.shooting.starts
-        return np.asarray(change.T[starts + 1] - np.einsum("nij,jn->ni", self.transition, change[:, starts]))
-
-    def whiten(self, defects: Array) -> Array:
-        return np.asarray(dtbtrs(self.factor, defects.reshape(-1, 1), uplo="L")[0][:, 0])
-
-    def spread(self, whitened: Array) -> Array:
-        """The transpose of whitening what is carried."""
-        weights = dtbtrs(self.factor, whitened[:, None], uplo="L", trans="T")[0].reshape(self.defects.shape)
-        states, starts = np.zeros(self.shape), self.shooting.starts
-        states[:, starts + 1] = weights.T
-        states[:, starts] -= np.einsum("nij,ni->jn", self.transition, weights)
-        return states
-
-    def column(self, law: int, term: LibraryTerm) -> Array:
-        values = self._evaluate(written_out(term.expression, self.jets), term, self.values)
-        values = np.broadcast_to(values, self.influence.shape[:2])
-        return self.whiten(np.einsum("kn,kni->ni", values, self.influence[..., self.rows[law]]))
-
-    def tangents(self, index: int, law: Fitted) -> Array:
-        """The columns, then the change per relative change of each inner constant."""
-        terms, step = law[0].terms, 1e-6
-        columns = [self.column(index, term) for term in terms]
-        slopes = [
-            (self.column(index, replace(term, inner=tuple(term.inner * (1 + step * unit)))) - column)
-            * c
-            / step
-            for term, c, column in zip(terms, law[1], columns, strict=True)
-            for unit in np.eye(len(term.inner))
-        ]
-        return np.reshape([*columns, *slopes], (-1, self.defects.size)).T
-
-    def _below(self, target: sp.Symbol) -> sp.Symbol:
-        name, subscript = self.jets.found_in(target)[target]
-        return self.jets.symbol(name, subscript[1:])
-
-    def _evaluate(self, expression: sp.Expr, term: LibraryTerm, values: dict[sp.Symbol, Array]) -> Any:
-        symbols, program = compiled(expression)
-        known = values | term.constants if term.inner else values
-        return program(*[known[symbol] for symbol in symbols])[0]
-
-    def _rates(self, state: Array, known: dict[sp.Symbol, Array]) -> Array:
-        values, rates = known | dict(zip(self.symbols, state, strict=True)), np.zeros_like(state)
-        for index, (row, (candidate, coefficients)) in enumerate(zip(self.rows, self.laws, strict=True)):
-            if row != index:
-                rates[index] = state[row]
-            for coefficient, term in zip(coefficients, candidate.terms, strict=True):
-                rates[row] += coefficient * self._evaluate(
-                    written_out(term.expression, self.jets), term, values
-                )
-        return rates
-
-    def _slopes(self, values: dict[sp.Symbol, Array]) -> Array:
-        slopes = np.zeros((*values[self.symbols[0]].shape, len(self.symbols), len(self.symbols)))
-        for index, (row, (candidate, coefficients)) in enumerate(zip(self.rows, self.laws, strict=True)):
-            slopes[..., index, row] += row != index
-            for coefficient, term in zip(coefficients, candidate.terms, strict=True):
-                expression = written_out(term.expression, self.jets)
-                for symbol in {*self.symbols} & {*compiled(expression)[0]}:
-                    slope = self._evaluate(slope_of(expression, symbol, 1, self.jets), term, values)
-                    slopes[..., row, self.symbols.index(symbol)] += coefficient * slope
-        return slopes
-
-    def _substeps(self, states: Array, precision: float) -> int:
-        """Enough to keep the integrator's error well under the noise."""
-        known = {symbol: values[0] for symbol, values in self.shooting.at(np.zeros(1)).items()}
-        slopes = np.abs(self._slopes(known | dict(zip(self.symbols, states, strict=True))))
-        # The fastest rate, by a bound that does not depend on the units of the fields.
-        rates = np.einsum("nij,nji->n", slopes, slopes) ** 0.5
-        reach = np.nan_to_num(rates * self.shooting.steps, nan=np.inf).max()
-        if reach > 2 * MOST_SUBSTEPS:
-            raise NotSimulatedError("the equation is too stiff for the steps of the data")
-        return int(np.clip(np.ceil(reach / min(1.2 * precision**0.25, 0.6)), 1, MOST_SUBSTEPS))
-
-    def _factor(self, variances: Array) -> Array:
-        """The Cholesky factor of the defects' covariance, which is block tridiagonal."""
-        starts, size = self.shooting.starts, len(variances)
-        weighted = self.transition * variances.T[starts, None]
-        blocks = np.zeros((len(starts), 3 * size, size))
-        blocks[:, :size] = weighted @ self.transition.swapaxes(1, 2) + variances.T[starts + 1, None] * np.eye(
-            size
-        )
-        blocks[:-1, size : 2 * size] = -weighted[1:] * (np.diff(starts) == 1)[:, None, None]
-        within = np.arange(size)
-        bands = np.array([blocks[:, within + offset, within].ravel() for offset in range(2 * size)])
-        bands[0] *= 1 + 1e-13
-        try:
-            return np.asarray(cholesky_banded(bands, lower=True))
-        except (LinAlgError, ValueError):
-            raise NotSimulatedError("the equation is unstable") from None
-
-
-def _components(laws: Sequence[Fitted], shooting: Shooting) -> list[sp.Symbol]:
-    jets = shooting.jets
-    rates = [jets.symbol(c.field, "t") for c, _ in laws if order_of(c.target, "t", jets) > 1]
-    return [*map(sp.Symbol, shooting.fields), *rates]
 
 
 def _curve(times: Array, values: Array) -> Akima1DInterpolator:
