@@ -1,4 +1,4 @@
-"""How often `discover` accepts a wrong law, how that depends on its thresholds, and whether its intervals hold.
+"""How often `discover` accepts a wrong law under several thresholds, and whether its intervals hold.
 
     python benchmarks/bench_acceptance.py [FIRST LAST] [--instrument NAME] [--each]
 
@@ -20,7 +20,7 @@ import pdesmith
 TRIED = {
     "lead": (0, 0.5, 1, 1.5, 2),
     "extension": (0, 1, 4),
-    "powers": (np.inf, 2, 1, 0.5),
+    "range": (0, 1, 1.5),
     "patchwork": (np.inf, 1),
     "missing function": (np.inf, 1),
     "confidence": (0, 1),

@@ -108,3 +108,34 @@ def test_a_pattern_is_told_from_noise():
     assert max(pattern_in(noise(count, seed)) for count in (12, 50, 500) for seed in range(100)) < 3.5
     wavy = noise(500) + 0.5 * np.sin(np.linspace(0, 9, 500))
     assert pattern_in(wavy) > 3.5 and inflation_of([wavy]) > 1.1 > inflation_of([noise(5000)])
+
+
+def test_counts_at_random_times(coefficients):
+    random = np.random.default_rng(3)
+    t = np.sort(np.append(0, random.uniform(0, 30, 150)))
+    states = simulated(
+        lambda _, s: [0.9 * s[0] - 0.003 * s[0] * s[1], 0.001 * s[0] * s[1] - 0.6 * s[1]], [900, 120], t
+    )
+    result = pdesmith.discover(dict(zip("uv", random.poisson(states), strict=True), t=t), fields=["u", "v"])
+    assert result.ok and coefficients(result) == pytest.approx({"u": 0.9, "u*v": -0.003}, rel=0.05)
+
+
+def test_a_held_input_that_noise_hides():
+    t = np.arange(0, 3000, 10.0)
+    power, u, decay = 50.0 * (t // 400 % 2) + 20 * (t // 270 % 2), [22.0], np.exp(-0.08)
+    for value in power[:-1]:
+        u.append(decay * u[-1] + (1 - decay) * (22 + 1.5 * value))
+    result = pdesmith.discover({"t": t, "u": u + 0.5 * noise(300), "f": power}, fields="u", inputs="f")
+    truth = {"1": 0.176, "u": -0.008, "f": 0.012}
+    assert result.ok and "f is held" in str(result)
+    assert all(
+        abs(term["coefficient"] - truth[term["term"]]) < 3 * term["standard_error"] for term in result.terms
+    )
+
+
+def test_radiation_over_a_few_degrees_is_no_sixth_power():
+    t = np.linspace(0, 900, 100)
+    u = simulated(lambda _, u: -2e-12 * (u**4 - 295.0**4), [420], t)[0]
+    for seed in range(3):
+        result = pdesmith.discover({"t": t, "u": u + 0.15 * noise(100, seed)}, fields="u")
+        assert not result.ok and (len(result.terms) > 1 or "range" in failed(result))

@@ -99,5 +99,5 @@ def test_refusals(make, words):
 
 
 def test_no_other_method_drops_the_operator():
-    with pytest.raises(InputError, match="only method='?\"?fourier|only --method fourier"):
+    with pytest.raises(InputError, match=r"only method=.fourier"):
         pdesmith.solve(fractional("u_t = -(-laplace)^0.5*u"), method="chebyshev")

@@ -191,7 +191,7 @@ class Arbiter:
             raise NotSimulatedError("the time budget ran out before the finalists were ranked")
         ruling = self._rule(Standing(challengers.frame, kept), challengers, final)
         account = f"{final.count} simulated and fitted to the raw data"
-        return replace(ruling, is_simulated=True, simulation=account, noise=final.noise)
+        return replace(ruling, is_simulated=True, simulation=account, found=final.remarks)
 
 
 def _merged(*standings: Standing) -> Standing:

@@ -17,6 +17,7 @@ from pdesmith.discovery.sampling.roughness import with_rough_errors
 from pdesmith.discovery.search import PLAIN_SIZE
 from pdesmith.discovery.sensors import Series
 from pdesmith.discovery.sensors.delays import with_found_delays, with_given_delays
+from pdesmith.discovery.sensors.system import as_series
 from pdesmith.discovery.settings import Settings
 from pdesmith.errors import InputError
 from pdesmith.llm import Session
@@ -153,7 +154,7 @@ def _taken_apart(records: Sequence[SampledFields], settings: Settings, session: 
 
 def _prepared(dataset: xr.Dataset) -> SampledFields:
     samples = SampledFields.from_dataset(dataset)
-    return samples if samples.space else Series.of(samples)
+    return samples if samples.space else as_series(samples)
 
 
 def _check_alike(first: SampledFields, other: SampledFields) -> None:

@@ -28,8 +28,8 @@ class Ruling:
     symmetry: Symmetry | None = None
     is_simulated: bool = False
     simulation: str = "not simulated"
-    noise: str | None = None
-    """What a simulation found the noise to be, unless it is of one size."""
+    found: Sequence[str] = ()
+    """What a simulation showed of the measurement."""
 
     @cached_property
     def best(self) -> CandidateFit:
@@ -46,8 +46,8 @@ class Ruling:
     @property
     def remarks(self) -> list[str]:
         frame, best = self.standing.frame, self.best
-        if self.noise:
-            return [f"The noise in {best.candidate.field} is {self.noise}; that is allowed for."]
+        if self.found:
+            return list(self.found)
         share, target = frame.artefact(best), best.candidate.target
         if (misfit := frame.misfit(best)) and self.status != "exhausted":
             return [

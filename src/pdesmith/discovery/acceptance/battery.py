@@ -18,7 +18,7 @@ from pdesmith.discovery.holdout import Score
 from pdesmith.discovery.laws import Law
 from pdesmith.discovery.search import Standing
 from pdesmith.discovery.symmetry import Symmetry
-from pdesmith.discovery.terms import LibraryTerm, is_local, order_of
+from pdesmith.discovery.terms import is_local, order_of
 from pdesmith.language import Jets
 
 EXACT = 1e-7
@@ -110,8 +110,7 @@ class Battery:
         alike = f"other equations fit the data about as well; {advice}"
         yield criteria.LEAD.check(self._lead(others), alike, self._margin)
         yield criteria.EXTENSION.check(self._lead(longer), alike)
-        if self.further and not samples.space:
-            yield from self._powers()
+        yield from self._range()
 
     @cached_property
     def _others(self) -> tuple[list[CandidateFit], list[CandidateFit]]:
@@ -186,21 +185,17 @@ class Battery:
             count, f"several functions of {name} may stand for one that was not tried; {GENERAL}"
         )
 
-    def _powers(self) -> Iterator[Check]:
-        """Over a narrow range, u² passes for u^1.5 or u log u, though u and u³ are ruled out."""
-        frame, best, jets = self.standing.frame, self.standing.best, self.explorer.samples.jets
-        errors = []
-        for coefficient, term in zip(best.coefficients, best.candidate.terms, strict=True):
-            for symbol in jets.found_in(term.expression) if not term.inner else ():
-                tilted = LibraryTerm(term.expression * sp.log(symbol**2 + sp.Float(1e-300)) / 2)
-                wider = best.candidate.with_terms([*best.candidate.terms, tilted])
-                errors.append(
-                    (frame.fit(wider).standard_errors[-1] / abs(coefficient), str(symbol), str(term))
-                )
-        if errors and not self._is_expected:
-            error, name, text = min(errors)
-            objection = f"the data hardly fixes the power of {name} in {text}; a wider range would decide"
-            yield criteria.POWERS.check(error, objection)
+    def _range(self) -> Iterator[Check]:
+        """Over a narrow range far from zero, any law passes for some power of the field."""
+        samples, frame, best = self.explorer.samples, self.standing.frame, self.standing.best
+        powers = sp.Tuple(*[term.expression for term in best.candidate.terms]).atoms(sp.Pow)
+        names = {str(power.base) for power in powers} & {*samples.values}
+        if names and (frame.noise_dof or frame.misfit(best)) and not self._is_expected:
+            sizes = {name: abs(samples.covered(name)) for name in names}
+            share, name = min((np.ptp(size) / (size.max() or 1.0), name) for name, size in sizes.items())
+            objection = f"{name} varies by {100 * share:.0f}%, too little to fix its power; "
+            objection += "data over a wider range would decide"
+            yield criteria.RANGE.check(share, objection)
 
 
 def by_structure(fits: Sequence[CandidateFit], jets: Jets) -> dict[frozenset[sp.Expr], CandidateFit]:

@@ -37,7 +37,7 @@ WIDE_LEAD = 14.0
 """In place of that where the residual is no noise, or a fitted constant lets a function pass for others."""
 EXTENSION = _doubts("extension", "the lead in loss over the equation with a further term", LEAST, 2)
 RIVALS = _doubts("rivals", "other structures that transfer as well", MOST, 0)
-POWERS = _doubts("powers", "the standard error of the best known power of a field", MOST, 0.25)
+RANGE = _doubts("range", "the range of a field under a power, over its largest size", LEAST, 0.5)
 SEARCH = _doubts("search", "simulations of rivals that the time did not allow", MOST, 0)
 EXCITATIONS = _doubts("excitations", "data sets from different starts", LEAST, 2)
 SEALED = _doubts("sealed signal", "sealed intervals that show more than noise", LEAST, 1)

@@ -36,8 +36,8 @@ def with_background(samples: SampledFields) -> SampledFields | None:
         modes = size * np.sqrt(len(axis) / len(basis)) * basis
         other.shared.append(SharedError(name, 1, np.ones(samples.grid.shape), modes, is_bound=True))
         other.notes.append(
-            f"A fixed background of about {size:.1g} in {name} is allowed for, and the equation describes "
-            "the field without it. A faint, steady source would look the same."
+            f"A fixed background in {name}, of root mean square up to {size:.1g}, is allowed for, and the "
+            "equation describes the field without it. A faint, steady source would look the same."
         )
     return other
 

@@ -43,10 +43,6 @@ class Simulation:
 class Fitter(Protocol):
     spent: float
 
-    @property
-    def noise(self) -> Mapping[str, str]:
-        """In words, for each field whose noise is not of one size."""
-
     def fit(self, laws: Sequence[Fitted], near: Simulation | None, bar: float) -> Simulation: ...
 
     def allows(self, laws: Sequence[Fitted], term: LibraryTerm) -> bool: ...

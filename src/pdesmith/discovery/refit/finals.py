@@ -34,7 +34,7 @@ class Final:
     count: int
     """Of simulations."""
     checks: Sequence[Check] = ()
-    noise: str | None = None
+    remarks: Sequence[str] = ()
 
 
 class Finals:
@@ -67,7 +67,7 @@ class Finals:
             best = standing.best
             system = self.explorer.system(best.candidate.target)
             standing.frame.parts = system.frame(best.candidate, best.coefficients).parts
-        return {f: Final(one, contest.count, checks, fitter.noise.get(f)) for f, one in standings.items()}
+        return {f: Final(one, contest.count, checks, fitter.remarks(f)) for f, one in standings.items()}
 
     def on_a_line(
         self, ruling: Ruling, rulings: Sequence[Ruling], entrants: Standing, proposed: Sequence[Standing]
@@ -76,7 +76,9 @@ class Finals:
         best, readings, is_short = ruling.best, self.samples.readings, self.samples.is_short
         Simulator.check(self.samples)
         if ruling.standing.frame.parts or not readings.is_complete:
-            raise NotSimulatedError("simulations are fitted only to one data set on a full grid")
+            raise NotSimulatedError(
+                "simulations are fitted only to one whole grid, with no fault of the instrument"
+            )
         finalists = self._starts(ruling, proposed) if is_short else _close(ruling, rulings, entrants)
         laws = [(one.best.candidate, one.best.coefficients) for one in rulings]
         fits = Trajectories(readings, laws, best.candidate.field, self.seconds / len(rulings))

@@ -5,6 +5,7 @@ chaos and poor coefficients do no harm. Nothing here needs an even clock, or a r
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -24,6 +25,8 @@ from pdesmith.weakform import Array
 
 MOST_READINGS = 5000
 ITERATIONS = 14
+HOLD_GAIN = 2.0
+"""In deviance."""
 SECONDS_A_STEP, SECONDS_A_STATE = 7e-4, 6e-7
 """Work is counted, not timed, so that a busy machine gives the same answer."""
 
@@ -61,6 +64,11 @@ class Shooting:
             name: [_curve(clock, one.values[name]) for clock, one in zip(clocks, raw, strict=True)]
             for name in records[0].inputs
         }
+        given = {name: np.concatenate([one.values[name] for one in raw]) for name in self.inputs}
+        self.stepped = {
+            name: v for name, v in given.items() if np.isfinite(v).all() and np.mean(np.diff(v) == 0) > 0.5
+        }
+        self.held: list[str] = []
         self.stated = {
             row: np.concatenate([one.uncertainties[name] for one in raw]) ** 2
             for row, name in enumerate(self.fields)
@@ -69,14 +77,16 @@ class Shooting:
         self.spent, self.variance_laws = 0.0, [VarianceLaw()] * len(self.fields)
         self._weigh(self.guess[""], is_measured=not any(record.is_short for record in records))
 
-    @property
-    def noise(self) -> dict[str, str]:
-        return {
-            name: law.kind for name, law in zip(self.fields, self.variance_laws, strict=True) if law.power
-        }
+    def remarks(self, field: str) -> list[str]:
+        law, is_first = self.variance_laws[self.fields.index(field)], field == self.fields[0]
+        found = [f"The noise in {field} is {law.kind}"] if law.power else []
+        found += [f"The input {name} is held from each sample to the next" for name in self.held if is_first]
+        return [f"{sentence}; that is allowed for." for sentence in found]
 
     def reweigh(self, leader: Simulation) -> bool:
-        """Take the shape of the noise from a simulation's residuals. True if that has changed it."""
+        """Take the account of the measurement from a simulation. True if that has changed it."""
+        if self._switches_a_hold(leader):
+            return True
         before, shapes = self.variance_laws, self.shapes
         self._weigh(leader.state[: len(self.fields)], is_measured=True)
         return before != self.variance_laws or bool(np.mean(np.log(shapes / self.shapes) ** 2) > 0.01)
@@ -123,7 +133,22 @@ class Shooting:
             sp.Symbol(name): np.concatenate([f(t) for f, t in zip(curves, pieces, strict=True)], axis=-1)
             for name, curves in self.inputs.items()
         }
+        inputs |= {
+            sp.Symbol(name): np.broadcast_to(self.stepped[name][self.starts], times.shape)
+            for name in self.held
+        }
         return {sp.Symbol("t"): times, **inputs}
+
+    def _switches_a_hold(self, leader: Simulation) -> bool:
+        """An input that moves in steps may switch between two samples, or just on the later one."""
+        before, deviance = self.held, leader.deviance
+        for name in self.stepped:
+            kept, self.held = self.held, sorted({*self.held} ^ {name})
+            with suppress(NotSimulatedError):
+                if (other := self.fit(leader.laws, leader, np.inf).deviance) < deviance - HOLD_GAIN:
+                    kept, deviance = self.held, other
+            self.held = kept
+        return before != self.held
 
     def _weigh(self, signal: Array, is_measured: bool) -> None:
         if is_measured:

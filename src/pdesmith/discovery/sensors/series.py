@@ -29,11 +29,12 @@ class Series(SampledFields):
     """Spikes are dropped and short gaps bridged. `inside` is False in the longer gaps."""
 
     @classmethod
-    def of(cls, samples: SampledFields) -> "Series":
+    def of(cls, samples: SampledFields, is_ragged: bool = False) -> "Series":
+        """One that `is_ragged` is treated as short, however many readings it has."""
         times = samples.grid["t"].nodes
         kept = {name: np.isfinite(values) for name, values in samples.values.items()}
         _check(samples, kept)
-        notes, is_short = list(samples.notes), min(mask.sum() for mask in kept.values()) < SHORT
+        notes, is_short = list(samples.notes), is_ragged or min(mask.sum() for mask in kept.values()) < SHORT
         for name in () if is_short else samples.fields:  # an input may well jump
             spikes = _spikes(times[kept[name]], samples.values[name][kept[name]])
             kept[name][np.flatnonzero(kept[name])[spikes]] = False

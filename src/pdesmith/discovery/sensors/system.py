@@ -10,8 +10,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.polynomial import Polynomial
 
 from pdesmith.discovery.frame import CandidateFit, RegressionFrame, finite
+from pdesmith.discovery.samples import SampledFields
 from pdesmith.discovery.sensors.evidence import CLEANEST, MeasuredFrame
-from pdesmith.discovery.sensors.series import Series
+from pdesmith.discovery.sensors.series import MOST_PLAIN, Series
 from pdesmith.discovery.terms import Candidate, LibraryTerm, order_of
 from pdesmith.errors import InputError
 from pdesmith.language.calculus import Delay
@@ -49,6 +50,21 @@ class Slider:
 
     def _views(self, values: Array) -> Array:
         return sliding_window_view(np.broadcast_to(values, self.size), 2 * self.half + 1)[:: self.stride]
+
+
+def as_series(samples: SampledFields) -> Series:
+    """If gaps leave room for few windows, only simulation can use the readings."""
+    series = Series.of(samples)
+    if series.inside is None or len(samples.grid["t"]) > MOST_PLAIN:
+        return series
+    is_ragged = len(_slider(series, WIDTHS[-1], order=2, records=1)) < 2 * FEWEST_ROWS
+    return Series.of(samples, is_ragged=True) if is_ragged else series
+
+
+def _slider(series: Series, width: float, order: int, records: int) -> Slider:
+    count = len(series.grid["t"])
+    half = max(int(min(width / series.band, count / 16)), NARROWEST + order - 1)
+    return Slider(series, half, max(int(half / STRIDES), count * records // MOST_ROWS, 1))
 
 
 class SeriesSystem:
@@ -122,14 +138,11 @@ class SeriesSystem:
         return any(complex(delay.args[1].xreplace(term.constants)).real < shortest for delay in own)
 
     def _slider(self, series: Series, width: float) -> Slider:
-        count = len(series.grid["t"])
-        half = max(
-            int(min(width / series.band, count / 16)), NARROWEST + order_of(self.target, "t", self.jets) - 1
-        )
-        slider = Slider(series, half, max(int(half / STRIDES), count * len(self.records) // MOST_ROWS, 1))
+        slider = _slider(series, width, order_of(self.target, "t", self.jets), len(self.records))
         if len(slider) < FEWEST_ROWS:
             raise InputError(
-                f"{series.name or 'the record'} has too many gaps: few stretches are long enough"
+                f"{series.name or 'the record'} has too many gaps for windows, and too many readings to "
+                "simulate; crop it to 5,000"
             )
         return slider
 

@@ -28,7 +28,7 @@ def delayed(samples: SampledFields, own: sp.Symbol) -> Iterator[LibraryTerm]:
 def angles_in(samples: SampledFields) -> list[sp.Symbol]:
     """The sensors that could be in radians, and turn far enough for a sine to differ from a line."""
     reaches = {u: np.ptp(samples.smooth[u.name]) for u in map(sp.Symbol, samples.fields) if not samples.space}
-    return [u for u, reach in reaches.items() if reach > 0.8 and samples.smooth[u.name].std() < 30]
+    return [u for u, reach in reaches.items() if reach > 0.8 and abs(samples.smooth[u.name]).min() < 7]
 
 
 def kinetics(samples: SampledFields) -> Iterator[LibraryTerm]:
