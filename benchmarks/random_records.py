@@ -16,7 +16,7 @@ TRANSPORT = ["0.12*a*u_xx", "0.08*a*u_xx - 0.8*b*u_x", "0.05*a*u_xx - 0.04*b*u_x
 REACTIONS = [
     "-0.2*c*u", "-c*u*u_x", "-0.6*c*u^3", "-0.5*c*u^2*u_x - 0.2*d*u^3", "0.3*c*u_x^2", "-0.8*c*tanh(2*u)",
     "0.6*c*sin(3*u)", "-c*u/(1 + 3*u^2)", "0.4*c*cos(pi*x/3)*u", "-0.8*c*max(u, 0)",
-    "-0.7*c*min(max(u, -0.4), 0.4)",
+    "-1.2*c*u*exp(-2*u^2)",
 ]  # fmt: skip
 SYSTEMS = [
     (["u_t = a*u - 0.5*b*u^2"], [0.1]),

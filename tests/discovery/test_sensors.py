@@ -86,13 +86,22 @@ def test_a_record_that_disagrees_is_pointed_out():
     assert [one["agrees"] for one in result.data_sets] == [True, False, True]
 
 
+def swinging(spring):
+    t = np.linspace(0, 80, 2001)
+    u, _ = simulated(lambda t, s: [s[1], -0.05 * s[1] - spring(s[0]) - 0.3 * s[0] * abs(s[0])], [3, 0], t)
+    return {"t": t, "u": u}
+
+
 @pytest.mark.parametrize("noise", [0, 0.02])
 def test_a_law_outside_the_grammar_is_not_accepted(noise):
-    t = np.linspace(0, 80, 2001)
-    u, _ = simulated(
-        lambda t, s: [s[1], -0.05 * s[1] - np.clip(4 * s[0], -1, 1) - 0.3 * s[0] * abs(s[0])], [3, 0], t
-    )
-    assert not pdesmith.discover(shaken({"t": t, "u": u}, noise), rounds=1).ok
+    data = swinging(lambda u: u + 2 * u * np.exp(-4 * (u - 0.5) ** 2))
+    assert not pdesmith.discover(shaken(data, noise), rounds=1).ok
+
+
+@pytest.mark.parametrize("noise", [0, 0.02])
+def test_a_hard_limit_is_not_accepted_as_a_soft_one(noise):
+    result = pdesmith.discover(shaken(swinging(lambda u: np.clip(4 * u, -1, 1)), noise), rounds=1)
+    assert not result.ok or "min(" in result.equations[0]
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,8 @@ import sympy as sp
 
 from pdesmith.discovery.samples import SampledFields
 from pdesmith.discovery.sensors.terms import angles_in, delayed, kinetics
-from pdesmith.discovery.terms import LibraryTerm, family, inner, order_of
-from pdesmith.language import Partial
+from pdesmith.discovery.terms import LibraryTerm, family, inner, is_local, order_of
+from pdesmith.language import Partial, to_function
 from pdesmith.language.calculus import Fractional
 
 HIGHEST_ORDER = 6
@@ -123,9 +123,10 @@ class Grammar:
                 sums = self._over_axes([self._d(shape.expression, order * axis) for axis in self.axes])
                 grown += [LibraryTerm(e, shape.inner) for e in (sums[-1:] if order else [shape.expression])]
             grown += [LibraryTerm(sp.Abs(self._d(u, axis))) for axis in self.axes]
+            grown += family(sp.Min(1, sp.Max(-1, A * u)), np.array([1.5, 3, 8]) / size)  # a hard limit
         return self._terms([*grown, *(() if self.axes else kinetics(self.samples))])
 
-    def series(self, terms: Iterable[LibraryTerm]) -> Iterator[tuple[str, list[LibraryTerm]]]:
+    def series(self, terms: Sequence[LibraryTerm]) -> Iterator[tuple[str, list[LibraryTerm]]]:
         """Sets of terms that can stand for any smooth function of one variable, each with that variable."""
 
         def waves(variable: sp.Expr, span: float) -> list[LibraryTerm]:
@@ -148,6 +149,18 @@ class Grammar:
             if order_of(self.target, "t", self.jets) > 1:
                 rate, values = self._d(self.own, "t"), self.samples.smooth[self.field]
                 yield rate.name, waves(rate, np.ptp(self.samples.grid.differentiate(values, "t", 2)))
+        for term in (term for term in terms if term.inner and is_local(term) and not self.jets.is_complex):
+            # Waves in a function's own value are finest where it is steepest, and so test its shape.
+            names = [
+                name for name, subscript in self.jets.found_in(term.expression).values() if not subscript
+            ]
+            if (
+                len(names) == 1
+                and {*map(str, term.filled().free_symbols)} == {*names}
+                and not term.expression.has(Partial)
+            ):
+                values = to_function(term.filled(), names)(self.samples.covered(names[0]))
+                yield names[0], waves(term.filled(), float(np.nan_to_num(np.ptp(values))))
         carriers = dict.fromkeys([sp.S.One, *[term.filled() for term in terms]])
         for axis, carrier in product(self.samples.grid.axes, carriers):
             shapes = waves(sp.Symbol(axis.name), axis.length)

@@ -128,9 +128,16 @@ class _Run:
             remarks=[*self._preparation(), *[remark for ruling in rulings for remark in ruling.remarks]],
             notes=[f"Finalists for {r.best.candidate.field}: {r.simulation}." for r in rulings],
             misfit=max(r.standing.frame.misfit(r.best) for r in rulings) or None,
-            hidden=max(r.standing.frame.hidden(r.best) for r in rulings),
+            hidden=None if self.samples.is_short else max(map(self._hidden, rulings)),
             data_sets=self._data_sets(rulings),
         )
+
+    def _hidden(self, ruling: Ruling) -> float:
+        """In the weak form. A simulation is far more sensitive to some terms than to others."""
+        frame, best = ruling.standing.frame, ruling.best
+        if ruling.is_simulated:
+            frame = self.explorer.system(best.candidate.target).frame(best.candidate, best.coefficients)
+        return frame.hidden(frame.fit(best.candidate))
 
     def _preparation(self) -> list[str]:
         several = len(self.records) > 1

@@ -50,7 +50,7 @@ class Fitter(Protocol):
     def reweigh(self, leader: Simulation) -> bool: ...
 
 
-class Contest:
+class LocalSearch:
     def __init__(self, fitter: Fitter, explorer: Explorer, seconds: float) -> None:
         self.fitter, self.explorer, self.seconds = fitter, explorer, seconds
         self.jets, self.fields = explorer.samples.jets, explorer.samples.fields

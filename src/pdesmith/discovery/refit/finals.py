@@ -10,7 +10,7 @@ from pdesmith.discovery.acceptance.checks import Check
 from pdesmith.discovery.explorer import Explorer
 from pdesmith.discovery.frame import CandidateFit
 from pdesmith.discovery.measurement.variance import pattern_in
-from pdesmith.discovery.refit.contest import Contest
+from pdesmith.discovery.refit.contest import LocalSearch
 from pdesmith.discovery.refit.shooting import Shooting
 from pdesmith.discovery.refit.simulation import NotSimulatedError, Simulator
 from pdesmith.discovery.refit.trajectory import Trajectories
@@ -52,7 +52,7 @@ class Finals:
             raise NotSimulatedError("the search simulates no delay")
         if self.seconds <= 0 or not all(map(self.samples.changes, rulings)):
             raise NotSimulatedError(f"{NO_FINALISTS}, or no time")
-        contest = Contest(fitter := Shooting(records), self.explorer, self.seconds)
+        contest = LocalSearch(fitter := Shooting(records), self.explorer, self.seconds)
         self.seconds = 0  # a later round would only repeat this search
         leader = contest.run({field: self._starts(ruling, proposed) for field, ruling in rulings.items()})
         pattern = criteria.PATTERN.check(

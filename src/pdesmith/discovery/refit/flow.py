@@ -26,7 +26,7 @@ class Intervals(Protocol):
     def at(self, fractions: Array) -> dict[sp.Symbol, Array]: ...
 
 
-class Flow:
+class FlowMap:
     """Every interval integrated from its first node by classical Runge-Kutta, and linearised there."""
 
     def __init__(

@@ -16,7 +16,7 @@ from scipy.interpolate import Akima1DInterpolator
 from pdesmith.discovery.frame import RegressionFrame, stretched
 from pdesmith.discovery.measurement.variance import VarianceLaw
 from pdesmith.discovery.refit.contest import Simulation
-from pdesmith.discovery.refit.flow import Flow, components
+from pdesmith.discovery.refit.flow import FlowMap, components
 from pdesmith.discovery.refit.simulation import Fitted, NotSimulatedError
 from pdesmith.discovery.samples import SampledFields
 from pdesmith.discovery.terms import LibraryTerm, is_local, order_of, written_out
@@ -38,7 +38,7 @@ class _Point:
     """By component and node. A component is a field, or its rate if its law is of second order."""
     scales: Array
     """The standard deviation of each field's noise, over its shape."""
-    flow: Flow | None = None
+    flow: FlowMap | None = None
     """Of the step that led here, with what that step left."""
     left: Array | None = None
 
@@ -182,7 +182,7 @@ class Shooting:
         )
         centre = np.vstack([np.where(self.is_read, self.data, states[:count]), states[count:]])
         precision = (point.scales * np.sqrt(self.shapes.mean(1)) / np.ptp(states[:count], axis=1)).min()
-        flow = Flow(self, self.jets, point.laws, states, variances, precision)
+        flow = FlowMap(self, self.jets, point.laws, states, variances, precision)
         self.spent += flow.substeps * (SECONDS_A_STEP + SECONDS_A_STATE * states.size * len(states))
         target = flow.whiten(flow.defects + flow.carried(centre - states))
         design = np.hstack([flow.tangents(row, law) for row, law in enumerate(point.laws)])
