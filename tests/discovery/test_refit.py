@@ -139,3 +139,10 @@ def test_radiation_over_a_few_degrees_is_no_sixth_power():
     for seed in range(3):
         result = pdesmith.discover({"t": t, "u": u + 0.15 * noise(100, seed)}, fields="u")
         assert not result.ok and (len(result.terms) > 1 or "range" in failed(result))
+
+
+@pytest.mark.parametrize("count", [20, 200])
+def test_two_rates_of_decay_are_no_law_of_second_order(count):
+    t = np.linspace(0, 8, count)
+    records = [{"t": t, "u": 3 * np.exp(-rate * t) + 0.01 * noise(count, int(rate))} for rate in (0.5, 1)]
+    assert not pdesmith.discover(records, fields="u", rounds=1, simulation_seconds=2).ok

@@ -13,6 +13,7 @@ from pdesmith.data.caveats import as_sentences
 from pdesmith.discovery import loop
 from pdesmith.discovery.dispatch import investigate, prepared
 from pdesmith.discovery.findings import Findings
+from pdesmith.discovery.noise import FEWEST_NODES
 from pdesmith.discovery.observer import DataDiagnostics
 from pdesmith.discovery.result import Discovery
 from pdesmith.discovery.samples import SampledFields
@@ -49,6 +50,8 @@ def _findings(datasets: Sequence[xr.Dataset], settings: Settings, session: Sessi
         return investigate_large(datasets, settings, session)
     records = _in_memory(datasets, "unknown fields are estimated")
     if settings.unknown_fields or _declares_fields(settings, records[0]):
+        if records[0].is_short:
+            raise InputError(f"unknown fields need space, and at least {FEWEST_NODES} nodes along each axis")
         if settings.beginnings:
             raise InputError(
                 "with unknown fields, name the terms that are known with --require, not with ..."

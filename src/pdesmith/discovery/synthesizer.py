@@ -112,7 +112,7 @@ class Language:
             names=list(samples.values),
             coordinates=samples.grid.names,
             is_complex=samples.jets.is_complex,
-            require=self.settings.require,
+            require=[*self.settings.require, *self.settings.beginnings],
             forbid=self.settings.forbid,
             features=json_text(rounded(memory.observation.features())),
             evidence=memory.evidence and memory.evidence.model_dump_json(),

@@ -82,6 +82,9 @@ class Battery:
         if frame.parts and not samples.is_short:
             apart = sum(not part.admits(best) for part in frame.parts)
             yield criteria.SHARING.check(apart, "the data sets do not share these coefficients")
+        if frame.parts and not samples.space and order_of(candidate.target, "t", samples.jets) > 1:
+            objection = "each record follows a law of first order, with coefficients of its own"
+            yield criteria.LOWER_ORDER.check(self._each_is_of_first_order(), objection)
         if not self.adopts:
             yield from self._against_the_unproposed()
         confidence = self.score.confidence
@@ -157,6 +160,20 @@ class Battery:
         if order_of(candidate.target, "t", explorer.samples.jets) > 1:
             first = explorer.explore(candidate.field, explorer.target(candidate.field, 1), CORE)
             yield criteria.LOWER_ORDER.check(first.is_explained, objection)
+
+    def _each_is_of_first_order(self) -> bool:
+        """Two records that decay at different rates also share one law of second order."""
+        field = self.standing.best.candidate.field
+        first = self.explorer.target(field, 1)
+        fits = [
+            fit for fit in self.explorer.polynomials(field, first).fits if 0 < len(fit.candidate.terms) <= 2
+        ]
+        system = self.explorer.system(first)
+        for fit in fits if first != self.standing.best.candidate.target else ():
+            parts = system.frame(fit.candidate, fit.coefficients).parts
+            if all(part.is_explained(part.fit(fit.candidate)) for part in parts):
+                return True
+        return False
 
     def _missing_function(self) -> Iterator[Check]:
         frame, best = self.standing.frame, self.standing.best
