@@ -48,6 +48,9 @@ INSTRUMENTS = {
     "Pixel 33 of u is stuck": with_stuck_pixel,
     "Frames dropped: 3": lambda rng: noisy(film(T[1] * np.delete(np.arange(len(T) + 3), [20, 41, 42])), rng),
     "rounded to steps of 0.06": lambda rng: 0.06 * np.round(film() / 0.06),
+    "grows with it": lambda rng: noisy(
+        film() * (1 + 0.05 * rng.standard_normal((len(T), len(X)))), rng, 0.005
+    ),
     "A fixed background": lambda rng: noisy(film() + 0.08 * np.exp(-4 * (X - 2) ** 2), rng),
     "samples along t;": lambda rng: blurred(rng, (2, 0)),
     "samples along t and": lambda rng: blurred(rng, (0.8, 3)),

@@ -141,7 +141,9 @@ class _Run:
 
     def _preparation(self) -> list[str]:
         several = len(self.records) > 1
-        return [f"{one.name}: " * several + note for one in self.records for note in one.notes]
+        return [
+            f"{one.name}: " * several + note for one in self.records for note in [*one.notes, *_growth(one)]
+        ]
 
     def _data_sets(self, rulings: Sequence[Ruling]) -> list[DataSet]:
         def data_set(index: int) -> DataSet:
@@ -187,6 +189,15 @@ class _Run:
             return prediction(self.samples, laws)
         except NotSimulatedError as error:
             return f"not simulated: {error}"
+
+
+def _growth(samples: SampledFields) -> list[str]:
+    """Of noise that grows with the field, as that of counts does."""
+    sizes = {name: abs(size) for name, size in samples.noise if np.ndim(size) and name not in samples.errors}
+    return [
+        f"The noise in {name} grows with it, from {size.min():.2g} to {size.max():.2g}; that is allowed for."
+        for name, size in (sizes if samples.space else {}).items()
+    ]
 
 
 def _differs(ruling: Ruling) -> bool:
