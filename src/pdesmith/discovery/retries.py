@@ -26,7 +26,9 @@ def reconsidered(
     """Each search costs a model its calls again, so with one only errors that are not white are tried."""
     for others, own_settings in _other_accounts(records, findings, settings, is_dear=session is not None):
         again = search(others, own_settings, session)
-        findings = again if _is_better(again, findings) else findings
+        # A background gives a long law so much freedom that it can imitate one outside the grammar.
+        is_lax = len(others[0].shared) > len(records[0].shared) and _length(again) > PLAIN_SIZE
+        findings = again if _is_better(again, findings) and not is_lax else findings
         if findings is again and again.status == "accepted":
             break
     if not session and _leaves_room_for_a_delay(findings) and (delayed := with_found_delays(records)):

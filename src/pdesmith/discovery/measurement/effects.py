@@ -17,6 +17,8 @@ SIGNIFICANT = 1.6
 FEWEST_SLICES = 24
 DROP_RATE = 0.03
 ALIKE = 0.99
+LEFT = 0.2
+"""Of the rough part, after it is taken out: the patterns come from the data, and are not exact."""
 FAINTEST = 5e-4
 """Of the field's spread. Fainter noise is a solver's or a file's, and no instrument's."""
 _WORDS = {
@@ -66,8 +68,9 @@ def without_effects(
                     pattern for kind, pattern in _patterns(values, grid, axis, basis).items() if kind in sizes
                 ]
                 values = raw - _shared_part(raw - along(basis.T @ basis, raw, axis), chosen, axis)[0]
+            modes = LEFT * np.eye(len(basis.T)) + (1 - LEFT) * basis.T @ basis
             for (kind, size), pattern in zip(sizes.items(), chosen, strict=True):
-                left.append(SharedError(name, axis, pattern, size * basis))
+                left.append(SharedError(name, axis, pattern, size * modes))
                 notes.append(f"{_WORDS[not axis, kind].format(name=name, size=size)}; that is allowed for.")
     return values, left
 
