@@ -146,3 +146,9 @@ def test_two_rates_of_decay_are_no_law_of_second_order(count):
     t = np.linspace(0, 8, count)
     records = [{"t": t, "u": 3 * np.exp(-rate * t) + 0.01 * noise(count, int(rate))} for rate in (0.5, 1)]
     assert not pdesmith.discover(records, fields="u", rounds=1, simulation_seconds=2).ok
+
+
+def test_a_taylor_series_is_no_law():
+    t = np.linspace(0, 6, 400)
+    u = simulated(lambda _, u: 1 / (1 + u**2) ** 1.5 - 0.9 * np.sqrt(u), [0.9], t)[0]
+    assert not pdesmith.discover({"t": t, "u": u}, fields="u").ok

@@ -141,6 +141,13 @@ class Battery:
         return bool(is_close and not samples.steady and any(disguises(Law.of(fit, samples.jets), samples)))
 
     @property
+    def _is_exact(self) -> bool:
+        """Whether the data is too clean for an imitation to follow it. Along one curve that takes more."""
+        frame, best = self.standing.frame, self.standing.best
+        is_close = self.explorer.samples.space or best.squares < EXACT**2 * frame.target @ frame.target
+        return bool(is_close and not (frame.noise_dof or frame.misfit(best)))
+
+    @property
     def _is_expected(self) -> bool:
         return all(term.form in self.expected for term in self.standing.best.candidate.terms)
 
@@ -191,23 +198,36 @@ class Battery:
 
     def _patchwork(self) -> Iterator[Check]:
         """Two unusual functions can follow almost any curve to within noise or a misfit."""
-        samples, frame, best = self.explorer.samples, self.standing.frame, self.standing.best
-        is_exact = self.explorer.samples.space or best.squares < EXACT**2 * frame.target @ frame.target
-        if (is_exact and not (frame.noise_dof or frame.misfit(best))) or self._is_expected:
+        samples = self.explorer.samples
+        if self._is_exact or self._is_expected:
             return
-        unusual = {t.expression for t in best.candidate.terms if t.inner or t.expression.has(sp.log)}
-        sources = [e for e in unusual if not order_of(e, "".join(samples.jets.coordinates), samples.jets)]
-        count, name = max((sum(e.has(sp.Symbol(u)) for e in sources), u) for u in samples.fields)
+        count, name = max((self._unusual(sp.Symbol(field)), field) for field in samples.fields)
         yield criteria.PATCHWORK.check(
             count, f"several functions of {name} may stand for one that was not tried; {GENERAL}"
         )
 
+    def _unusual(self, u: sp.Symbol) -> int:
+        """Sources in u that are no plain power. Beside a fitted one, the sines of an angle count as one more,
+        and in a time series so does a whole straight line."""
+        samples, terms = self.explorer.samples, self.standing.best.candidate.terms
+        letters = "".join(samples.jets.coordinates)
+        sources = [
+            t for t in terms if t.expression.has(u) and not order_of(t.expression, letters, samples.jets)
+        ]
+        fitted = {t.expression for t in sources if t.inner or t.expression.has(sp.log)}
+        plain = {term.expression for term in terms if not term.inner}
+        has_sine = any(expression.has(sp.sin(u), sp.cos(u)) for expression in plain)
+        has_line = not samples.space and {sp.S.One, u} <= plain
+        if not samples.space and sp.S.One in plain and sum(u**k in plain for k in range(1, 7)) > 2:
+            return len(fitted) + 2  # the Taylor series of any function
+        return len(fitted) + bool(fitted and (has_sine or has_line))
+
     def _range(self) -> Iterator[Check]:
         """Over a narrow range far from zero, any law passes for some power of the field."""
-        samples, frame, best = self.explorer.samples, self.standing.frame, self.standing.best
+        samples, best = self.explorer.samples, self.standing.best
         powers = sp.Tuple(*[term.expression for term in best.candidate.terms]).atoms(sp.Pow)
         names = {str(power.base) for power in powers} & {*samples.values}
-        if names and (frame.noise_dof or frame.misfit(best)) and not self._is_expected:
+        if names and not (self._is_exact or self._is_expected):
             sizes = {name: abs(samples.covered(name)) for name in names}
             share, name = min((np.ptp(size) / (size.max() or 1.0), name) for name, size in sizes.items())
             objection = f"{name} varies by {100 * share:.0f}%, too little to fix its power; "

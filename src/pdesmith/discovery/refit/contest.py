@@ -57,6 +57,8 @@ class LocalSearch:
         self.count, self.is_finished = 0, False
         self.inflation = 1.0
         """Residuals that resemble their neighbours count as so many times fewer."""
+        self._explored: set[tuple[object, str]] = set()
+        """The systems whose promising neighbours, in one field's equation, have all been simulated."""
         self._tried: dict[object, Simulation | None] = {}
         self._searched: dict[tuple[Simulation, str], Standing] = {}
 
@@ -75,7 +77,7 @@ class LocalSearch:
                 break
         self._climb(finalists)
         self.inflation, self._searched = inflation_of(self.ranking[0].residuals), {}
-        self.is_finished = self.fitter.spent < self.seconds
+        self.is_finished = all((_key(self.ranking[0].laws), field) in self._explored for field in self.fields)
         return self.ranking[0]
 
     @property
@@ -144,6 +146,8 @@ class LocalSearch:
             standing = self._search(near, field)
             for fit in [*_promising(standing), *finalists[field][: 4 * (near is leader)]]:
                 self._enter(_with(near, fit), near)
+            if self.fitter.spent < self.seconds:
+                self._explored.add((_key(near.laws), field))
 
     def _search(self, near: Simulation, field: str) -> Standing:
         if (near, field) not in self._searched:
