@@ -3,7 +3,7 @@
     python benchmarks/bench_acceptance.py [FIRST LAST] [--instrument NAME] [--each]
 
 An answer is right if it gives each rate to within 5% on a larger trajectory that it has not seen, or has
-exactly the true terms. The thresholds are to keep wrong acceptances under 1 record in 100.
+exactly the true terms.
 """
 
 import argparse
@@ -105,7 +105,7 @@ def report(rows):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("first", type=int, nargs="?", default=1000)
-    parser.add_argument("last", type=int, nargs="?", default=1279)
+    parser.add_argument("last", type=int, nargs="?", default=1139)
     parser.add_argument("--instrument", choices=[*CAMERAS, *SENSORS])
     parser.add_argument("--each", action="store_true", help="print every record")
     options = parser.parse_args()

@@ -218,7 +218,8 @@ class Battery:
         plain = {term.expression for term in terms if not term.inner}
         has_sine = any(expression.has(sp.sin(u), sp.cos(u)) for expression in plain)
         has_line = not samples.space and {sp.S.One, u} <= plain
-        if not samples.space and sp.S.One in plain and sum(u**k in plain for k in range(1, 7)) > 2:
+        may_be_series = samples.is_short or (not samples.space and sp.S.One in plain)
+        if may_be_series and sum(u**k in plain for k in range(1, 7)) > 2:
             return len(fitted) + 2  # the Taylor series of any function
         return len(fitted) + bool(fitted and (has_sine or has_line))
 
