@@ -26,7 +26,15 @@ from pdesmith.runs import listening
 SECTIONS = {
     "solve": ["Solution", "Convergence", "Problem"],
     "solve plane": ["Solution", "Convergence", "Problem"],
-    "discover": ["Terms", "Data sets", "Data and simulation", "Candidates", "What was observed", "Notes"],
+    "discover": [
+        "Terms",
+        "Checks",
+        "Data sets",
+        "Data and simulation",
+        "Candidates",
+        "What was observed",
+        "Notes",
+    ],
     "verify": ["Findings", "Convergence", "Problem"],
     "develop": ["Turns", "Verdict", "Test case", "Proposed guidelines", "The change that was not merged"],
     "analyst": ["Experiments", "The analyst's own words"],
