@@ -101,3 +101,15 @@ def test_refusals(make, words):
 def test_no_other_method_drops_the_operator():
     with pytest.raises(InputError, match=r"only method=.fourier"):
         pdesmith.solve(fractional("u_t = -(-laplace)^0.5*u"), method="chebyshev")
+
+
+@pytest.mark.parametrize(
+    ("history", "end"),
+    [
+        ("where(t < -0.4321, 0, 1)", 1 - 0.3321),
+        ("1 + 300*exp(-((t + 0.5123)/0.0002)^2)", 0.1 - 0.06 * np.pi**0.5),
+    ],
+)
+def test_a_jump_or_a_pulse_in_the_history_is_not_stepped_over(history, end):
+    solution = pdesmith.solve(delayed("u_t = -u(t - 1)", history, domain={"t": [0, 0.9]}), rtol=1e-6)
+    assert solution.ok and float(solution.to_xarray()["u"][-1]) == pytest.approx(end, abs=1e-6)

@@ -5,17 +5,21 @@ later from the cubic through the ends of a step. Steps end where the kink at the
 """
 
 from bisect import bisect_right
+from functools import cached_property
 from itertools import combinations_with_replacement
 
 import numpy as np
 import sympy as sp
 
 from pdesmith.data.formulas import formula
+from pdesmith.language import to_text
 from pdesmith.numerics import Array
 from pdesmith.numerics.runge_kutta import TABLEAUX, Stage, runge_kutta
 from pdesmith.numerics.stepping import AdaptiveSteps, Step, march
 from pdesmith.solving.discretisations.grids.runs import Grid, GridRun
 from pdesmith.solving.discretisations.spectral import SpectralGrids
+from pdesmith.solving.features import Features, find_features
+from pdesmith.solving.request import DEFAULT_RTOL
 from pdesmith.solving.stops import Breakdown, OutOfScope, Reason, Unsuitable
 from pdesmith.solving.task import Task
 
@@ -50,6 +54,20 @@ class Delays(SpectralGrids):
         self.sources = [self.variables.index(operator.args[0]) for operator in problem.operators.values()]
         self.history = [formula(problem, problem.initial.get(v.name, sp.S.Zero)) for v in self.variables]
 
+    @cached_property
+    def _past(self) -> Features:
+        """The jumps and narrow features of the history, which act as a source one delay later."""
+        problem, start = self.task.problem, self.task.system.start
+        source = " + ".join(f"({to_text(value)})" for value in problem.initial.values())
+        past = problem.replaced(
+            equations=[f"{field}_t = {source}" for field in problem.fields],
+            domain={"t": [start - max(self.delays), start]},
+            initial=dict.fromkeys(problem.fields, 0),
+            outputs=None,
+            events=None,
+        )
+        return find_features(past, self.task.request.rtol or DEFAULT_RTOL)["t"]
+
     def solved_on(self, grid: Grid, substeps: int, previous: GridRun | None) -> GridRun:
         task, start, end = self.task, float(self.times[0]), float(self.times[-1])
         stops, nudge = self._stops(), 1e-13 * (end - start) + 2 * np.spacing(abs(end))
@@ -75,7 +93,7 @@ class Delays(SpectralGrids):
             time = np.clip(stage.before[0], times[-1] + nudge, stops[bisect_right(stops, times[-1])] - nudge)
             return np.asarray(stage.base + stage.size * slope(float(time), stage.before[1]))
 
-        briefest = task.features["t"].widths.min(initial=np.inf)
+        briefest = min(found.widths.min(initial=np.inf) for found in (task.features["t"], self._past))
         longest = min(*self.delays, briefest, (end - start) / _FEWEST_STEPS) / substeps
         frames, failure = [state[self.shown]], None
         steps = march(
@@ -101,9 +119,11 @@ class Delays(SpectralGrids):
     def _stops(self) -> list[float]:
         """The frames, the jumps of the data, and the echoes of those and of the start."""
         lags = [sum(c) for n in range(_SMOOTHED + 1) for c in combinations_with_replacement(self.delays, n)]
-        echoes = np.add.outer([self.times[0], *self.task.features["t"].breaks], lags).ravel()
+        echoes = np.add.outer(
+            [self.times[0], *self.task.features["t"].breaks, *self._past.breaks], lags
+        ).ravel()
         stops = self.times
-        for time in echoes[echoes < stops[-1]]:
+        for time in echoes[(stops[0] < echoes) & (echoes < stops[-1])]:
             stops = np.union1d(stops, time) if abs(stops - time).min() > 1e-11 * np.ptp(stops) else stops
         return list(stops[1:].tolist())
 
