@@ -152,3 +152,11 @@ def test_a_taylor_series_is_no_law():
     t = np.linspace(0, 6, 400)
     u = simulated(lambda _, u: 1 / (1 + u**2) ** 1.5 - 0.9 * np.sqrt(u), [0.9], t)[0]
     assert not pdesmith.discover({"t": t, "u": u}, fields="u").ok
+
+
+def test_two_whole_powers_do_not_pass_for_a_real_one():
+    t = np.linspace(0, 8, 25)
+    u = simulated(lambda _, u: -0.5 * u**1.15, [4], t)[0]
+    result = pdesmith.discover({"t": t, "u": u + 0.02 * u.std() * noise(25, 7)}, fields="u")
+    assert result.status == "ambiguous"
+    assert "u^1.1" in str(result)

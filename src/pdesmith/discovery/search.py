@@ -1,8 +1,9 @@
 """The built-in search: the best subsets of a library that grows around the best equation so far."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
 
 import numpy as np
 
@@ -90,7 +91,21 @@ def search(
     anchors = [frame.anchor] * ({*required} <= {*frame.anchor.terms} <= {*library})
     of_each_size = [c for size in range(MOST_TERMS) for c in [c for c in found if len(c.terms) == size][:3]]
     standing = ranked(frame, [*found[:KEPT], *of_each_size, *anchors])
-    return ranked(frame, [frame.refined(standing.best.candidate), *[fit.candidate for fit in standing.fits]])
+    tuned = [frame.refined(c) for c in (standing.best.candidate, *_one_power(standing, library, required))]
+    return ranked(frame, [*tuned, *[fit.candidate for fit in standing.fits]])
+
+
+def _one_power(
+    standing: Standing, library: Sequence[LibraryTerm], required: Sequence[LibraryTerm]
+) -> Iterator[Candidate]:
+    """The best equation with one real power of a field in place of two whole ones, which can imitate it."""
+    best = standing.best.candidate
+    free = {t.expression.base: t for t in library if t.expression.is_Pow and t.expression.exp.is_Symbol}
+    for pair in combinations([term for term in best.terms if not term.inner and term not in required], 2):
+        (base, first), (other, second) = (term.expression.as_base_exp() for term in pair)
+        if base == other and (power := free.get(base) or free.get(abs(base))) and not pair[0].imaginary:
+            rest = [term for term in best.terms if term not in pair and term.form != power.form]
+            yield replace(best, terms=(*rest, replace(power, inner=(float(first + second) / 2,))))
 
 
 def _subsets(
