@@ -6,9 +6,9 @@ from typing import Any
 from pdesmith import verify
 from pdesmith.jobs.recording import StrPath
 from pdesmith.language import Problem
-from pdesmith.verification import Verdict
+from pdesmith.verification import Case, Verdict
 
-__all__ = ["assert_solves"]
+__all__ = ["Case", "assert_solves"]
 
 
 def assert_solves(
@@ -19,7 +19,8 @@ def assert_solves(
 ) -> Verdict:
     """Raise AssertionError with the findings unless `pdesmith.verify` passes the solver.
 
-    `solver` is a file that defines ``solve(case)``, or that function. `options` go to `pdesmith.verify`.
+    `solver` is a file that defines ``solve(case)``, or that function. `options` go to `pdesmith.verify`:
+    among them `time_order`, and `command` for a solver in another language.
     """
     __tracebackhide__ = True  # pytest then points at the caller's line
     verdict = verify(solver, problem, order=order, **options)

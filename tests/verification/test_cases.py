@@ -5,7 +5,7 @@ import pytest
 import sympy as sp
 
 from pdesmith import Problem, load
-from pdesmith.verification import trials, written_case
+from pdesmith.verification import Case, trials
 from pdesmith.verification.manufacturing import design
 from pdesmith.verification.ranges import range_of
 
@@ -19,7 +19,7 @@ def manufacture(problem, seed=0):
 def test_the_source_and_data_agree_with_sympy(corpus):
     chosen, trial = manufacture(load(corpus("burgers_differences").problem))
     t, x = sp.symbols("t x")
-    u, case = chosen.waves.formula("u"), trial.inputs.build(8)
+    u, case = chosen.waves.formula("u"), Case(trial.inputs, 8)
 
     def at(expression, time, place):
         return pytest.approx(float(expression.subs({t: time, x: place})), abs=1e-11)
@@ -30,7 +30,7 @@ def test_the_source_and_data_agree_with_sympy(corpus):
 
 
 def test_boundary_data_does_not_reveal_the_inside(corpus):
-    case = manufacture(load(corpus("burgers_differences").problem))[1].inputs.build(8)
+    case = Case(manufacture(load(corpus("burgers_differences").problem))[1].inputs, 8)
     assert np.ptp(case.boundary["x-"]["u"](0.1, np.linspace(0, 1, 5))) == 0
 
 
@@ -49,7 +49,7 @@ def test_a_flow_is_periodic_and_free_of_divergence(corpus, seed):
 def test_a_field_stays_in_range_and_has_no_symmetry(corpus, seed):
     _, trial = manufacture(load(corpus("plume_lattice").problem), seed)
     nodes = [np.linspace(0, 100, 41)] * 2
-    c = trial.truth("c", trial.inputs.times, nodes)
+    c = trial.truth("c", trial.inputs.times, np.ix_(*nodes))
     assert 0 < c.min() < c.max() < 1
     assert np.ptp(c) > 0.3
     for image in (c[::-1], c[:, ::-1], c[..., ::-1], c.swapaxes(1, 2), c[:, ::-1, ::-1]):
@@ -58,7 +58,7 @@ def test_a_field_stays_in_range_and_has_no_symmetry(corpus, seed):
 
 def test_the_seed_decides_the_case(corpus):
     problem = load(corpus("wave_leapfrog").problem)
-    values = [manufacture(problem, seed)[1].inputs.build(8).initial["u_t"](0.5) for seed in (1, 1, 2)]
+    values = [Case(manufacture(problem, seed)[1].inputs, 8).initial["u_t"](0.5) for seed in (1, 1, 2)]
     assert values[0] == values[1] != values[2]
 
 
@@ -69,7 +69,7 @@ def test_a_sphere_is_regular_at_its_centre():
         boundary={"r-": "u_r = 0", "r+": "u = 0"},
         initial={"u": "1 - r^2"},
     )
-    case = manufacture(sphere)[1].inputs.build(8)
+    case = Case(manufacture(sphere)[1].inputs, 8)
     assert abs(case.boundary["r-"]["u"](0.01, 0)) < 1e-12
     assert case.source["u"](0.01, 0) == pytest.approx(case.source["u"](0.01, 1e-3), rel=1e-3)
 
@@ -92,7 +92,7 @@ def test_repeated_calls_stay_exact(text, function):
         boundary={"all": "periodic"},
         initial={"u": "1"},
     )
-    given = written_case(problem).build(8).definitions["a"]
+    given = Case.of(problem, 8).definitions["a"]
     x, y = np.linspace(0, 1, 7)[:, None], np.linspace(0, 1, 5)
     for t in np.linspace(-0.1, 1.1, 121):
         values = given(t, x, y)

@@ -48,14 +48,10 @@ def test_a_solvers_words_stay_text_in_the_report(corpus, tmp_path):
         ({"max_memory": -1}, "`max_memory`"),
         ({"allow": ["missing"]}, "not a folder"),
         ({"solver": print, "require_sandbox": True}, "cannot run in the sandbox"),
-        (
-            {
-                "problem": Problem(
-                    "u_xx + u_yy = 1", domain={"region": "disk(0, 0, 1)"}, boundary={"all": "u = 0"}
-                )
-            },
-            "boxes",
-        ),
+        ({"time_order": 2}, "steady"),
+        ({"solver": print, "command": "true"}, "not a function"),
+        ({"offline": True}, "not a folder"),
+        ({"offline": True, "command": "true"}, "takes no `command"),
     ],
 )
 def test_bad_input_is_refused(corpus, tmp_path, change, words):

@@ -54,7 +54,7 @@ def test_second_order_is_not_third(corpus):
         ((), None),
         (("- u * u_x", "- 0.98 * u * u_x"), ("equation", "u*u_x", None)),
         (("(nu * u_xx", "(1.02 * nu * u_xx"), ("equation", "u_xx", None)),
-        (("left(t + dt, x[0])", "0"), ("boundary", None, "x-")),
+        (("left(t + dt, x[0])", "-left(t + dt, x[0])"), ("boundary", None, "x-")),
     ],
 )
 def test_a_solver_without_a_source_is_compared_with_solve(corpus, edit, found):
@@ -70,7 +70,7 @@ def test_a_solver_without_a_source_is_compared_with_solve(corpus, edit, found):
 def test_a_fault_that_only_the_problem_as_written_shows(corpus):
     entry = corpus("fisher_pypde")
     flooring = entry.function(
-        "rate * state * (1 - state)", "rate * state * (1 - state) * (state.data > 0.05)"
+        "rate * state * (1 - state)", "rate * state * (1 - state) * (state.data > 0.02)"
     )
     verdict = verify(flooring, entry.problem)
     assert verdict.status == "failed"

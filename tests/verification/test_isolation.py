@@ -48,7 +48,7 @@ def crash_of(path, problem, box=None, seconds=60):
         ("return None", "returned NoneType"),
         ("return {'t': case.times}", 'returned no "x"'),
         ("return " + GRID % "np.full((9, 9), np.nan)", "NaN"),
-        ("return " + GRID % "np.zeros((9, 8))", "shape (9, 8), but its (t, x) make (9, 9)"),
+        ("return " + GRID % "np.zeros((9, 7))", "shape (9, 7), but its (t, x) make (9, 9)"),
         ("return " + GRID % "object()", "not an array of numbers"),
         ("return " + GRID.replace("0, 1", "0, 0.5") % "np.ones((9, 9))", "do not cover the domain"),
         ("return case.initial['u'](0, 0.5)", 'case.initial["u"] takes (x), not 2 values'),

@@ -9,11 +9,27 @@ from pdesmith.cli.running import Force, Json, NoReport, Out, Seed, memory_flag, 
 
 
 def command(
-    solver: Annotated[Path, typer.Argument(metavar="SOLVER.py", help="A file that defines solve(case).")],
+    solver: Annotated[
+        Path,
+        typer.Argument(metavar="SOLVER", help="A Python file that defines solve(case), or see --command."),
+    ],
     problem: Annotated[Path, typer.Argument(metavar="PROBLEM", help="The problem that it claims to solve.")],
     order: Annotated[
         float | None, typer.Option(metavar="P", help="Demand this order of convergence.")
     ] = None,
+    time_order: Annotated[
+        float | None, typer.Option(metavar="Q", help="Demand this order in time alone.")
+    ] = None,
+    line: Annotated[
+        str | None,
+        typer.Option(
+            "--command", metavar="LINE", help="The shell line that builds and runs SOLVER on one case."
+        ),
+    ] = None,
+    offline: Annotated[
+        bool,
+        typer.Option("--offline", help="SOLVER is a folder: write the cases there, and judge their results."),
+    ] = False,
     no_source: Annotated[
         bool, typer.Option("--no-source", help="The solver takes no source term: compare it with solve.")
     ] = False,
@@ -50,6 +66,9 @@ def command(
             force=force,
             report=not no_report,
             seed=seed,
+            time_order=time_order,
+            command=line,
+            offline=offline,
         )
 
     run_job("verify", call, out, as_json)

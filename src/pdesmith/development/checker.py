@@ -17,7 +17,16 @@ from pdesmith.development.obstacle_check import check_obstacle
 from pdesmith.development.task import ProblemBlock, TaskFile
 from pdesmith.errors import PdesmithError
 from pdesmith.runs import emit, muted
-from pdesmith.verification import Demands, Finding, Sandbox, SolverRun, Verdict, bubblewrap_works, verify
+from pdesmith.verification import (
+    Demands,
+    Finding,
+    Sandbox,
+    Solver,
+    SolverRun,
+    Verdict,
+    bubblewrap_works,
+    verify,
+)
 
 MEMORY = 8.6  # GB
 MAX_VTK_BYTES = 200 * 10**6
@@ -39,6 +48,11 @@ class Rules:
                 "a model's code runs only under bubblewrap, which is missing or cannot start here; "
                 "install it (on Debian: apt install bubblewrap), or pass --unsafe"
             )
+
+    @property
+    def demands(self) -> Demands:
+        """A library's module must take all of its data from the caller."""
+        return Demands(seed=self.seed, max_seconds=self.max_seconds, every_hook=True)
 
     def sandbox(self, by_model: bool, *readable: Path) -> Sandbox:
         # Threads that wait for each other lose more than they gain on the small grids of a check.
@@ -77,6 +91,7 @@ class Checked:
     @classmethod
     def restored(cls, saved: dict[str, Any]) -> "Checked":
         parts = {key: saved["verdict"][key] for key in ("status", "message", "order", "isolation")}
+        parts |= {key: tuple(saved["verdict"].get(key, ())) for key in ("tested", "untested")}
         findings = tuple(Finding(**finding) for finding in saved["verdict"]["findings"])
         runs = tuple(SolverRun(**run) for run in saved["verdict"]["runs"])
         verdict = Verdict(**parts, findings=findings, notes=tuple(saved["verdict"]["notes"]), runs=runs)
@@ -101,9 +116,7 @@ def check(draft: Draft, task: TaskFile, block: ProblemBlock, library: Library, r
         vtk, record = outputs
         emit("progress", "Verifying the module")
         with muted():
-            verdict = verify(
-                tester, block.problem, Demands(seed=rules.seed, max_seconds=rules.max_seconds), sandbox
-            )
+            verdict = verify(Solver(tester, sandbox), block.problem, rules.demands)
         if verdict.ok and block.obstacle:
             emit("progress", "Checking the flow past the obstacle")
             verdict = check_obstacle(
@@ -184,6 +197,4 @@ def _verify_hollowed(
         if isinstance(_run_test_case(tester, block, sandbox, Path(temporary, "case"), rules), Finding):
             return None
         with muted():  # a function that works in place may be emptied without a crash
-            return verify(
-                tester, block.problem, Demands(seed=rules.seed, max_seconds=rules.max_seconds), sandbox
-            )
+            return verify(Solver(tester, sandbox), block.problem, rules.demands)

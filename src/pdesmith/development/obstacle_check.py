@@ -24,20 +24,21 @@ from pdesmith.verification import (
     Timeout,
     Verdict,
     inputs_of,
+    statements_of,
 )
 
 ENOUGH = 0.02
 """The largest error that passes, relative to the solution, once it is also falling."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class _WithObstacle(Inputs):
     obstacle: Obstacle
 
-    def values(self, name: Name, *arguments: Array) -> Array:
+    def values(self, n: int, name: Name, *arguments: Array) -> Array:
         if name[:2] == ("boundary", SIDE):
             return np.asarray(self.functions[name](*arguments) + np.zeros(np.broadcast(*arguments).shape))
-        values = super().values(name, *arguments)
+        values = super().values(n, name, *arguments)
         if name[0] in ("source", "initial"):  # with them, a solver that ignored the obstacle would be right
             inside = to_function(sp.Piecewise((1, self.obstacle.inside), (0, True)), self.problem.axes)
             return np.asarray(values * (1 - 3 * inside(*arguments[-len(self.problem.axes) :])))
@@ -48,15 +49,15 @@ def check_obstacle(
     verdict: Verdict, tester: Path, problem: Problem, obstacle: Obstacle, sandbox: Sandbox, seconds: float
 ) -> Verdict:
     exact, times = _manufactured(problem)
-    plain = inputs_of(
-        problem,
-        times,
-        lambda _name, operator, _value: formula(problem, problem.jets.substitute(operator, exact)),
-    )
+    data = {
+        name: problem.jets.substitute(operator, exact)
+        for name, (operator, _) in statements_of(problem).items()
+    }
+    plain = inputs_of(problem, times, data)
     surface: dict[Name, object] = {
         ("boundary", SIDE, name): formula(problem, exact[name]) for name in obstacle.values
     }
-    inputs = _WithObstacle(problem, times, {**plain.functions, **surface}, obstacle)  # type: ignore[dict-item]
+    inputs = _WithObstacle(problem, times, {**plain.functions, **surface}, obstacle=obstacle)  # type: ignore[dict-item]
     errors, why = [], "the error does not vanish"
     with Solver(tester, sandbox) as solver:
         for n in (16, 32, 64, 128) if len(problem.axes) == 2 else (12, 24, 48):

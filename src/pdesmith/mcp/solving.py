@@ -61,6 +61,7 @@ def add_solving(server: MCPServer[Any], root: Root) -> None:
         order: Annotated[float | None, Field(description="The order of convergence to demand.")] = None,
         source: Annotated[bool, Field(description="False if the solver cannot add case.source.")] = True,
         max_seconds: Seconds = 120,
+        time_order: Annotated[float | None, Field(description="The order in time alone to demand.")] = None,
     ) -> dict[str, Any]:
         """Tell whether a solver solves the problem, and if not, why. It runs only in the sandbox.
 
@@ -68,8 +69,10 @@ def add_solving(server: MCPServer[Any], root: Root) -> None:
         times, None if steady), case.parameters["nu"], case.definitions["a"](t, x), case.initial["u"](x),
         case.source["u"](t, x) (to add to the right side) and case.boundary["x-"]["u"](t, x) (the value g
         of `... = g`). It returns {"t": t, "x": x, "u": u} on its own nodes, with u of shape (t, x).
+        case.dt is the step to take, or None if the solver may choose. What it does not read counts as built in.
         """
         options: dict[str, Any] = {"order": order, "source": source, "max_seconds": max_seconds}
+        options["time_order"] = time_order
 
         def work() -> dict[str, Any]:
             from pdesmith.jobs import verify as job

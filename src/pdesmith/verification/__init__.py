@@ -1,15 +1,20 @@
 """Whether a solver solves the equation that it claims to, and if not, what it solves."""
 
-from pdesmith.verification.cases import Inputs, Name, inputs_of, written_case
+from pdesmith.verification.case import Case
+from pdesmith.verification.cases import Inputs, Name, inputs_of, statements_of, written_case
 from pdesmith.verification.child import Array
+from pdesmith.verification.commands import CaseFolder, Command
 from pdesmith.verification.outputs import Crash, Fatal, Output, Timeout
 from pdesmith.verification.sandbox import Sandbox, bubblewrap_works
-from pdesmith.verification.solver import Solver
+from pdesmith.verification.solver import Runner, Solver
 from pdesmith.verification.verdict import Finding, SolverRun, Verdict
 from pdesmith.verification.verifying import Demands, verify
 
 __all__ = [
     "Array",
+    "Case",
+    "CaseFolder",
+    "Command",
     "Crash",
     "Demands",
     "Fatal",
@@ -17,6 +22,7 @@ __all__ = [
     "Inputs",
     "Name",
     "Output",
+    "Runner",
     "Sandbox",
     "Solver",
     "SolverRun",
@@ -24,6 +30,7 @@ __all__ = [
     "Verdict",
     "bubblewrap_works",
     "inputs_of",
+    "statements_of",
     "verify",
     "written_case",
 ]

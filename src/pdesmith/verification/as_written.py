@@ -1,111 +1,177 @@
 """The problem as written: its own data and its whole span of time, which may be rough and unresolved.
 
-So this can only overturn a pass, and only on clear evidence.
+So a failure needs clear evidence. But an error that stalls is no pass.
 """
 
 from dataclasses import replace
 
 import numpy as np
+import sympy as sp
 
-from pdesmith.verification import trials
+from pdesmith.language import Problem
+from pdesmith.verification import rates, trials
 from pdesmith.verification.cases import FRAMES
-from pdesmith.verification.diagnosis import balance, diagnose
+from pdesmith.verification.diagnosis import balance, diagnose, timing
+from pdesmith.verification.diagnosis.entropy import Characteristics, expansion_shocks
 from pdesmith.verification.diagnosis.invariants import LEAST_DRIFT, invariants_of
 from pdesmith.verification.reference import ReferenceSolution
-from pdesmith.verification.refinement import CHEAP_WORK, PATIENT_WORK, Refinement
+from pdesmith.verification.refinement import CHEAP_WORK, PATIENT_WORK, Bench, Refinement
 from pdesmith.verification.rounding import may_round
 from pdesmith.verification.verdict import Finding, Verdict
-from pdesmith.verification.waves import Waves
 from pdesmith.verification.work import work_of
+
+TOLERANCE, SOLE_TOLERANCE = 0.004, 0.001
+"""On the limit of the mean error; the second where no other case has a known answer."""
 
 
 class AsWrittenCheck:
-    def __init__(self, earlier: Refinement, reference: ReferenceSolution | None, waves: Waves) -> None:
-        """`earlier` holds the runs that the solver has passed."""
-        problem = self.problem = waves.problem
+    def __init__(
+        self, bench: Bench, problem: Problem, reference: ReferenceSolution | None, earlier: Refinement | None
+    ) -> None:
+        """`earlier` holds the runs that the solver has passed, if there are any."""
+        self.problem, self.is_sole = problem, earlier is None
         self.may_shock = balance.is_conservation_law(problem)
         trial = trials.as_written(problem, reference, balance.FRAMES if self.may_shock else FRAMES)
-        first = 8 if len(problem.axes) > 2 else 16
-        stretch = 1.0
-        if trial.inputs.times is not None and earlier.trial.inputs.times is not None:
-            stretch = np.ptp(trial.inputs.times) / np.ptp(earlier.trial.inputs.times)
-        alike = [output for output in earlier.outputs if output.n >= first]
-        self._first_work = stretch * work_of(alike[0], earlier.trial.inputs)
-        seconds = stretch * min(output.seconds for output in alike)
-        self.refinement = Refinement(earlier.solver, trial, earlier.deadline, earlier.runs, first, seconds)
-        self.study, self.invariants = self.refinement.study, list(invariants_of(trial, waves))
+        first = 8 if len(problem.axes) > 2 or not problem.is_box else 16
+        self._first_work, seconds = 0.0, 0.0
+        if earlier:
+            times, before = trial.inputs.times, earlier.trial.inputs.times
+            stretch = 1.0 if times is None or before is None else np.ptp(times) / np.ptp(before)
+            alike = [output for output in earlier.outputs if output.n >= first]
+            self._first_work = stretch * work_of(alike[0], earlier.trial.inputs)
+            seconds = stretch * min(output.seconds for output in alike)
+        self.refinement = Refinement(bench, trial, first, seconds)
+        self.study, self.invariants = self.refinement.study, list(invariants_of(trial))
 
     def amend(self, passed: Verdict, most_work: float) -> Verdict:
         """`most_work` bounds the first run, which a long span of time can make dear on any grid."""
         if self._first_work > most_work:
-            note = "the problem as written is not run: its coarsest grid needs a larger --max-seconds"
-            return replace(passed, notes=(*passed.notes, note))
+            why = "the problem as written is not run: its coarsest grid needs a larger --max-seconds"
+            return passed._having(untested=[why])
         refinement = self.refinement
         findings: list[Finding] = []
         while not findings and self._refine():
             if not refinement.crashes and len(refinement.outputs) > 3 and not self._is_early():
-                findings = [*(self._drifts() or self._imbalances()), *self._departure()]
+                findings = [*self._weak_faults(), *self._departure()]
+        so_far = "" if self.is_sole else "the solver passes on smooth data, but "
         if refinement.crashes and refinement.is_out_of_time:
             message = (
                 f"on the problem as written the solver {refinement.crashes[-1][1]} at n = {refinement.n}"
             )
             return replace(passed, status="inconclusive", message=f"{message}, and no time is left for more")
         if refinement.is_out_of_time:
-            message = "the solver passes on smooth data, but --max-seconds ran out on the problem as written"
+            message = f"{so_far}--max-seconds ran out on the problem as written"
             return replace(passed, status="inconclusive", message=message)
         if findings := findings or ([] if refinement.has_outgrown_limits else refinement.findings()):
-            message = "the solver passes on smooth data, but not on the problem as written"
+            message = f"{so_far}not on" if so_far else "the solver fails on"
+            message += " the problem as written"
             return replace(passed, status="failed", message=message, findings=tuple(findings))
-        return replace(passed, notes=(*passed.notes, *self._notes()))
+        if self.study.levels and not (self._is_settled() or (self._falls() and not self.is_sole)):
+            how = "has no clear limit yet" if self._falls() else "does not fall yet"
+            message = (
+                f"{so_far}on the problem as written the error, {self._errors()[-1]:.1e} at n = {refinement.n}, "
+                f"{how}; raise --max-seconds for finer grids"
+            )
+            return replace(passed, status="inconclusive", message=message)
+        return self._with_remarks(passed)
+
+    @property
+    def has_jumps(self) -> bool:
+        """Whether the data jump, or the steepest step between two nodes hardly shrinks with them."""
+        steps = [
+            max(
+                abs(np.diff(v, axis=axis)).max() / (np.ptp(v) or 1)
+                for v in output.fields.values()
+                for axis in range(1, v.ndim)
+            )
+            for output in self.refinement.outputs[-2:]
+        ]
+        return (
+            any(value.has(sp.Piecewise, sp.sign) for value in self.problem.initial.values())
+            or steps[-1] > 0.75 * steps[0]
+        )
 
     def _is_early(self) -> bool:
         times = self.study.times
         is_long_step = times is not None and self.refinement.outputs[-1].step > 0.45 * (times[1] - times[0])
-        return is_long_step or self.refinement.n < self.refinement.sizes.convincing
+        sizes = self.refinement.sizes
+        return is_long_step or self.refinement.n < (sizes.stress if self.may_shock else sizes.convincing)
 
     def _refine(self) -> bool:
-        refinement, levels = self.refinement, self.study.levels
+        refinement, sizes = self.refinement, self.refinement.sizes
         if refinement.crashes or not refinement.outputs:
-            return refinement.refine(refinement.sizes.patient)
-        tolerance = min(refinement.trial.tolerances.values())
-        if len(levels) > 1 and all(limit.bound < tolerance for limit in self.study.limits().values()):
+            return refinement.refine(sizes.patient)
+        if len(refinement.outputs) < 3 or (self.may_shock and refinement.n < sizes.stress):
+            return refinement.refine(sizes.patient, PATIENT_WORK)
+        if not self.study.levels:
+            return refinement.refine(sizes.patient if self.may_shock else sizes.stress, CHEAP_WORK)
+        if self._is_settled():
             return False
-        is_stalled = len(levels) > 1 and levels[-1].error > 0.6 * levels[-2].error
-        if (
-            len(refinement.outputs) < 3
-            or is_stalled
-            or (self.may_shock and refinement.n < refinement.sizes.stress)
-        ):
-            return refinement.refine(refinement.sizes.patient, PATIENT_WORK)
+        if self.is_sole or not self._falls():
+            return refinement.refine(sizes.top, 2 * refinement.bench.patience)
         return refinement.refine(
-            refinement.sizes.patient if self.may_shock else refinement.sizes.stress, CHEAP_WORK
+            sizes.patient, PATIENT_WORK if self._errors()[-1] > 0.05 else PATIENT_WORK / 2
         )
+
+    def _errors(self) -> list[float]:
+        """Mean magnitudes, since a jump in a slightly different place would swamp a root mean square."""
+        return [max(float(abs(e).mean()) for e in level.errors.values()) for level in self.study.levels]
+
+    def _remainder(self) -> float:
+        """What would be left of the error if it went on falling as it does, by Aitken's rule. That suits errors
+        which move with the grid, as those at a jump or a corner do."""
+        errors = self._errors()[-3:]
+        if len(errors) < 3 or not errors[0] > errors[1] > 1.15 * errors[2]:
+            return errors[-1]
+        before, now = -np.diff(errors)
+        return max(errors[-1] - now**2 / (before - now), 0) if before > now else 0.0
+
+    def _falls(self) -> bool:
+        return self._remainder() < 0.4 * self._errors()[-1] < 0.2
+
+    def _is_settled(self) -> bool:
+        """Whether the error, or its limit, is as small as the reference can tell."""
+        study, errors = self.study, self._errors()
+        tolerance = max(SOLE_TOLERANCE if self.is_sole else TOLERANCE, *study.blurs.values())
+        if len(errors) < 3 or errors[-1] < tolerance:
+            return len(errors) > 2
+        is_near = errors[-1] < tolerance + 0.02 and self._remainder() < tolerance / 2
+        return is_near or all(limit.bound < tolerance for limit in study.limits().values())
+
+    def _weak_faults(self) -> list[Finding]:
+        problem, outputs = self.problem, self.refinement.outputs
+        if not self.may_shock:
+            return self._drifts()
+        waves = [Characteristics(problem, axis) for axis in problem.axes]
+        fans = [finding for one in waves if one.may_break for finding in expansion_shocks(one, outputs)]
+        return self._drifts() or balance.imbalances(problem, outputs) or fans
 
     def _departure(self) -> list[Finding]:
         study = self.study
         for field, limit in study.limits().items() if len(study.levels) > 3 else ():
             changes = np.diff([level.errors[field] for level in study.levels[-3:]], axis=0)
-            # Mean magnitudes, since a jump in a slightly different place would swamp a root mean square.
             size, doubt, before, now = (
                 abs(e).mean() for e in (limit.best, limit.best - limit.earlier, *changes)
             )
             # On grids too coarse to hold the solution, runs agree with each other by all missing it.
             is_settling = now < 0.7 * before + 1e-6 * size
-            least = max(0.005 if study.step_shrinks else 0.05, 10 * study.blurs[field], 8 * doubt, 3 * now)
+            least = (
+                0.05
+                if study.last.output.step > 0 and not (study.step_shrinks or study.last.output.is_adaptive)
+                else 0.004
+            )
+            least = max(least, 2 * study.blurs[field], 6 * doubt, 3 * now)
             if (
                 is_settling
                 and size > least
                 and study.limits(1)[field].size > least
                 and not self._is_rounding(size)
             ):
-                message = (
-                    f"on the problem as written {field} converges to something {size:.1%} away from the "
-                    "solution; look for what the solver does only for such data or at later times"
-                )
-                causes = [
-                    cause for cause in diagnose(study).causes if cause.kind != "initial"
-                ]  # not compared
-                return [*causes, Finding("equation", message)]
+                message = f"on the problem as written {field} converges to something {size:.1%} away from the solution"
+                # The start is not compared, and neither a jump nor a late fault suits a fit over the whole case.
+                onset = timing.onset(study, field)
+                causes = [] if onset or self.may_shock else diagnose(study).causes
+                return [*[c for c in causes if c.kind != "initial"], Finding("equation", message + onset)]
         return []
 
     def _is_rounding(self, size: float) -> bool:
@@ -135,19 +201,21 @@ class AsWrittenCheck:
                 findings.append(Finding("invariant", message))
         return findings
 
-    def _imbalances(self) -> list[Finding]:
-        is_refined = self.may_shock and self.refinement.n >= self.refinement.sizes.stress
-        return balance.imbalances(self.problem, self.refinement.outputs) if is_refined else []
-
-    def _notes(self) -> list[str]:
-        output, notes = self.refinement.outputs[-1], self.refinement.notes()
+    def _with_remarks(self, passed: Verdict) -> Verdict:
+        output, notes, tested = self.refinement.outputs[-1], self.refinement.notes(), []
         if self.study.levels:
-            notes.append(
-                f"on the problem as written, the error is {self.study.last.error:.1e} at n = {output.n}"
-            )
+            error = f"the error is {self.study.last.error:.1e} at n = {output.n}"
+            tested.append(f"the problem as written, against solve: {error}")
+            if self.is_sole:
+                orders = rates.observed([level.error for level in self.study.levels], 1e-4)[0]
+                order = round(rates.typical(orders), 2) + 0.0 if orders else None
+                message = f"the solver converges on the problem as written; {error}"
+                passed = replace(passed, message=message, order=order)
+        if self.may_shock and self.refinement.n >= self.refinement.sizes.stress:
+            tested.append("the weak form of the conservation law, on the problem as written")
         for invariant in self.invariants:
             drift = invariant.largest_drift(self.problem, output)
             notes.append(
                 f"{invariant}, which the equation conserves, drifts by {drift:.1e} at n = {output.n}"
             )
-        return notes
+        return passed._having(notes=notes, tested=tested)

@@ -13,8 +13,9 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -25,11 +26,13 @@ Array = NDArray[Any]
 Function = Callable[..., Array]
 Message = tuple[dict[str, Any], list[Array]]
 Ask = Callable[[str, list[str], list[Array]], list[Array]]
-"""``ask("values" or "table", name of a function, arguments)``"""
+"""``ask("values", "table", "dt" or "mesh", name of a function, arguments)``"""
 
 MAX_MESSAGE = 1100 * 10**6
 CALLS_BEFORE_TABLE = 4
 MAX_TABLES = 100_000
+STAGE_GAPS = 12
+"""The most gaps of different length that the stages of a fixed step leave."""
 
 
 def send(line: socket.socket, header: dict[str, Any], arrays: Sequence[Array] = ()) -> None:
@@ -43,7 +46,7 @@ def receive(line: socket.socket) -> Message:
     header, layouts = json.loads(_read(line, length))
     arrays, total = [], 0
     for kind, shape in layouts:
-        if kind not in ("<f4", "<f8", "<c8", "<c16"):
+        if kind not in ("<f4", "<f8", "<c8", "<c16", "<i4"):
             raise ValueError(f"an array of type {kind!r:.20}")
         size = math.prod(map(int, shape)) * np.dtype(kind).itemsize
         arrays.append(np.frombuffer(_read(line, size, MAX_MESSAGE - total), kind).reshape(shape))
@@ -75,17 +78,48 @@ class CaseDomain(dict[str, tuple[float, float]]):
 
 
 @dataclass
-class Case:
+class CaseMesh:
+    """Triangles or tetrahedra. `cells`, and the facets of each of `sides`, are rows of indices of `points`."""
+
+    points: Array
+    cells: Array
+    sides: dict[str, Array]
+
+
+class BareCase:
     """What ``solve(case)`` receives."""
 
-    n: int
-    domain: CaseDomain
-    times: Array | None
-    parameters: dict[str, Any]
-    definitions: dict[str, Function]
-    initial: dict[str, Function]
-    source: dict[str, Function]
-    boundary: dict[str, dict[str, Function]]
+    def __init__(self, outline: Mapping[str, Any], ask: Ask) -> None:
+        self.n: int = outline["n"]
+        self.times: Array | None = outline["times"] and np.array(outline["times"])
+        self.domain = CaseDomain({axis: tuple(ends) for axis, ends in outline["domain"].items()})
+        self.domain.span = outline["times"] and (outline["times"][0], outline["times"][-1])
+        self.parameters = {
+            key: complex(re, im) if im else re for key, (re, im) in outline["parameters"].items()
+        }
+        self.definitions: dict[str, Function] = {}
+        self.initial: dict[str, Function] = {}
+        self.source: dict[str, Function] = {}
+        self.boundary: dict[str, dict[str, Function]] = {}
+        self._ask, self._outline = ask, outline
+        self._moments: set[float] = set()
+        """The times at which the solver reads its inputs."""
+        for name in outline["functions"]:
+            table = self.boundary.setdefault(name[1], {}) if name[0] == "boundary" else getattr(self, name[0])
+            table[name[-1]] = Input(ask, name, self.domain, self._moments)
+
+    @cached_property
+    def dt(self) -> float | None:
+        """The time step to take, or None if the solver may choose."""
+        step = self._ask("dt", ["dt"], [])
+        return float(step[0]) if step else None
+
+    @cached_property
+    def mesh(self) -> CaseMesh | None:
+        """A mesh of a region, or the problem's own mesh refined; None for a box."""
+        if not (arrays := self._ask("mesh", ["mesh"], [])):
+            return None
+        return CaseMesh(arrays[0], arrays[1], dict(zip(self.boundary, arrays[2:], strict=True)))
 
 
 @dataclass
@@ -135,32 +169,27 @@ class Input:
         return seen.table
 
 
-def build_case(outline: Mapping[str, Any], ask: Ask, moments: set[float]) -> Case:
-    """`moments` collects the times at which the solver reads its inputs."""
-    times = outline["times"] and np.array(outline["times"])
-    domain = CaseDomain({axis: tuple(ends) for axis, ends in outline["domain"].items()})
-    domain.span = outline["times"] and (outline["times"][0], outline["times"][-1])
-    parameters = {name: complex(re, im) if im else re for name, (re, im) in outline["parameters"].items()}
-    case = Case(outline["n"], domain, times, parameters, {}, {}, {}, {})
-    for name in outline["functions"]:
-        table = case.boundary.setdefault(name[1], {}) if name[0] == "boundary" else getattr(case, name[0])
-        table[name[-1]] = Input(ask, name, domain, moments)
-    return case
-
-
-def attempt(solve: Callable[[Case], Any], outline: Mapping[str, Any], ask: Ask) -> Message:
+def attempt(solve: Callable[[Any], Any], case: BareCase) -> Message:
     """Call the solver once, and put what came of it in a message."""
-    moments: set[float] = set()
     started = time.process_time()
     try:
-        result = solve(build_case(outline, ask, moments))
+        result = solve(case)
         if not isinstance(result, Mapping):
             return {"error": f"returned {type(result).__name__}, not a dictionary of arrays"}, []
-        arrays = {key: _numbers(key, result[key]) for key in outline["keys"] if key in result}
+        arrays = dict(_arrays(result, case._outline["keys"]))
     except (Exception, SystemExit) as error:
         return {"error": _describe(error), "final": isinstance(error, MemoryError)}, []
-    header = {"keys": list(arrays), "seconds": time.process_time() - started, "step": _mean_gap(moments)}
+    header = {"keys": list(arrays), "seconds": time.process_time() - started, **_steps(case._moments)}
     return header, list(arrays.values())
+
+
+def _arrays(result: Mapping[str, Any], keys: Sequence[str]) -> Iterator[tuple[str, Array]]:
+    for key in (key for key in keys if key in result):
+        if isinstance(entry := result[key], Mapping):  # a field on nodes of its own
+            yield key, _numbers(key, entry.get("values"))
+            yield from ((f"{key}.{axis}", _numbers(axis, entry[axis])) for axis in keys if axis in entry)
+        else:
+            yield key, _numbers(key, entry)
 
 
 def _numbers(key: str, value: Any) -> Array:
@@ -171,9 +200,12 @@ def _numbers(key: str, value: Any) -> Array:
     return array if is_single else array.astype(complex if array.dtype.kind == "c" else float)
 
 
-def _mean_gap(moments: set[float]) -> float:
-    gaps = np.diff(sorted(moments))
-    return float(gaps[gaps > 1e-3 * gaps.mean()].mean()) if len(gaps) else math.nan
+def _steps(moments: set[float]) -> dict[str, Any]:
+    if not len(gaps := np.diff(sorted(moments))):
+        return {}
+    gaps = gaps[gaps > 1e-3 * gaps.mean()]
+    sizes = np.unique(np.round(np.log(gaps), 3))
+    return {"step": float(gaps.mean()), "is_adaptive": len(sizes) > STAGE_GAPS}
 
 
 def _describe(error: BaseException) -> str:
@@ -204,7 +236,7 @@ def serve(path: Path, line: socket.socket) -> None:
     except (Exception, SystemExit) as error:
         return send(line, {"error": _describe(error), "final": True})
     while True:
-        send(line, *attempt(solve, outline, ask))
+        send(line, *attempt(solve, BareCase(outline, ask)))
         outline = receive(line)[0]
 
 

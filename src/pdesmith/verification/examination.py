@@ -4,17 +4,19 @@ from pdesmith.verification import rates, readings
 from pdesmith.verification.diagnosis import diagnose
 from pdesmith.verification.readings import Reading
 from pdesmith.verification.refinement import CHEAP_WORK, PATIENT_WORK, Refinement
+from pdesmith.verification.study import Study
 from pdesmith.verification.verdict import Finding, Verdict
 
 _FINE_ENOUGH_FOR_ANY_STEP = 512
+_HIGHEST_FLOOR = 0.01
 
 
 class Examination:
-    def __init__(self, refinement: Refinement, demand: float | None, patience: float) -> None:
-        """`patience` is the work allowed for a run that could still change the verdict."""
+    def __init__(self, refinement: Refinement, demand: float | None) -> None:
         self.refinement, self.study, self.demand = refinement, refinement.study, demand
-        self.patience, self.reading = patience, Reading.UNCLEAR
+        self.patience, self.reading = refinement.bench.patience, Reading.UNCLEAR
         self.bound = float("inf")
+        self._remarks: list[str] = []
 
     def advance(self, top: int) -> None:
         """Refine for as long as that could change the verdict, but not beyond `top`."""
@@ -44,7 +46,7 @@ class Examination:
             return self._unclear("the limit of the error is not clear yet")
         if refinement.is_out_of_time:
             return self._unclear("the solver converges to the right solution so far")
-        order, holds = self._order(), self._order_holds(is_last_word=True)
+        holds, order, study = self._order_holds(is_last_word=True), self._order(), self.study
         if holds is None:
             return self._unclear("the solver converges to the right solution, but its order has not settled")
         if not holds:
@@ -55,7 +57,38 @@ class Examination:
             f"the solver converges{rate}; its error is {study.last.error:.1e} at n = {study.last.output.n}, "
             f"and extrapolates to {self.bound:.1e} or less"
         )
-        return Verdict("passed", message, order)
+        is_at_floor = self._orders()[1] and study.last.error > 1e-10
+        return Verdict(
+            "passed", message, order, notes=(*([self._floor()] if is_at_floor else []), *self._remarks)
+        )
+
+    def refutation(self) -> list[Finding]:
+        """For a case after the first, which ends as soon as it is clear: the findings of a wrong limit."""
+        refinement, sizes = self.refinement, self.refinement.sizes
+        while self.reading in (Reading.UNCLEAR, Reading.STALLED):
+            errors = [level.error for level in self.study.levels[-2:]]
+            is_suspect = len(errors) > 1 and errors[1] > max(0.8 * errors[0], _HIGHEST_FLOOR)
+            limits = (sizes.top, 4 * self.patience) if is_suspect else (sizes.patient, self.patience)
+            if not refinement.refine(*limits):
+                break
+            if not refinement.crashes:
+                self._read()
+        if self.reading not in (Reading.WRONG, Reading.STALLED) or refinement.crashes:
+            return []
+        diagnosis = diagnose(self.study)
+        is_clear = self.reading is Reading.WRONG and not self._may_be_floor()
+        return diagnosis.findings if is_clear or (diagnosis.causes and not self.study.steps_by_frames) else []
+
+    def _may_be_floor(self) -> bool:
+        """Whether the solver's own tolerances could be what keeps its error from falling."""
+        study = self.study
+        return (study.last.output.is_adaptive or study.is_single) and study.last.error < _HIGHEST_FLOOR
+
+    def _floor(self) -> str:
+        cause = (
+            "single precision" if self.study.is_single else "the tolerance of an integrator or an iteration"
+        )
+        return f"the error stops falling at {self.study.last.error:.1e}: a floor, such as {cause} sets"
 
     def _refine(self) -> bool:
         refinement, sizes, study = self.refinement, self.refinement.sizes, self.study
@@ -95,7 +128,8 @@ class Examination:
 
     def _orders(self) -> tuple[list[float], bool]:
         floor = max(1e-3 if self.study.is_single else 1e-4, 3 * max(self.study.blurs.values()))
-        return rates.observed([level.error for level in self.study.levels], floor, self.study.is_single)
+        errors, study = [level.error for level in self.study.levels], self.study
+        return rates.observed(errors, floor, study.is_single, study.last.output.is_adaptive)
 
     def _order(self) -> float | None:
         orders = self._orders()[0]
@@ -105,10 +139,24 @@ class Examination:
         if self.demand is None:
             return True
         holds = rates.meets(*self._orders(), self.demand, is_last_word)
+        if holds is False and self.demand > 2 and not self._remarks and self._are_averages():
+            holds = rates.meets(*self._orders(), self.demand, is_last_word)
         # Steps that must fit the output times halve unevenly until there are many of them.
         is_early = self.study.steps_per_frame < 8 and not is_last_word
         is_coarse = self.refinement.n < self.refinement.sizes.convincing
         return None if holds is False and (is_early or is_coarse) else holds
+
+    def _are_averages(self) -> bool:
+        """Cell averages differ from the values at the centres at second order. If they fit better, the study
+        goes on with that reading."""
+        averaged = Study(self.study.trial, has_averages=True)
+        for level in self.study.levels:
+            averaged.add(level.output)
+        if averaged.last.error > self.study.last.error / 2:
+            return False
+        self.study = self.refinement.study = averaged
+        self._remarks.append("the values fit as cell averages, and are read so")
+        return True
 
     def _failure(self, crashes: list[Finding]) -> Verdict:
         study, diagnosis = self.study, diagnose(self.study)
@@ -120,6 +168,10 @@ class Examination:
         is_step_long = study.steps_by_frames and study.last.output.n < _FINE_ENOUGH_FOR_ANY_STEP
         if self.reading is Reading.STALLED and is_step_long and not is_gross and not crashes:
             return self._unclear("the solver still takes one step from each output time to the next")
+        if not (diagnosis.causes or crashes) and self._may_be_floor():
+            return Verdict(
+                "inconclusive", f"{self._floor()}. It could hide a fault, so lower it and verify again"
+            )
         message = f"the output does not converge to the solution; its error is {study.last.error:.1e}"
         findings = (*diagnosis.findings, *crashes)
         return Verdict("failed", f"{message} at n = {study.last.output.n}", self._order(), findings)

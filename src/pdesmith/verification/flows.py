@@ -1,11 +1,14 @@
 """Waves for incompressible flow."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pdesmith.language import Problem
+from pdesmith.verification.child import Array
+from pdesmith.verification.walls import Walls
 from pdesmith.verification.waves import Waves
 
 
@@ -24,15 +27,30 @@ class DivergenceConstraint:
         """The flow keeps its pattern and only swells, so that points of zero shear stay put. The pressure
         rises gently from zero: a weakly compressible solver can assume no other start, and a jolt makes it
         ring."""
-        row = np.zeros((len(self.components), len(waves.numbers), 1), complex)
-        for coefficient, field, subscript in self.parts:
-            row[self.components.index(field), :, 0] += coefficient * waves.symbol(subscript)
+        row = self._row(waves)
         pattern = np.array([waves.heights[field][:, :1] for field in self.components])
         pattern -= row.conj() * (row * pattern).sum(0) / np.maximum((abs(row) ** 2).sum(0), 1e-300)
         heights = dict(zip(self.components, pattern * [1, 0, 0.4], strict=True))
         rise = [1, 0, 0] if waves.problem.steady else [3, -4, 1]  # 2 (1 - cos)^2
         heights[self.pressure] = waves.heights[self.pressure][:, :1] * rise
         return replace(waves, heights={**waves.heights, **heights}, phases=0 * waves.phases)
+
+    def between(self, walls: Walls, waves: Waves) -> Waves:
+        """In a plane, from a stream function that vanishes at each wall; twice where the flow cannot slip."""
+        first, second, *others = self.components
+        held = Counter(side for field in self.components for side in walls.powers(field))
+        if others or not held:
+            return waves
+        waves = waves.vanishing(first, held, 0j)
+        row, stream = self._row(waves), waves.heights[first]
+        return replace(waves, heights={**waves.heights, first: row[1] * stream, second: -row[0] * stream})
+
+    def _row(self, waves: Waves) -> Array:
+        """What the constraint multiplies each wave of each component by."""
+        row = np.zeros((len(self.components), len(waves.numbers), 1), complex)
+        for coefficient, field, subscript in self.parts:
+            row[self.components.index(field), :, 0] += coefficient * waves.symbol(subscript)
+        return row
 
 
 def flow_of(problem: Problem) -> DivergenceConstraint | None:

@@ -1,6 +1,6 @@
 """Choosing a solution to manufacture: in the problem's own range, and such that every term matters."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from itertools import product
 
@@ -8,10 +8,12 @@ import numpy as np
 import sympy as sp
 
 from pdesmith.language import Problem
+from pdesmith.verification.cases import Name
 from pdesmith.verification.child import Array
 from pdesmith.verification.flows import flow_of
 from pdesmith.verification.ranges import Range, scatter
 from pdesmith.verification.terms import terms_of
+from pdesmith.verification.walls import Walls
 from pdesmith.verification.waves import Waves, evaluator
 
 LEAST_SHARE = 0.02
@@ -44,21 +46,39 @@ class Design:
     """The fields whose equation the waves satisfy with no source."""
 
 
-def design(problem: Problem, ranges: Mapping[str, Range], seed: int, lifetimes: float) -> Design:
-    """The case lasts `lifetimes` of the equation's own time scale, or as long as the problem if shorter."""
-    designer = _Designer(problem, ranges, seed, lifetimes)
+def design(
+    problem: Problem,
+    ranges: Mapping[str, Range],
+    seed: int,
+    lifetimes: float,
+    built_in: Set[Name] = frozenset(),
+) -> Design:
+    """The case lasts `lifetimes` of the equation's own time scale, or as long as the problem if shorter. The
+    fields meet the statements that are `built_in`."""
+    walls = Walls(problem, built_in)
+    if walls.conditions and not problem.is_box:
+        raise CannotManufacture("its conditions are built in, and the domain is no box")
+    designer = _Designer(problem, ranges, seed, lifetimes, walls)
     counts = _PERIODS[len(problem.axes)]
     choices = product(*[counts[axis in problem.periodic :] for axis in problem.axes])
     speeds = _SPEEDS if designer.flow else _SPEEDS[:1]
     tried = [attempt for choice in product(choices, speeds) if (attempt := designer.attempt(*choice))]
     if not tried:
         raise CannotManufacture("the equation has no finite value for smooth fields in the problem's range")
-    return min(tried, key=lambda pair: pair[0])[1]
+    best = min(tried, key=lambda pair: pair[0])[1]
+    if (waves := walls.lifted(best.waves, best.duration)) is None or not designer.admits(waves):
+        raise CannotManufacture(
+            "no smooth fields were found that meet the data which the solver has built in"
+        )
+    return replace(best, waves=waves)
 
 
 class _Designer:
-    def __init__(self, problem: Problem, ranges: Mapping[str, Range], seed: int, lifetimes: float) -> None:
+    def __init__(
+        self, problem: Problem, ranges: Mapping[str, Range], seed: int, lifetimes: float, walls: Walls
+    ) -> None:
         self.problem, self.ranges, self.seed, self.lifetimes = problem, ranges, seed, lifetimes
+        self.walls = walls
         by_equation = [terms_of(problem, equation) for equation in problem.equations]
         self.terms = [term for terms in by_equation for term in terms]
         owners = np.repeat(problem.fields, list(map(len, by_equation)))
@@ -74,15 +94,17 @@ class _Designer:
         self.span = 0.0 if problem.steady else float(np.ptp(problem.domain["t"]))
         self.flow = flow_of(problem)
         waves = self._in_range(Waves.random(problem, [1] * len(problem.axes), seed), 1)
-        sides = [axis + end for axis in problem.axes for end in "-+"]
+        sides = [axis + end for axis in problem.axes for end in "-+" if problem.is_box]
         self.singular = tuple(side for side in sides if not np.isfinite(self._peak_near(waves, side, 0)))
 
     def attempt(self, periods: Sequence[float], speed: float) -> tuple[float, Design] | None:
         """A guess at the work that a solver would need to show the weakest term, and the design."""
-        waves = Waves.random(self.problem, periods, self.seed)
-        for side in self.singular:
-            waves = waves.mirrored(side)
-        waves, duration = self._timed(self._balanced(self._in_range(waves, speed), speed))
+        waves = self.walls.mirrored(Waves.random(self.problem, periods, self.seed), self.singular)
+        waves = self._in_range(self.flow.between(self.walls, waves) if self.flow else waves, speed)
+        for field in self.problem.fields:
+            if not (self.flow and field in self.flow.components):
+                waves = self.walls.pinned(waves, field)
+        waves, duration = self._timed(self._balanced(waves, speed))
         sizes, changes = self._sizes(waves, duration)
         is_tame = all(
             self._peak_near(waves, s, 1e-4) < 3 * self._peak_near(waves, s, 1e-2) for s in self.singular
@@ -105,6 +127,17 @@ class _Designer:
         detail = max(1, int(max(periods, default=1)) // 4)
         chosen = Design(waves, detail, duration, weakest, self.singular, satisfied)
         return max(efforts) * np.prod(periods) ** 0.75, chosen
+
+    def admits(self, waves: Waves) -> bool:
+        """Whether the liftings leave every term finite, and a flow free of divergence."""
+        if not waves.liftings:
+            return True
+        is_bent = self.flow is not None and not waves.liftings.keys().isdisjoint(self.flow.components)
+        values = np.array(np.broadcast_arrays(*self.evaluate(waves, *self.points)))
+        if self.flow and is_bent:
+            parts = values[self.of_equation[self.flow.pressure]]
+            return bool(abs(parts.sum(axis=0)).max() <= 1e-8 * abs(parts).max())
+        return bool(np.isfinite(values).all())
 
     def _sizes(self, waves: Waves, duration: float) -> tuple[Array, Array]:
         """The root mean square of each term, and of its variation with the fields."""

@@ -8,7 +8,9 @@ SLACK = 0.35
 """Orders are whole numbers or halves, so one this near to the demand is taken to meet it."""
 
 
-def observed(errors: Sequence[float], floor: float, is_single: bool = False) -> tuple[list[float], bool]:
+def observed(
+    errors: Sequence[float], floor: float, is_single: bool = False, is_adaptive: bool = False
+) -> tuple[list[float], bool]:
     """The order between each run and the next, and whether they end because the error has sunk below
     `floor` and stopped falling: there rounding or the solver's own tolerances take over."""
     orders = [log2(max(coarse, 1e-16) / max(fine, 1e-16)) for coarse, fine in pairwise(errors)]
@@ -17,6 +19,7 @@ def observed(errors: Sequence[float], floor: float, is_single: bool = False) -> 
         stops = order < 0.5 and not (len(orders) > index + 1 and 0.7 < orders[-1] < 1.3 and not is_single)
         # Rounding grows with n, and bends the curve faster than an error of lower order can.
         bends = is_single and index > 0 and order < orders[index - 1] - 0.4 < 2.5
+        bends |= is_adaptive and index > 0 and order < max(orders[:index]) - 0.5
         if errors[index] < 1e-11 or (errors[index] < floor and (stops or bends)):
             kept = orders[:index]
             has_felt_floor = len(kept) > 1 and kept[-1] < kept[-2]

@@ -12,10 +12,12 @@ from pdesmith.solving import Request, Solution, solve
 from pdesmith.solving.stops import MEMORY_LIMIT, TIME_LIMIT
 from pdesmith.solving.system import System
 from pdesmith.verification.child import Array
+from pdesmith.verification.meshes import geometry_of
 from pdesmith.verification.work import WorkLimit
 from pdesmith.weakform.grid import GridAxis, along
 
 FRAMES = 33
+LEAST_BLUR = 1e-5
 
 
 @dataclass(frozen=True)
@@ -24,18 +26,20 @@ class ReferenceSolution:
     solution: Solution
     blur: float
 
-    def truth(self, field: str, times: Array | None, nodes: Sequence[Array]) -> Array:
+    def truth(self, field: str, times: Array | None, points: Sequence[Array]) -> Array:
+        """Zero outside a region."""
         axes = self.problem.axes
-        inside = [row.clip(*self.problem.domain[axis]) for axis, row in zip(axes, nodes, strict=True)]
-        values = self.solution.evaluate(field, **dict(zip(axes, np.ix_(*inside), strict=True)))
+        inside = {axis: x.clip(*self.problem.domain[axis]) for axis, x in zip(axes, points, strict=True)}
+        values = np.nan_to_num(self.solution.evaluate(field, **inside))
         if times is None or self.solution.times is None:
             return np.asarray(values)
         return along(GridAxis("t", self.solution.times).interpolation(times, 6), values, 0)
 
     def samples(self, field: str) -> Array:
         count = round(2000 ** (1 / max(len(self.problem.axes), 1)))
-        nodes = [np.linspace(*self.problem.domain[axis], count) for axis in self.problem.axes]
-        return self.truth(field, self.solution.times, nodes)
+        points = np.ix_(*[np.linspace(*self.problem.domain[axis], count) for axis in self.problem.axes])
+        values, geometry = self.truth(field, self.solution.times, points), geometry_of(self.problem)
+        return values[..., geometry.contains(points)] if geometry else values
 
 
 @dataclass(frozen=True)
@@ -52,27 +56,29 @@ def reference_for(
     limit = WorkLimit(work)
     try:
         with muted(), listening(limit):
-            solution = solve(problem, Request(rtol=rtol, norm=norm, frames=FRAMES, max_seconds=seconds))
+            solution = solve(
+                Problem.replaced(problem) if geometry_of(problem) else problem,
+                Request(rtol=rtol, norm=norm, frames=FRAMES, max_seconds=seconds),
+            )
     except PdesmithError as error:
         return NoReference(str(error))
     if solution._interrupted:
         raise KeyboardInterrupt
-    system = System(problem)
-    if solution.method != "fourier" and (floating := sorted({*system.floating} - {*system.pressures})):
+    system = System(problem) if problem.is_box and solution.method != "fourier" else None
+    if system and (floating := sorted({*system.floating} - {*system.pressures})):
         return NoReference(f"it fixes {problem.fields[floating[0]]} only up to a constant")
     if solution._run and solution._run.caveat:
         return NoReference(solution._run.caveat)
-    if solution.ok:
-        return ReferenceSolution(problem, solution, rtol)
     if solution._stopped_by in TIME_LIMIT and not limit.is_reached:  # how far it got depends on the machine
         return NoReference(
             f"time ran out, for it does not converge within {seconds:g} s", is_out_of_time=True
         )
+    reference = ReferenceSolution(problem, solution, rtol)
     if solution.error_estimate is not None:
-        reference = ReferenceSolution(problem, solution, roughest)
         least = np.min([abs(reference.samples(field)).max() for field in problem.fields])
-        if solution.error_estimate <= roughest * least:
-            return replace(reference, blur=max(rtol, solution.error_estimate / least))
+        blur = max(solution.error_estimate / max(least, 1e-300), min(rtol, LEAST_BLUR))
+        if solution.ok or blur <= roughest:
+            return replace(reference, blur=min(blur, rtol) if solution.ok else blur)
     # These flags are solve's own. The user never gave them, and verify's of the same names would not help.
     if limit.is_reached:
         return NoReference("it needs more work than a comparison is given")

@@ -1,11 +1,14 @@
 """Running a solver at n = 8, 16, 32, ... Counted work decides how far; the clock can only cut that short."""
 
 import time
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from pdesmith.runs import emit
+from pdesmith.verification.cases import Inputs
 from pdesmith.verification.outputs import BlowUp, Crash, Fatal, Output, Timeout
-from pdesmith.verification.solver import Solver
+from pdesmith.verification.solver import Runner
 from pdesmith.verification.study import Study
 from pdesmith.verification.trials import StudyCase
 from pdesmith.verification.verdict import Finding, SolverRun
@@ -36,20 +39,31 @@ FIRST_RUN_SHARE = 0.5
 HANG_SECONDS = 20.0
 
 
-class Refinement:
-    """Feeds a study with runs. `runs` is the log that all the refinements of a verification share."""
+@dataclass
+class Bench:
+    """What all the runs of a verification share."""
 
-    def __init__(
-        self,
-        solver: Solver,
-        trial: StudyCase,
-        deadline: float,
-        runs: list[SolverRun],
-        first: int = 8,
-        guess: float = 0,
-    ) -> None:
+    solver: Runner
+    deadline: float
+    patience: float
+    """The work allowed for a run that could still change the verdict."""
+    longest_step: Callable[[int], float] | None = None
+    """For a solver that must be given its step."""
+    runs: list[SolverRun] = field(default_factory=list)
+
+    def run(self, inputs: Inputs, n: int) -> Output:
+        """A run outside any study, which is not logged."""
+        return self.solver.run(inputs, n, FIRST_RUN_SHARE * max(self.deadline - time.monotonic(), 0))
+
+
+class Refinement:
+    """Feeds a study with runs."""
+
+    def __init__(self, bench: Bench, trial: StudyCase, first: int = 8, guess: float = 0) -> None:
         """`guess` is the time that the first run should take, where earlier runs tell."""
-        self.solver, self.trial, self.deadline, self.runs = solver, trial, deadline, runs
+        trial = replace(trial, inputs=replace(trial.inputs, longest_step=bench.longest_step))
+        self.bench, self.trial, self.runs = bench, trial, bench.runs
+        bench.solver.prepare(trial.inputs, first)
         sizes = GRID_SIZES[len(trial.problem.axes)]
         self.study, self.sizes = Study(trial), GridSizes(*(n * trial.detail for n in sizes))
         self.n = first // 2
@@ -93,7 +107,7 @@ class Refinement:
         is_fatal = any(isinstance(crash, Fatal) for _, crash in self.crashes)
         if is_fatal or self.is_out_of_time or 2 * self.n > top or self.next_work > work:
             return False
-        left = self.deadline - time.monotonic()
+        left = self.bench.deadline - time.monotonic()
         if self._next_seconds * self._slowness > left:
             self.is_out_of_time = True
             return False
@@ -139,7 +153,7 @@ class Refinement:
     def _run(self, n: int, seconds: float) -> None:
         emit("progress", f"Running the {self.trial.name} case with n = {n}")
         started = time.monotonic()
-        output = self.solver.run(self.trial.inputs, n, seconds)
+        output = self.bench.solver.run(self.trial.inputs, n, seconds)
         # A busy machine, or waiting for inputs, stretches processor time. The first run also imports.
         if self.runs and (elapsed := time.monotonic() - started) > 1:
             self._slowness = elapsed / max(output.seconds, 1e-3)

@@ -47,9 +47,9 @@ def despite_rounding(
         for stages, whole, is_cumulative in product((1, 2), (np.round, np.floor, np.ceil), (False, True)):
             reached = [_reached(times, stages * step, whole, is_cumulative) for step in steps]
             moved = [along(clock.interpolation(row, 6), expected, 0) - expected for row in reached]
-            versions.append(
-                [retimed(e - m, row, times) for e, m, row in zip(errors, moved, reached, strict=True)]
-            )
+            version = [retimed(e - m, row, times) for e, m, row in zip(errors, moved, reached, strict=True)]
+            if rms(version[-1]) < 1.5 * rms(errors[-1]):  # or the solver did not round in this way
+                versions.append(version)
     errors = min(versions, key=lambda version: extrapolate(version, cells, steps).doubt)
 
     rate, space = along(clock.derivative(1, 6), expected, 0) * span, tuple(range(1, expected.ndim))

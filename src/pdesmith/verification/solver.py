@@ -4,6 +4,7 @@ import signal
 import socket
 import sys
 import tempfile
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -14,20 +15,52 @@ import numpy as np
 
 from pdesmith.errors import InputError
 from pdesmith.verification import child
+from pdesmith.verification.case import Case
 from pdesmith.verification.cases import Inputs, Name
-from pdesmith.verification.child import Array, Ask, Case, Message
+from pdesmith.verification.child import Array, Ask, Message
 from pdesmith.verification.outputs import Crash, Fatal, Output, Timeout, read_output
-from pdesmith.verification.sandbox import Child, Finished, Sandbox
+from pdesmith.verification.sandbox import Child, Finished, Sandbox, bubblewrap_works
+from pdesmith.verification.verdict import Isolation, Verdict
 
 Code = Path | Callable[[Case], Any]
 MAX_NEIGHBOURS = 500
 
 
-class Solver:
+class Runner(ABC):
+    """A way to get a solver's output for a case."""
+
+    isolation: Isolation = "none"
+    shows_reads = False
+    """Whether an output tells which inputs were used."""
+
+    @abstractmethod
+    def run(self, inputs: Inputs, n: int, seconds: float) -> Output:
+        """Raises `Crash`, or `Pending`."""
+
+    def prepare(self, inputs: Inputs, n: int) -> None:  # noqa: B027 - most need no notice
+        """Told of a sequence of grids that begins at `n`."""
+
+    @property
+    def is_waiting(self) -> bool:
+        return False
+
+    def amend(self, verdict: Verdict) -> Verdict:
+        return verdict
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:  # noqa: B027 - most hold nothing
+        pass
+
+
+class Solver(Runner):
     """One child serves every run, so that imports and compilation are paid for once.
 
     Files that the solver writes go to `scratch`; without one they are removed at the end.
     """
+
+    shows_reads = True
 
     def __init__(self, code: Code, sandbox: Sandbox, scratch: Path | None = None) -> None:
         if not callable(code) and not (code.is_file() and code.suffix == ".py"):
@@ -38,9 +71,7 @@ class Solver:
         self._code, self._sandbox, self._scratch = code, sandbox, scratch
         self._child: Child | None = None
         self._resources = ExitStack()
-
-    def __enter__(self) -> Self:
-        return self
+        self.isolation = "none" if callable(code) else "bubblewrap" if bubblewrap_works() else "process"
 
     def __exit__(self, *_: object) -> None:
         if self._child:
@@ -48,17 +79,17 @@ class Solver:
         self._resources.close()
 
     def run(self, inputs: Inputs, n: int, seconds: float) -> Output:
-        """Raises `Crash`. A function has no time limit."""
+        """A function has no time limit."""
         read: set[Name] = set()
 
         def ask(what: str, name: Sequence[str], arguments: list[Array]) -> list[Array]:
             read.add(tuple(name))
-            return inputs.answer(what, name, arguments)
+            return inputs.answer(n, what, name, arguments)
 
         try:
             if callable(self._code):
                 with np.errstate(all="ignore"):
-                    message = child.attempt(self._code, inputs.outline(n), ask)
+                    message = child.attempt(self._code, Case(inputs, n, ask))
             else:
                 message = self._converse(self._code, inputs.outline(n), ask, seconds)
             return read_output(message, inputs, n, frozenset(read))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import sympy as sp
@@ -10,11 +10,13 @@ import sympy as sp
 from pdesmith.language import Problem
 from pdesmith.numerics.extrapolation import Limit, extrapolate, rms
 from pdesmith.verification.child import Array
+from pdesmith.verification.layouts import TensorNodes
+from pdesmith.verification.meshes import geometry_of
 from pdesmith.verification.outputs import BlowUp, Output
 from pdesmith.verification.rounding import Outlook, despite_rounding, may_round, retimed
 from pdesmith.verification.trials import StudyCase
 from pdesmith.verification.verdict import ErrorMap
-from pdesmith.weakform.grid import Grid, GridAxis, along
+from pdesmith.weakform.grid import Grid, GridAxis
 
 _COMMON_NODES = (1, 129, 49, 25)
 _BLOWN_UP = 1e6
@@ -36,13 +38,19 @@ class Level:
 
 
 class Study:
-    def __init__(self, trial: StudyCase) -> None:
+    def __init__(self, trial: StudyCase, has_averages: bool = False) -> None:
+        """With `has_averages`, values at the centres of even cells are taken for their averages."""
+        self.has_averages = has_averages
         self.trial, self.problem, self.times = trial, trial.problem, trial.inputs.times
         inset = 0.007 if trial.is_rough else 0.0
         places = np.linspace(inset, 1 - inset, _COMMON_NODES[len(self.problem.axes)] * trial.detail)
         self.nodes = [np.interp(places, (0, 1), self.problem.domain[axis]) for axis in self.problem.axes]
         rows = self.nodes if self.times is None else [self.times, *self.nodes]
         self.grid = Grid(*map(GridAxis, self.problem.coordinates, rows))
+        geometry = geometry_of(self.problem)
+        self.inside = (
+            geometry.contains(np.ix_(*self.nodes)) if geometry else np.ones(tuple(map(len, self.nodes)), bool)
+        )
         self.levels: list[Level] = []
         self._outlooks: dict[int, dict[str, Outlook]] = {}
 
@@ -69,24 +77,25 @@ class Study:
 
     def truth(self, field: str, times: Array | None, nodes: Sequence[Array]) -> Array:
         assert self.trial.truth
-        return self.trial.truth(field, times, nodes)
+        return self.trial.truth(field, times, np.ix_(*nodes))
 
     def add(self, output: Output) -> None:
         """Raises `BlowUp`. A run after a gap starts the sequence again."""
         own, common = {}, {}
-        for field, values in output.fields.items():
+        for field in output.own:
             if not (self.trial.is_rough and field in self.problem.constraints):
-                own[field], common[field] = self._errors(field, values, output)
+                own[field], common[field] = self._errors(field, output)
         sizes = {field: rms(error) for field, error in own.items() if field not in self.problem.constraints}
         field = max(sizes, key=sizes.__getitem__)
         if sizes[field] > _BLOWN_UP:
-            raise BlowUp(f'blew up: "{field}" grew to {abs(output.fields[field]).max():.1e}')
-        lateness, rows = 0.0, output.nodes
+            raise BlowUp(f'blew up: "{field}" grew to {abs(output.own[field][1]).max():.1e}')
+        nodes, lateness = output.own[field][0], 0.0
+        rows, shown = nodes.rows, nodes.onto(own[field], nodes.rows) * self.scales[field]
+        if not self.problem.is_box:
+            rows, shown = tuple(self.nodes), common[field] * self.scales[field]
         if self.times is not None and output.times is not None:
             lateness, rows = abs(output.times - self.times).max() / np.ptp(self.times), (self.times, *rows)
-        worst = ErrorMap(
-            field, dict(zip(self.grid.names, rows, strict=True)), own[field] * self.scales[field]
-        )
+        worst = ErrorMap(field, dict(zip(self.grid.names, rows, strict=True)), shown)
         if self.levels and 2 * self.last.output.n != output.n:
             self.levels.clear()
         peak = max(abs(own[name]).max() for name in sizes)
@@ -118,7 +127,7 @@ class Study:
 
     @property
     def is_single(self) -> bool:
-        return any(values.dtype in (np.float32, np.complex64) for values in self.last.output.fields.values())
+        return any(values.dtype in (np.float32, np.complex64) for _, values in self.last.output.own.values())
 
     @property
     def grid_grows(self) -> bool:
@@ -147,19 +156,21 @@ class Study:
         limit = extrapolate(errors, cells, steps)
         return Outlook(limit, limit)
 
-    def _errors(self, field: str, values: Array, output: Output) -> tuple[Array, Array]:
-        own = (values - self.truth(field, output.times, output.nodes)) / self.scales[field]
+    def _errors(self, field: str, output: Output) -> tuple[Array, Array]:
+        assert self.trial.truth
+        nodes, values = output.own[field]
+        if self.has_averages and isinstance(nodes, TensorNodes):
+            nodes = nodes.as_cells([self.problem.domain[axis] for axis in self.problem.axes])
+        own = (values - nodes.sample(partial(self.trial.truth, field, output.times))) / self.scales[field]
         if self.times is not None and (self.trial.is_rough or not self.problem.time_order(field)):
             own[0] = 0  # nothing says what such a field is at the start
-        common, first = own, self.times is not None
-        for position, (row, points) in enumerate(zip(output.nodes, self.nodes, strict=True), start=first):
-            common = along(GridAxis("", row).interpolation(points, 4), common, position)
+        common = nodes.onto(own, self.nodes)
         if self.times is not None and output.times is not None and not self.trial.is_rough:
             common = retimed(common, output.times, self.times)
         if _floats(self.problem, field):
-            offset = common.mean(axis=tuple(range(first, common.ndim)), keepdims=True)
-            return own - offset, common - offset
-        return own, common
+            offset = common[..., self.inside].mean(axis=-1)
+            own, common = (own.T - offset).T, (common.T - offset).T
+        return own, common * self.inside
 
 
 def _floats(problem: Problem, field: str) -> bool:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, field
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal
 
 from pdesmith.errors import InputError
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 Kind = Literal["crash", "spurious", "equation", "boundary", "initial", "order", "invariant"]
 Status = Literal["passed", "failed", "inconclusive"]
+Isolation = Literal["bubblewrap", "process", "none"]
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,8 @@ class ErrorMap:
 class Verdict:
     """`findings` has the likeliest cause first. `order` is the observed order of convergence, if any.
 
-    `notes` say what else was seen, and what could not be checked.
+    `time_order` is that in time alone. `tested` lists the checks that the solver passed, and `untested` those
+    that could not be made. `notes` say what else was seen, and repeat `untested`.
     """
 
     status: Status
@@ -64,9 +67,12 @@ class Verdict:
     findings: tuple[Finding, ...] = ()
     notes: tuple[str, ...] = ()
     runs: tuple[SolverRun, ...] = ()
-    isolation: Literal["bubblewrap", "process", "none"] = "none"
+    isolation: Isolation = "none"
     _error_map: ErrorMap | None = field(default=None, repr=False, compare=False)
     _problem: Problem | None = field(default=None, repr=False, compare=False)
+    time_order: float | None = None
+    tested: tuple[str, ...] = ()
+    untested: tuple[str, ...] = ()
 
     @property
     def ok(self) -> bool:
@@ -96,6 +102,9 @@ class Verdict:
             "order": self.order,
             "findings": [asdict(finding) for finding in self.findings],
             "notes": list(self.notes),
+            "time_order": self.time_order,
+            "tested": list(self.tested),
+            "untested": list(self.untested),
             "runs": [asdict(run) for run in self.runs],
             "isolation": self.isolation,
             "equations": self._equations,
@@ -117,8 +126,23 @@ class Verdict:
     def _summary(self) -> str:
         lines = [f"{self.status}: {self.message}"]
         lines += [f"  {finding.kind}: {finding.message}" for finding in self.findings]
-        lines += [f"  note: {note}" for note in self.notes]
-        return "\n".join(lines)
+        return "\n".join([*lines, *[f"  {remark}" for remark in self._remarks]])
+
+    @property
+    def _remarks(self) -> list[str]:
+        tested = [f"tested: {text}" for text in self.tested] if self.ok else []
+        untested = [f"not tested: {text}" for text in self.untested]
+        return [*tested, *untested, *[f"note: {note}" for note in self.notes if note not in self.untested]]
+
+    def _having(
+        self, notes: Sequence[str] = (), tested: Sequence[str] = (), untested: Sequence[str] = ()
+    ) -> Verdict:
+        return replace(
+            self,
+            notes=(*self.notes, *notes, *untested),
+            tested=(*self.tested, *tested),
+            untested=(*self.untested, *untested),
+        )
 
     def _repr_html_(self) -> str:
         return self._answer().html()
@@ -127,11 +151,12 @@ class Verdict:
         equations = stated(self._problem) if self._problem else {}
         facts = {
             "Observed order": None if self.order is None else f"{self.order:.2f}",
+            "Order in time": None if self.time_order is None else f"{self.time_order:.2f}",
             "Runs of the solver": str(len(self.runs)),
             "Isolation": self.isolation,
         }
         findings = [f"{finding.kind}: {finding.message}" for finding in self.findings] * with_findings
-        remarks = [*findings, *self.notes, *self._warnings]
+        remarks = [*findings, *self._remarks, *self._warnings]
         return Answer("verify", self.status, self.ok, self.message, equations, facts, remarks)
 
     def _plots(self) -> dict[str, Plot]:

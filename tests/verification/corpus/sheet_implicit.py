@@ -7,8 +7,8 @@ from scipy.fft import dstn, idstn
 def solve(case):
     n = case.n
     x, y = (np.linspace(*case.domain[axis], n + 1) for axis in "xy")
-    h = x[1] - x[0]
-    across, up = 1.0 / h**2, 0.5 / h**2
+    h, k = x[1] - x[0], y[1] - y[0]
+    across, up = 1.0 / h**2, 0.5 / k**2
     decay = 2 - 2 * np.cos(np.pi * np.arange(1, n) / n)
     u = case.initial["u"](x[:, None], y)
     frames = [u.copy()]

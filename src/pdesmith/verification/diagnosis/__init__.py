@@ -45,7 +45,7 @@ def diagnose(study: Study) -> Diagnosis:
     # A defect much smaller than the error cannot have caused it.
     is_side = bool(defects) and defects[0][0] > (1 if vague else 0.4)
     on_sides = [finding for _, finding in defects]
-    causes = [*spurious.ignored_source(study), *timing.wrong_start(study), *terms, *on_sides * is_side]
+    causes = [*timing.wrong_start(study), *terms, *on_sides * is_side]
     hints = [*vague, *on_sides * (not is_side)]
     if not study.grid_grows and not terms and study.last.error < 0.1:
         return Diagnosis([], [stalls.fixed_grid(), *causes])

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from itertools import combinations, combinations_with_replacement
+from itertools import combinations, combinations_with_replacement, product
 
 import numpy as np
 import sympy as sp
@@ -75,7 +75,7 @@ def _residual(study: Study, windows: "_Windows", field: str) -> Residual | None:
     if not residual.size > max(1.2 * residual.doubt, 0.08 * moved):
         return None
     candidates = dict(zip(own, columns.best, strict=True))
-    if study.trial.name == "manufactured" and field not in problem.constraints:
+    if study.trial.has_source and field not in problem.constraints:
         candidates[SOURCE] = -weights @ expected
     size = residual.size / sum(rms(term.coefficient * column) for term, column in candidates.items())
     own, strangers = list(candidates), list(_strangers(problem, own))
@@ -115,17 +115,15 @@ class _Windows:
 
     def __init__(self, study: Study) -> None:
         problem = self.problem = study.problem
-        self.inner = tuple(
-            slice(int(len(axis) > 5), None) if axis.name == "t" else slice(len(axis) // 8, -(len(axis) // 8))
-            for axis in study.grid.axes
-        )
+        later = [] if study.times is None else [slice(int(len(study.times) > 5), None)]
+        self.inner = (*later, *_inner_box(study))
         self.grid = Grid(
             *[GridAxis(a.name, a.nodes[part]) for a, part in zip(study.grid.axes, self.inner, strict=True)]
         )
         counts = {
             name: len(self.grid["t"]) // 2
             if name == "t"
-            else _WINDOWS[len(problem.axes)] * study.trial.detail
+            else max(2, min(_WINDOWS[len(problem.axes)] * study.trial.detail, len(self.grid[name]) // 4))
             for name in self.grid.names
         }
         orders = {c: max(2, *[problem.space_order(f, c) for f in problem.fields]) for c in self.grid.names}
@@ -140,6 +138,24 @@ class _Windows:
         return WeakForm(
             {**{f: values[self.inner] for f, values in fields.items()}, **data}, self.grid, self.lattice
         )
+
+
+def _inner_box(study: Study) -> list[slice]:
+    """The middle of a box, or a large box within a region."""
+    if study.problem.is_box:
+        return [slice(len(row) // 8, -(len(row) // 8)) for row in study.nodes]
+    from scipy.ndimage import distance_transform_cdt
+
+    depths = distance_transform_cdt(np.pad(study.inside, 1))[(slice(1, -1),) * study.inside.ndim]
+    centre = np.unravel_index(depths.argmax(), depths.shape)
+    box = [slice(i - depths.max() + 1, i + depths.max()) for i in centre]
+    for axis, (low, high) in product(range(len(box)), ((1, 0), (0, 1))):
+        while True:
+            wider = [*box[:axis], slice(box[axis].start - low, box[axis].stop + high), *box[axis + 1 :]]
+            if wider[axis].start < 0 or wider[axis].stop > depths.shape[axis] or not depths[*wider].all():
+                break
+            box = wider
+    return box
 
 
 def _strangers(problem: Problem, own: list[EquationTerm]) -> Iterator[EquationTerm]:

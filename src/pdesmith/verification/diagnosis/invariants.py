@@ -1,13 +1,14 @@
 """Drift in a quantity that the problem as written conserves."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pdesmith.language import Problem
 from pdesmith.verification.child import Array
 from pdesmith.verification.outputs import Output
+from pdesmith.verification.ranges import range_of
 from pdesmith.verification.trials import StudyCase
 from pdesmith.verification.waves import Waves, evaluator
 
@@ -33,26 +34,31 @@ class Invariant:
         return float(abs(self.drift(problem, output.fields[self.field], output.nodes)).max())
 
 
-def invariants_of(trial: StudyCase, waves: Waves) -> Iterator[Invariant]:
+def invariants_of(trial: StudyCase) -> Iterator[Invariant]:
     """Those that the true solution keeps; where that is unknown, those that periodic fluxes imply."""
     problem, count = trial.problem, _CELLS[len(trial.problem.axes)]
     nodes = [np.interp(np.arange(count) + 0.5, (0, count), problem.domain[axis]) for axis in problem.axes]
-    for field in (field for field in problem.fields if problem.time_order(field)):
+    for field in (field for field in problem.fields if problem.time_order(field) and problem.is_box):
         if trial.truth and trial.blur < LEAST_DRIFT / 5:
-            values = trial.truth(field, trial.inputs.times, nodes)
+            values = trial.truth(field, trial.inputs.times, np.ix_(*nodes))
             for invariant in (Invariant(field, 1), Invariant(field, 2)):
                 if abs(invariant.drift(problem, values, nodes)).max() < LEAST_DRIFT / 20:
                     yield invariant
-        elif not problem.boundary and _is_flux(problem, field, waves, nodes):
+        elif not problem.boundary and _is_flux(problem, field, nodes):
             yield Invariant(field, 1)
 
 
-def _is_flux(problem: Problem, field: str, waves: Waves, nodes: Sequence[Array]) -> bool:
+def _is_flux(problem: Problem, field: str, nodes: Sequence[Array]) -> bool:
     """Whether the field's rate of change integrates to zero for fields with nothing special about them."""
     rate, residual = problem.jets.symbol(field, "t"), problem.residuals[problem.fields.index(field)]
     slope = problem.jets.slope(residual, rate)
     if problem.time_order(field) != 1 or not slope.is_number or slope == 0:
         return False
+    ranges = {name: range_of(problem, name, None) for name in problem.fields}
+    waves = Waves.random(problem, [1] * len(problem.axes), 0).scaled(
+        {f: r.radius / 5 or 0.2 for f, r in ranges.items()}
+    )
+    waves = replace(waves, means={name: r.centre for name, r in ranges.items()})
     moments = np.interp([0.1, 0.43, 0.9], (0, 1), problem.domain["t"])
     change = evaluator(problem, [residual - slope * rate])(waves, *np.ix_(moments, *nodes))[0]
     change = change + np.zeros((len(moments), *map(len, nodes)))

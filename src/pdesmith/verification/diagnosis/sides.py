@@ -37,7 +37,7 @@ def wrong_sides(study: Study) -> list[tuple[float, Finding]]:
 
 def _statements(study: Study) -> Iterator[tuple[str, sp.Expr, Condition | None]]:
     problem = study.problem
-    for side, conditions in problem.boundary.items():
+    for side, conditions in problem.boundary.items() if problem.is_box else ():
         yield from ((side, c.operator, c) for c in conditions if not c.surplus)
     for axis in sorted(problem.periodic):
         for field in (field for field in problem.fields if field not in problem.constraints):

@@ -40,29 +40,12 @@ def of_output(study: Study) -> list[Finding]:
             )
             message = f"{field} never changes: {why}"
             return [Finding("spurious", message)]
-    given = {name for name in study.trial.inputs.functions if name[0] in ("initial", "boundary")}
-    if given and all(name[0] == "definitions" for name in output.read):
-        return [
-            Finding("spurious", "the solver ignores its inputs: it reads no initial, boundary or source data")
-        ]
     return []
-
-
-def ignored_source(study: Study) -> list[Finding]:
-    problem, read = study.problem, study.last.output.read
-    unread = [f for f in problem.fields if ("source", f) not in read and f not in problem.constraints]
-    if study.trial.name != "manufactured" or not unread:
-        return []
-    message = (
-        f'the solver never reads case.source["{unread[0]}"]; add it to the right side of the equation, or '
-        "pass --no-source if the solver cannot take one"
-    )
-    return [Finding("spurious", message, term="source")]
 
 
 def rearranged(study: Study) -> list[Finding]:
     output, field = study.last.output, study.last.worst.field
-    if study.last.error < 0.2:
+    if study.last.error < 0.2 or not study.problem.is_box:
         return []
     truth = study.truth(field, output.times, output.nodes)
     for message, values in _rearrangements(study, field):

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from pdesmith.verification.meshes import geometry_of
 from pdesmith.verification.study import Study
 from pdesmith.verification.verdict import Finding
 
@@ -39,5 +40,11 @@ def worst_place(study: Study) -> Finding:
         places.append(f"{name} = {row[i]:.4g}")
         if name != "t" and min(i, len(row) - 1 - i) < 2:
             edges.append(f"{name}-" if i < 2 else f"{name}+")
+    if geometry := geometry_of(study.problem):
+        place = np.array([row[i] for row, i in zip(error.coordinates.values(), index, strict=True)])
+        reach = 2 * max(row[1] - row[0] for row in study.nodes)
+        edges = geometry.sides_near(place[not study.problem.steady :], reach)
     message = f"the error in {error.field} does not fall as n grows; it is largest at {', '.join(places)}"
-    return Finding("boundary", message, side=edges[0]) if edges else Finding("order", message)
+    if edges:
+        return Finding("boundary", f"{message}, beside the side {edges[0]}", side=edges[0])
+    return Finding("order", message)

@@ -64,7 +64,7 @@ def wrong_clock(study: Study) -> list[Finding]:
     if study.times is None or not limit.exceeds(1e-3):
         return []
     span, found = np.ptp(study.times), study.solutions().best[field]
-    first, last = (-0.25, 2.25) if study.trial.name == "manufactured" else (0.0, 1.0)
+    first, last = (-0.25, 2.25) if study.trial.has_source else (0.0, 1.0)
     coarse = study.times[0] + span * np.linspace(first, last, 41)
     dense = study.times[0] + span * np.linspace(first, last, 2001)
     picks = np.random.default_rng(0).integers(found[0].size, size=200)
@@ -92,6 +92,27 @@ def wrong_frame(study: Study) -> list[Finding]:
         f"the frame for t = {study.times[sizes.argmax()]:.4g} is wrong, although all the others are right"
     )
     return [Finding("equation", message, term=f"{field}_t")]
+
+
+def onset(study: Study, field: str) -> str:
+    """For a solver that is right at first and wrong later: when that begins, and what else happens then."""
+    if study.times is None:
+        return ""
+    sizes = np.array([rms(frame) for frame in study.limits()[field].best])
+    last = int(np.argmax(sizes > 0.02 * sizes.max())) - 1
+    if last < len(sizes) // 4 or sizes[last // 2 + 1] > 0.003 * sizes.max():
+        return ""
+    around = study.times[[max(last - 1, 0), last + 1]].reshape(-1, *[1] * len(study.nodes))
+    turning = [
+        name[1]
+        for name, function in study.trial.inputs.functions.items()
+        if name[0] == "definitions"
+        and (np.prod(np.real(function(around, *np.ix_(*study.nodes))), axis=0) < 0).any()
+    ]
+    when = (
+        f"; it is right until t = {study.times[last]:.3g}, and wrong from t = {study.times[last + 1]:.3g} on"
+    )
+    return when + (f", about when {' and '.join(turning)} changes sign" if turning else "")
 
 
 def _wrong_times(field: str, asked: Array, reached: Array, verb: str) -> Finding:

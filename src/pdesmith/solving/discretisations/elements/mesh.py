@@ -84,6 +84,12 @@ class Mesh:
         working.Refine(onlyonce=once)
         return Mesh(working.ngmesh.Copy(), self.scale, self.is_exact)
 
+    def halved(self) -> Mesh:
+        """A new mesh with every edge cut in two, so that the elements keep their shapes."""
+        finer = self.ng.ngmesh.Copy()
+        finer.Refine()
+        return Mesh(finer, self.scale, self.is_exact)
+
     @cached_property
     def centres(self) -> Array:
         return np.asarray(self.vertices[self.cells].mean(axis=1))

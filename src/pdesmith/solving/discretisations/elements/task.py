@@ -35,13 +35,8 @@ class ElementTask(Task):
         problem = task.problem
         if len(problem.axes) < 2 or problem.periodic:
             raise Unsuitable("they need two or three dimensions in space, and no periodic axis")
-        sides, self.data_features = Sides(problem), DataFeatures(problem)
-        if problem.mesh:
-            self.first_mesh, sides.groups = mesh_of_file(problem.mesh, len(problem.axes), sides.classify)
-        else:
-            self.first_mesh = mesh_of_region(problem, self.data_features.switches)
-            if cuts := sides.switches(self.first_mesh):
-                self.first_mesh = mesh_of_region(problem, [*cuts, *self.data_features.switches])
+        self.data_features = DataFeatures(problem)
+        self.first_mesh, sides = first_mesh(problem, self.data_features)
         boxed = problem if problem.is_box else _boxed(problem, self.first_mesh)
         super().__init__(boxed, task.request, task.budget, task.hidden_times, task.pencil, task.readings)
         self.pieces_of = sides.measured(self.first_mesh)
@@ -128,6 +123,17 @@ class ElementTask(Task):
     def aim(self, magnitudes: Array) -> Array:
         capped = np.minimum(self.allowed(magnitudes), 1e-3 * magnitudes)
         return np.asarray(capped + 1e-10 * (magnitudes + self.driven(magnitudes)) + 1e-300)
+
+
+def first_mesh(problem: Problem, features: DataFeatures) -> tuple[Mesh, Sides]:
+    sides = Sides(problem)
+    if problem.mesh:
+        mesh, sides.groups = mesh_of_file(problem.mesh, len(problem.axes), sides.classify)
+        return mesh, sides
+    mesh = mesh_of_region(problem, features.switches)
+    if cuts := sides.switches(mesh):
+        mesh = mesh_of_region(problem, [*cuts, *features.switches])
+    return mesh, sides
 
 
 def _boxed(problem: Problem, mesh: Mesh) -> Problem:

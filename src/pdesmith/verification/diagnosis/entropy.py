@@ -1,0 +1,87 @@
+"""Characteristic speeds, and jumps from which they diverge: expansion shocks."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import sympy as sp
+
+from pdesmith.language import Problem, to_function
+from pdesmith.verification.child import Array
+from pdesmith.verification.outputs import Output
+from pdesmith.verification.verdict import Finding
+
+LEAST_JUMP = 0.01
+"""In speed, over the fastest."""
+
+
+class Characteristics:
+    """Of a system of first order along one axis. A state has the fields along its last axis."""
+
+    def __init__(self, problem: Problem, axis: str) -> None:
+        self.problem, self.axis, jets = problem, axis, problem.jets
+        entries = [
+            jets.slope(residual, jets.symbol(field, letter))
+            for letter in ("t", axis)
+            for residual in problem.residuals
+            for field in problem.fields
+        ]
+        held, fields = sp.Tuple(*entries).free_symbols, set(map(sp.Symbol, problem.fields))
+        self.may_break = bool(held) and held <= fields and not jets.is_complex
+        """Whether the speeds depend on the state, and on nothing else."""
+        self._entries = [to_function(entry, problem.fields) for entry in entries] if self.may_break else []
+
+    def waves(self, states: Array) -> tuple[Array, Array]:
+        """The speeds in rising order, and their eigenvectors as columns. NaN where it is not hyperbolic."""
+        count = len(self.problem.fields)
+        values = np.stack([entry(*np.moveaxis(states, -1, 0)) for entry in self._entries], axis=-1)
+        is_sound = np.isfinite(values).all(axis=-1, keepdims=True)
+        values = np.where(is_sound, values, 0).reshape(*states.shape[:-1], 2, count, count)
+        speeds, vectors = np.linalg.eig(np.linalg.pinv(values[..., 0, :, :]) @ values[..., 1, :, :])
+        order = speeds.real.argsort(axis=-1)
+        is_sound = is_sound & (abs(speeds.imag) <= 1e-6 * abs(speeds)).all(axis=-1, keepdims=True)
+        speeds = np.where(is_sound, np.take_along_axis(speeds.real, order, -1), np.nan)
+        return speeds, np.take_along_axis(vectors.real, order[..., None, :], -1)
+
+    def transonic_fan(self, start: Array, scale: Array) -> tuple[Array, Array] | None:
+        """The states to the left and right of a fan that spreads both ways, one of which is `start`."""
+        for family, first in enumerate(self.waves(start)[0]):
+            state, speed = start, first
+            for _ in range(400 if abs(first) > 0 else 0):
+                step = self.waves(state)[1][:, family]
+                trials = state + 0.01 * np.outer([1, -1], step / np.linalg.norm(step / scale))
+                speeds = self.waves(trials)[0][:, family]
+                if not (speeds / first).min() < speed / first - 1e-6:
+                    break
+                state, speed = trials[(speeds / first).argmin()], speeds[(speeds / first).argmin()]
+                if speed / first < -0.4:
+                    return (start, state) if first < 0 else (state, start)
+        return None
+
+    def along(self, output: Output) -> Array:
+        """The speeds on a line through the middle, with the shape (frame, node, family)."""
+        line = [
+            slice(None) if axis == self.axis else len(row) // 2
+            for axis, row in zip(self.problem.axes, output.nodes, strict=True)
+        ]
+        return self.waves(
+            np.stack([output.fields[name][:, *line] for name in self.problem.fields], -1).astype(float)
+        )[0]
+
+
+def expansion_shocks(characteristics: Characteristics, outputs: Sequence[Output]) -> list[Finding]:
+    """A standing jump that stays as it is over the last three grids, where a fan would be resolved."""
+    sizes, place = [], 0.0
+    for output in outputs[-3:]:
+        speeds = np.nan_to_num(characteristics.along(output))
+        later = speeds[len(speeds) // 2 :]
+        spread = np.minimum(-later[:, :-3], later[:, 3:]).min(axis=0).max(axis=-1) / (abs(speeds).max() or 1)
+        row = output.nodes[characteristics.problem.axes.index(characteristics.axis)]
+        sizes.append(spread.max())
+        place = row[spread.argmax() :][:4].mean()
+    if not sizes[2] > max(LEAST_JUMP, 0.85 * sizes[1], 0.75 * sizes[0]):
+        return []
+    message = (
+        f"the entropy condition is broken: an expansion shock stands near {characteristics.axis} = {place:.3g} "
+        "however fine the grid, where a fan should open; the flux needs an entropy fix"
+    )
+    return [Finding("invariant", message)]
