@@ -20,8 +20,11 @@ from pdesmith.verification.rounding import may_round
 from pdesmith.verification.verdict import Finding, Verdict
 from pdesmith.verification.work import work_of
 
-TOLERANCE, SOLE_TOLERANCE = 0.004, 0.001
-"""On the limit of the mean error; the second where no other case has a known answer."""
+TOLERANCE = 0.001
+"""On the limit of the mean error."""
+LOW_FLOOR, HIGH_FLOOR = 0.004, 0.02
+"""Where a tolerance or a fixed step may be what holds the error up, it passes below the first and fails above
+the second."""
 
 
 class AsWrittenCheck:
@@ -66,7 +69,12 @@ class AsWrittenCheck:
             message = f"{so_far}not on" if so_far else "the solver fails on"
             message += " the problem as written"
             return replace(passed, status="failed", message=message, findings=tuple(findings))
-        if self.study.levels and not (self._is_settled() or (self._falls() and not self.is_sole)):
+        if self.study.levels and self._is_on_floor():
+            note = (
+                f"on the problem as written the error stops at {self._errors()[-1]:.1e}, which may be a floor"
+            )
+            passed = passed._having([note])
+        elif self.study.levels and not (self._is_settled() or (self._falls() and not self.is_sole)):
             how = "has no clear limit yet" if self._falls() else "does not fall yet"
             message = (
                 f"{so_far}on the problem as written the error, {self._errors()[-1]:.1e} at n = {refinement.n}, "
@@ -105,7 +113,7 @@ class AsWrittenCheck:
             return refinement.refine(sizes.patient, PATIENT_WORK)
         if not self.study.levels:
             return refinement.refine(sizes.patient if self.may_shock else sizes.stress, CHEAP_WORK)
-        if self._is_settled():
+        if self._is_settled() or (self._is_on_floor() and refinement.n >= sizes.stress):
             return False
         if self.is_sole or not self._falls():
             return refinement.refine(sizes.top, 2 * refinement.bench.patience)
@@ -132,11 +140,20 @@ class AsWrittenCheck:
     def _is_settled(self) -> bool:
         """Whether the error, or its limit, is as small as the reference can tell."""
         study, errors = self.study, self._errors()
-        tolerance = max(SOLE_TOLERANCE if self.is_sole else TOLERANCE, *study.blurs.values())
+        tolerance = max(TOLERANCE, *study.blurs.values())
         if len(errors) < 3 or errors[-1] < tolerance:
             return len(errors) > 2
         is_near = errors[-1] < tolerance + 0.02 and self._remainder() < tolerance / 2
         return is_near or all(limit.bound < tolerance for limit in study.limits().values())
+
+    @property
+    def _may_have_floor(self) -> bool:
+        study = self.study
+        return study.may_have_floor or (len(study.levels) > 1 and not study.step_shrinks)
+
+    def _is_on_floor(self) -> bool:
+        is_stalled = not (self._falls() or self._is_settled())
+        return is_stalled and self._may_have_floor and self._errors()[-1] < LOW_FLOOR
 
     def _weak_faults(self) -> list[Finding]:
         problem, outputs = self.problem, self.refinement.outputs
@@ -155,11 +172,7 @@ class AsWrittenCheck:
             )
             # On grids too coarse to hold the solution, runs agree with each other by all missing it.
             is_settling = now < 0.7 * before + 1e-6 * size
-            least = (
-                0.05
-                if study.last.output.step > 0 and not (study.step_shrinks or study.last.output.is_adaptive)
-                else 0.004
-            )
+            least = HIGH_FLOOR if self._may_have_floor else TOLERANCE
             least = max(least, 2 * study.blurs[field], 6 * doubt, 3 * now)
             if (
                 is_settling
@@ -205,7 +218,9 @@ class AsWrittenCheck:
         output, notes, tested = self.refinement.outputs[-1], self.refinement.notes(), []
         if self.study.levels:
             error = f"the error is {self.study.last.error:.1e} at n = {output.n}"
-            tested.append(f"the problem as written, against solve: {error}")
+            blur = max(self.study.blurs.values())
+            rough = f", and that of solve at most {blur:.0e}" if blur > TOLERANCE else ""
+            tested.append(f"the problem as written, against solve: {error}{rough}")
             if self.is_sole:
                 orders = rates.observed([level.error for level in self.study.levels], 1e-4)[0]
                 order = round(rates.typical(orders), 2) + 0.0 if orders else None

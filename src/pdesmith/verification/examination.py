@@ -16,6 +16,7 @@ class Examination:
         self.refinement, self.study, self.demand = refinement, refinement.study, demand
         self.patience, self.reading = refinement.bench.patience, Reading.UNCLEAR
         self.bound = float("inf")
+        self.is_on_high_floor = False
         self._remarks: list[str] = []
 
     def advance(self, top: int) -> None:
@@ -82,7 +83,7 @@ class Examination:
     def _may_be_floor(self) -> bool:
         """Whether the solver's own tolerances could be what keeps its error from falling."""
         study = self.study
-        return (study.last.output.is_adaptive or study.is_single) and study.last.error < _HIGHEST_FLOOR
+        return study.may_have_floor and study.last.error < _HIGHEST_FLOOR
 
     def _floor(self) -> str:
         cause = (
@@ -169,6 +170,7 @@ class Examination:
         if self.reading is Reading.STALLED and is_step_long and not is_gross and not crashes:
             return self._unclear("the solver still takes one step from each output time to the next")
         if not (diagnosis.causes or crashes) and self._may_be_floor():
+            self.is_on_high_floor = True
             return Verdict(
                 "inconclusive", f"{self._floor()}. It could hide a fault, so lower it and verify again"
             )

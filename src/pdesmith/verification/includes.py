@@ -74,7 +74,8 @@ def _routine(problem: Problem, name: Name, formula: sp.Expr, taken: set[str]) ->
     symbols = [*map(sp.Symbol, letters), *(normal_of(problem) if name[2:] and not problem.is_box else ())]
     plain = {symbol: sp.Symbol(f"a{place}", real=True) for place, symbol in enumerate(symbols)}
     formula = formula.xreplace(plain).replace(sp.DiracDelta, lambda *_: sp.S.Zero)
-    shared, (value,) = sp.cse(formula.evalf(17), sp.numbered_symbols("v"), order="none")
+    formula = formula.xreplace({number: number.evalf(17) for number in formula.atoms(sp.NumberSymbol)})
+    shared, (value,) = sp.cse(formula, sp.numbered_symbols("v"), order="none")
     # A test cannot be held in a real variable.
     tests: dict[sp.Symbol, Any] = {}
     steps = []

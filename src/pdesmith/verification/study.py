@@ -130,6 +130,14 @@ class Study:
         return any(values.dtype in (np.float32, np.complex64) for _, values in self.last.output.own.values())
 
     @property
+    def may_have_floor(self) -> bool:
+        """From single precision, or from an integrator's tolerance unless the steps are seen to be regular."""
+        output = self.last.output
+        return (
+            self.is_single or output.is_adaptive or (self.times is not None and bool(np.isnan(output.step)))
+        )
+
+    @property
     def grid_grows(self) -> bool:
         before, now = (level.output.nodes for level in self.levels[-2:])
         return all(len(row) > len(earlier) for earlier, row in zip(before, now, strict=True))

@@ -73,9 +73,11 @@ class TimeStudy:
                 break
             output = self._run(n, count)
             gap = self._gap(before, output)
-            if gap is None or (gaps and gap > max(gaps[0], 1e-6)):
+            # Until the step is below the solver's own limit, two runs may be the same.
+            is_same = gap is not None and gap < 1e-6 * (gaps[-1] if gaps else 1e-8)
+            if gap is None or is_same or (gaps and gap > max(gaps[0], 1e-6)):
                 steps, gaps = [], []
-            if gap and gap < 1:
+            if gap and gap < 1 and not is_same:
                 steps, gaps = [*steps, count], [*gaps, gap]
                 if gap < 1e-11:
                     break

@@ -75,7 +75,7 @@ def varied(
     problem: Problem,
     design: Design,
     frames: int,
-    max_seconds: float,
+    work: float,
     built_in: Set[Name],
     name: str = "varied",
 ) -> StudyCase:
@@ -86,7 +86,7 @@ def varied(
         raise CannotManufacture(f"varied data does not suit this problem: {error}") from None
     tolerances = _tolerances(problem, design)
     least = min(tolerances.values())
-    reference = reference_for(changed, least / 30, least / 5, "l2", max_seconds / 4, max_seconds / 2)
+    reference = reference_for(changed, least / 30, least / 5, "l2", work, 3 * work)
     if not isinstance(reference, ReferenceSolution):
         raise CannotManufacture(f"solve gives no answer to compare with on varied data: {reference.reason}")
     inputs = written_case(changed, times_of(problem, design, frames))

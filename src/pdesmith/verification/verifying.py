@@ -13,6 +13,7 @@ from pdesmith.verification import trials
 from pdesmith.verification.as_written import AsWrittenCheck
 from pdesmith.verification.cases import FRAMES, written_case
 from pdesmith.verification.diagnosis import diagnose
+from pdesmith.verification.diagnosis.balance import is_conservation_law
 from pdesmith.verification.examination import Examination
 from pdesmith.verification.hooks import Hooks, HookSearch, at_later_times
 from pdesmith.verification.manufacturing import LEAST_SHARE, CannotManufacture, Design, design, has_interfaces
@@ -76,6 +77,8 @@ class _Verification:
         """The runs on the first case with a known answer, if there is one."""
         self.shown: Refinement | None = None
         """Those that the verdict rests on."""
+        self.doubt: Verdict | None = None
+        """What stands in place of a pass, unless a later case shows a fault."""
         self.sketch = self._reference(0.02, 0.1, 2.5)
         self.ranges = self._ranges(range_of)
 
@@ -91,7 +94,7 @@ class _Verification:
                     return replace(verdict, status="inconclusive", message="--max-seconds ran out")
                 findings = (Finding("crash", f"the solver {crash}"),)
                 return Verdict("failed", "the solver gives no usable result", findings=findings)
-        return verdict
+        return self.doubt if self.doubt and verdict.status != "failed" else verdict
 
     def _known_answer(self, verdict: Verdict) -> Verdict:
         try:
@@ -114,6 +117,9 @@ class _Verification:
         if self._has_source and refinement.crashes and isinstance(refinement.crashes[-1][1], BlowUp):
             causes, remarks = self._before_blowing_up()
             verdict, notes = replace(verdict, findings=(*causes, *verdict.findings)), notes + remarks
+        if examination.is_on_high_floor:
+            self.doubt = verdict
+            return Verdict("passed", "")
         if not verdict.ok:
             return verdict._having(notes=notes)
         return verdict._having(
@@ -256,8 +262,11 @@ class _Verification:
             chosen = design(problem, ranges, seed, 5 * stretch, built_in)
             trial = trials.manufactured(problem, chosen, frames, name or "manufactured")
         else:  # nothing keeps the waves from fading, or from breaking
-            chosen = design(problem, self.ranges, seed, 1.5 * stretch**0.5, built_in)
-            trial = trials.varied(problem, chosen, frames, demands.max_seconds, built_in, name or "varied")
+            lifetimes = (0.5 if is_conservation_law(problem) else 1.5) * stretch**0.5
+            chosen, work = design(problem, self.ranges, seed, lifetimes, built_in), demands.max_seconds / 8
+            trial = trials.varied(
+                problem, chosen, frames, work / 3 if other else work, built_in, name or "varied"
+            )
         if other:  # its changes are far above a percent
             trial = replace(trial, tolerances={field: 3 * most for field, most in trial.tolerances.items()})
         return chosen, Examination(Refinement(self.bench, trial), None if other else demands.order)

@@ -19,6 +19,8 @@ from pdesmith.weakform import Grid, GridAxis, Lattice, WeakForm
 
 SOURCE = EquationTerm(1, sp.Symbol("source"), -1, "source")
 LEAST_CHANGE = 0.002
+LEAST_CLEAR_CHANGE = 0.0005
+"""For a single change that explains all but a twentieth of the residual."""
 _WINDOWS = (1, 12, 6, 4)
 _MAX_CHANGES = 3
 
@@ -223,10 +225,9 @@ def _best_fit(candidates: dict[EquationTerm, Array], pivot: EquationTerm, residu
 
 def _findings(own: list[EquationTerm], fit: TermChanges, size: float, whose: str) -> list[Finding]:
     findings = []
+    least = LEAST_CLEAR_CHANGE if len(fit.changes) == 1 and fit.misfit < 0.05 else LEAST_CHANGE
     for term, change in fit.changes.items():
-        if abs(change) > LEAST_CHANGE * abs(term.coefficient) and (
-            term.coefficient or size > LEAST_CHANGE / 2
-        ):
+        if abs(change) > least * abs(term.coefficient) and (term.coefficient or size > LEAST_CHANGE / 2):
             label = (
                 "the source"
                 if term == SOURCE
