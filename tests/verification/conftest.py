@@ -7,15 +7,18 @@ CORPUS = Path(__file__).parent / "corpus"
 
 
 class Entry:
-    """A solver of the corpus, with its problem."""
+    """A solver with its problem."""
 
-    def __init__(self, name):
-        self.path, self.problem = CORPUS / f"{name}.py", CORPUS / f"{name}.toml"
+    def __init__(self, name, folder=CORPUS):
+        self.path, self.problem = folder / f"{name}.py", folder / f"{name}.toml"
 
-    def text(self, old=None, new=None):
+    def text(self, *edits):
+        """With each old passage replaced by the new one that follows it."""
         text = self.path.read_text()
-        assert old is None or text.count(old) == 1
-        return text if old is None else text.replace(old, new)
+        for old, new in zip(edits[::2], edits[1::2], strict=True):
+            assert text.count(old) == 1
+            text = text.replace(old, new)
+        return text
 
     def function(self, *edit):
         names = {}
@@ -26,6 +29,12 @@ class Entry:
 @pytest.fixture(scope="session")
 def corpus():
     return Entry
+
+
+@pytest.fixture(scope="session")
+def practice():
+    """Small solvers with the habits and the faults of real ones."""
+    return lambda name: Entry(name, CORPUS.with_name("practice"))
 
 
 def pytest_generate_tests(metafunc):

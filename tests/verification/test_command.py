@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from pdesmith import InputError, Problem, verify
+from pdesmith import InputError, verify
 from pdesmith.testing import assert_solves
 
 

@@ -7,7 +7,7 @@ import xarray as xr
 from pdesmith import Problem, verify
 
 # The orders that the methods have in theory. A spectral method has no order but a high one.
-ORDERS = {"sheet_implicit": 1, "shock_volumes": 1, "transport_upwind": 1}
+ORDERS = {"sheet_implicit": 1, "shock_volumes": 1, "slab_fipy": 1, "transport_upwind": 1, "drift_averages": 4}
 SPECTRAL = {"kuramoto_spectral", "vortex_spectral"}
 
 
@@ -70,7 +70,7 @@ def test_a_solver_without_a_source_is_compared_with_solve(corpus, edit, found):
 def test_a_fault_that_only_the_problem_as_written_shows(corpus):
     entry = corpus("fisher_pypde")
     flooring = entry.function(
-        "rate * state * (1 - state)", "rate * state * (1 - state) * (state.data > 0.02)"
+        "rate * state * (1 - state)", "rate * state * (1 - state) * (state.data > 0.005)"
     )
     verdict = verify(flooring, entry.problem)
     assert verdict.status == "failed"

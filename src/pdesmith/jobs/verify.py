@@ -41,8 +41,9 @@ def verify(
     A solver in another language is run by the shell line `command`, or is itself a program. With `offline`
     nothing is run: `solver` is a folder, to which the cases are written and in which their results are found.
 
-    `order` demands a rate of convergence, and `time_order` one in time alone. With ``source=False`` the solver is given no source term and
-    is compared with `solve`. Files are written only if `out` names a folder.
+    `order` demands a rate of convergence, and `time_order` one in time alone. With ``source=False`` the
+    solver is given no source term and is compared with `solve`. Files are written only if `out` names
+    a folder.
     """
     posed = (problem if isinstance(problem, Problem) else load(problem)).for_fields("verify")
     folders = [Path(folder) for folder in ([allow] if isinstance(allow, str | Path) else allow)]

@@ -69,7 +69,7 @@ def add_solving(server: MCPServer[Any], root: Root) -> None:
         times, None if steady), case.parameters["nu"], case.definitions["a"](t, x), case.initial["u"](x),
         case.source["u"](t, x) (to add to the right side) and case.boundary["x-"]["u"](t, x) (the value g
         of `... = g`). It returns {"t": t, "x": x, "u": u} on its own nodes, with u of shape (t, x).
-        case.dt is the step to take, or None if the solver may choose. What it does not read counts as built in.
+        case.dt is the step to take, or None for any. What it does not read counts as built in.
         """
         options: dict[str, Any] = {"order": order, "source": source, "max_seconds": max_seconds}
         options["time_order"] = time_order

@@ -13,18 +13,12 @@ from pdesmith.verification import rates, trials
 from pdesmith.verification.cases import FRAMES
 from pdesmith.verification.diagnosis import balance, diagnose, timing
 from pdesmith.verification.diagnosis.entropy import Characteristics, expansion_shocks
-from pdesmith.verification.diagnosis.invariants import LEAST_DRIFT, invariants_of
+from pdesmith.verification.diagnosis.invariants import drifts, invariants_of
 from pdesmith.verification.reference import ReferenceSolution
 from pdesmith.verification.refinement import CHEAP_WORK, PATIENT_WORK, Bench, Refinement
-from pdesmith.verification.rounding import may_round
+from pdesmith.verification.trend import TOLERANCE, Trend
 from pdesmith.verification.verdict import Finding, Verdict
 from pdesmith.verification.work import work_of
-
-TOLERANCE = 0.001
-"""On the limit of the mean error."""
-LOW_FLOOR, HIGH_FLOOR = 0.004, 0.02
-"""Where a tolerance or a fixed step may be what holds the error up, it passes below the first and fails above
-the second."""
 
 
 class AsWrittenCheck:
@@ -69,18 +63,16 @@ class AsWrittenCheck:
             message = f"{so_far}not on" if so_far else "the solver fails on"
             message += " the problem as written"
             return replace(passed, status="failed", message=message, findings=tuple(findings))
-        if self.study.levels and self._is_on_floor():
-            note = (
-                f"on the problem as written the error stops at {self._errors()[-1]:.1e}, which may be a floor"
-            )
-            passed = passed._having([note])
-        elif self.study.levels and not (self._is_settled() or (self._falls() and not self.is_sole)):
-            how = "has no clear limit yet" if self._falls() else "does not fall yet"
-            message = (
-                f"{so_far}on the problem as written the error, {self._errors()[-1]:.1e} at n = {refinement.n}, "
-                f"{how}; raise --max-seconds for finer grids"
-            )
-            return replace(passed, status="inconclusive", message=message)
+        if trend := Trend(self.study) if self.study.levels else None:
+            error = f"on the problem as written the error, {trend.error:.1e} at n = {refinement.n},"
+            if trend.is_on_floor:
+                passed = passed._having(
+                    [f"{error} has stopped falling: a floor, as a tolerance or a fixed step sets"]
+                )
+            elif not (trend.is_settled or (trend.falls and not self.is_sole)):
+                how = "has no clear limit yet" if trend.falls else "does not fall yet"
+                message = f"{so_far}{error} {how}; raise --max-seconds for finer grids"
+                return replace(passed, status="inconclusive", message=message)
         return self._with_remarks(passed)
 
     @property
@@ -113,106 +105,34 @@ class AsWrittenCheck:
             return refinement.refine(sizes.patient, PATIENT_WORK)
         if not self.study.levels:
             return refinement.refine(sizes.patient if self.may_shock else sizes.stress, CHEAP_WORK)
-        if self._is_settled() or (self._is_on_floor() and refinement.n >= sizes.stress):
+        trend = Trend(self.study)
+        if trend.is_settled or (trend.is_on_floor and refinement.n >= sizes.stress):
             return False
-        if self.is_sole or not self._falls():
+        if self.is_sole or not trend.falls:
             return refinement.refine(sizes.top, 2 * refinement.bench.patience)
-        return refinement.refine(
-            sizes.patient, PATIENT_WORK if self._errors()[-1] > 0.05 else PATIENT_WORK / 2
-        )
-
-    def _errors(self) -> list[float]:
-        """Mean magnitudes, since a jump in a slightly different place would swamp a root mean square."""
-        return [max(float(abs(e).mean()) for e in level.errors.values()) for level in self.study.levels]
-
-    def _remainder(self) -> float:
-        """What would be left of the error if it went on falling as it does, by Aitken's rule. That suits errors
-        which move with the grid, as those at a jump or a corner do."""
-        errors = self._errors()[-3:]
-        if len(errors) < 3 or not errors[0] > errors[1] > 1.15 * errors[2]:
-            return errors[-1]
-        before, now = -np.diff(errors)
-        return max(errors[-1] - now**2 / (before - now), 0) if before > now else 0.0
-
-    def _falls(self) -> bool:
-        return self._remainder() < 0.4 * self._errors()[-1] < 0.2
-
-    def _is_settled(self) -> bool:
-        """Whether the error, or its limit, is as small as the reference can tell."""
-        study, errors = self.study, self._errors()
-        tolerance = max(TOLERANCE, *study.blurs.values())
-        if len(errors) < 3 or errors[-1] < tolerance:
-            return len(errors) > 2
-        is_near = errors[-1] < tolerance + 0.02 and self._remainder() < tolerance / 2
-        return is_near or all(limit.bound < tolerance for limit in study.limits().values())
-
-    @property
-    def _may_have_floor(self) -> bool:
-        study = self.study
-        return study.may_have_floor or (len(study.levels) > 1 and not study.step_shrinks)
-
-    def _is_on_floor(self) -> bool:
-        is_stalled = not (self._falls() or self._is_settled())
-        return is_stalled and self._may_have_floor and self._errors()[-1] < LOW_FLOOR
+        return refinement.refine(sizes.patient, PATIENT_WORK if trend.error > 0.05 else PATIENT_WORK / 2)
 
     def _weak_faults(self) -> list[Finding]:
         problem, outputs = self.problem, self.refinement.outputs
-        if not self.may_shock:
-            return self._drifts()
+        found = (
+            drifts(problem, self.invariants, outputs)
+            if self.refinement.n >= self.refinement.sizes.stress
+            else []
+        )
+        if found or not self.may_shock:
+            return found
         waves = [Characteristics(problem, axis) for axis in problem.axes]
         fans = [finding for one in waves if one.may_break for finding in expansion_shocks(one, outputs)]
-        return self._drifts() or balance.imbalances(problem, outputs) or fans
+        return balance.imbalances(problem, outputs) or fans
 
     def _departure(self) -> list[Finding]:
-        study = self.study
-        for field, limit in study.limits().items() if len(study.levels) > 3 else ():
-            changes = np.diff([level.errors[field] for level in study.levels[-3:]], axis=0)
-            size, doubt, before, now = (
-                abs(e).mean() for e in (limit.best, limit.best - limit.earlier, *changes)
-            )
-            # On grids too coarse to hold the solution, runs agree with each other by all missing it.
-            is_settling = now < 0.7 * before + 1e-6 * size
-            least = HIGH_FLOOR if self._may_have_floor else TOLERANCE
-            least = max(least, 2 * study.blurs[field], 6 * doubt, 3 * now)
-            if (
-                is_settling
-                and size > least
-                and study.limits(1)[field].size > least
-                and not self._is_rounding(size)
-            ):
-                message = f"on the problem as written {field} converges to something {size:.1%} away from the solution"
-                # The start is not compared, and neither a jump nor a late fault suits a fit over the whole case.
-                onset = timing.onset(study, field)
-                causes = [] if onset or self.may_shock else diagnose(study).causes
-                return [*[c for c in causes if c.kind != "initial"], Finding("equation", message + onset)]
-        return []
-
-    def _is_rounding(self, size: float) -> bool:
-        """Whether output times that are off by half a step for each frame could explain an error."""
-        study = self.study
-        if study.times is None or not may_round(study.times, study.last.output.step):
-            return False
-        change_per_frame = max(
-            abs(np.diff(v, axis=0)).mean() / study.scales[f] for f, v in study.expected.items()
-        )
-        return bool(size < change_per_frame * len(study.times) / study.steps_per_frame)
-
-    def _drifts(self) -> list[Finding]:
-        """Not of squares, which numerical diffusion drains on any coarse grid."""
-        findings, outputs = [], self.refinement.outputs[-3:]
-        for invariant in self.invariants:
-            drifts = [invariant.largest_drift(self.problem, output) for output in outputs]
-            is_lasting = drifts[-1] > max(LEAST_DRIFT, 0.9 * drifts[1], 0.8 * drifts[0])
-            is_refined = (
-                self.refinement.n >= self.refinement.sizes.stress and outputs[1].step > 1.2 * outputs[2].step
-            )
-            if invariant.power == 1 and is_lasting and is_refined and drifts[-1] < 1.2 * drifts[1]:
-                message = (
-                    f"the equation conserves {invariant}, but it drifts by {drifts[-1]:.2%} however fine the "
-                    "grid; write the scheme in flux form"
-                )
-                findings.append(Finding("invariant", message))
-        return findings
+        if not (self.study.levels and (found := Trend(self.study).departure())):
+            return []
+        (field, size), onset = found, timing.onset(self.study, found[0])
+        message = f"on the problem as written {field} converges to something {size:.1%} from the solution"
+        # Neither a jump nor a late fault suits a fit over the whole case, and the start is not compared.
+        causes = [] if onset or self.may_shock else diagnose(self.study).causes
+        return [*[cause for cause in causes if cause.kind != "initial"], Finding("equation", message + onset)]
 
     def _with_remarks(self, passed: Verdict) -> Verdict:
         output, notes, tested = self.refinement.outputs[-1], self.refinement.notes(), []

@@ -79,7 +79,7 @@ class CaseDomain(dict[str, tuple[float, float]]):
 
 @dataclass
 class CaseMesh:
-    """Triangles or tetrahedra. `cells`, and the facets of each of `sides`, are rows of indices of `points`."""
+    """Triangles or tetrahedra. Cells and facets are rows of indices of `points`."""
 
     points: Array
     cells: Array
@@ -205,7 +205,7 @@ def _steps(moments: set[float]) -> dict[str, Any]:
         return {}
     gaps = gaps[gaps > 1e-3 * gaps.mean()]
     sizes = np.unique(np.round(np.log(gaps), 3))
-    return {"step": float(gaps.mean()), "is_adaptive": len(sizes) > STAGE_GAPS}
+    return {"step": float(gaps.mean()), "is_adaptive": len(sizes) > min(max(len(gaps) / 4, 3), STAGE_GAPS)}
 
 
 def _describe(error: BaseException) -> str:

@@ -36,7 +36,7 @@ class Command(Runner):
             raise InputError(f"the solver {path} {'is not a file' if path.exists() else 'does not exist'}")
         if line is None and not os.access(path, os.X_OK):
             raise InputError(
-                f"the solver {path} is not a Python file (.py), nor a program; say how to run it with --command"
+                f"the solver {path} is no Python file (.py) and no program; say how to run it with --command"
             )
         if path.name.startswith("result") or path.stem == "case":
             raise InputError(f"the solver {path} is named like a case or a result; rename it")

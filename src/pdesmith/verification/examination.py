@@ -2,6 +2,7 @@
 
 from pdesmith.verification import rates, readings
 from pdesmith.verification.diagnosis import diagnose
+from pdesmith.verification.outputs import BlowUp
 from pdesmith.verification.readings import Reading
 from pdesmith.verification.refinement import CHEAP_WORK, PATIENT_WORK, Refinement
 from pdesmith.verification.study import Study
@@ -70,7 +71,9 @@ class Examination:
             errors = [level.error for level in self.study.levels[-2:]]
             is_suspect = len(errors) > 1 and errors[1] > max(0.8 * errors[0], _HIGHEST_FLOOR)
             limits = (sizes.top, 4 * self.patience) if is_suspect else (sizes.patient, self.patience)
-            if not refinement.refine(*limits):
+            crashes = [crash for _, crash in refinement.crashes]
+            is_hopeless = len(crashes) > (5 if all(isinstance(c, BlowUp) for c in crashes) else 1)
+            if is_hopeless or not refinement.refine(*limits):
                 break
             if not refinement.crashes:
                 self._read()

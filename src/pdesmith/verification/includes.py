@@ -9,6 +9,7 @@ from typing import Any
 
 import sympy as sp
 from sympy.printing.codeprinter import PrintMethodNotImplementedError
+from sympy.printing.fortran import FCodePrinter
 from sympy.printing.julia import JuliaCodePrinter
 
 from pdesmith.errors import InputError
@@ -102,16 +103,29 @@ def _c(declared: Declarations) -> Iterator[str]:
         yield "  return value;\n}"
 
 
-def _fortran(declared: Declarations) -> Iterator[str]:
-    def code(part: Any) -> str:
-        text = sp.fcode(part, standard=2008, source_format="free", human=False)[2]
-        return " ".join(text.replace("&\n", " ").split())
+class _FortranPrinter(FCodePrinter):  # type: ignore[misc]
+    """Whole numbers are real but in exponents, since merge and max need arguments of one kind."""
 
-    def real(part: sp.Expr) -> sp.Expr:  # merge and max need both arguments of one kind
-        return part.replace(
-            sp.Piecewise,
-            lambda *pairs: sp.Piecewise(*[(v if v != 0 else sp.Float(1e-300), test) for v, test in pairs]),
-        )
+    def _print_Integer(self, number: sp.Integer) -> str:
+        return f"{number}d0"
+
+    _print_Zero = _print_Integer
+
+    def _print_Pow(self, power: sp.Pow) -> str:
+        if power.exp.is_Integer:
+            return f"({self._print(power.base)})**({power.exp})"
+        return str(super()._print_Pow(power))
+
+    def _print_sign(self, call: sp.sign) -> str:
+        (x,) = call.args
+        return str(self._print(sp.Piecewise((1, x > 0), (-1, x < 0), (0, True))))
+
+    def _format_code(self, lines: list[str]) -> list[str]:
+        return lines  # wrapped later, with the rest of the statement
+
+
+def _fortran(declared: Declarations) -> Iterator[str]:
+    printer = _FortranPrinter({"standard": 2008, "source_format": "free", "strict": True})
 
     def double(value: float) -> str:
         return f"{value:.17e}".replace("e", "d")
@@ -127,7 +141,7 @@ def _fortran(declared: Declarations) -> Iterator[str]:
         )
         lines += [f"real(8), intent(in) :: {name}" for name in routine.arguments]
         lines += [f"real(8) :: {name}" for name, _ in routine.steps[:-1]]
-        lines += [*[f"{name} = {code(real(part))}" for name, part in routine.steps], "end function"]
+        lines += [*[f"{name} = {printer.doprint(part)}" for name, part in routine.steps], "end function"]
     for line in [*lines, "end module"]:
         yield "&\n&".join(textwrap.wrap(line, 120, drop_whitespace=False))
 

@@ -1,4 +1,4 @@
-"""Riemann problems for a conservation law whose own solution has jumps. They need no answer to compare with."""
+"""Riemann problems for a conservation law whose own solution has jumps. They need no known answer."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -45,7 +45,9 @@ class RiemannCheck:
                 for name, findings in self._trials(waves):
                     if findings:
                         message = f"the solver passes on smooth data, but not on {name}"
-                        return replace(passed, status="failed", message=message, findings=tuple(findings))
+                        return replace(
+                            passed, status="failed", message=message, findings=(*findings, *passed.findings)
+                        )
                     told = f"{name} along {axis}"
                     passed = passed._having(
                         untested=[f"{told}: the solver gives no usable result for it"]

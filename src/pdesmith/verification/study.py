@@ -131,7 +131,7 @@ class Study:
 
     @property
     def may_have_floor(self) -> bool:
-        """From single precision, or from an integrator's tolerance unless the steps are seen to be regular."""
+        """From single precision, or from an integrator's tolerance unless the steps look regular."""
         output = self.last.output
         return (
             self.is_single or output.is_adaptive or (self.times is not None and bool(np.isnan(output.step)))

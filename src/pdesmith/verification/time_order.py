@@ -85,7 +85,7 @@ class TimeStudy:
         return steps, gaps
 
     def _cause(self, n: int, count: int, gap: float) -> str:
-        """Holds one kind of data at its first value. If the error goes with it, it is read at a wrong time."""
+        """Holds each kind of data constant. If the error then goes, that kind is read at a wrong time."""
         inputs = self.earlier.trial.inputs
         assert inputs.times is not None
         for kind in ("source", "boundary", "definitions") if self.earlier.bench.solver.shows_reads else ():

@@ -2,21 +2,21 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from pdesmith.errors import InputError
 from pdesmith.language import Problem
-from pdesmith.verification import trials
+from pdesmith.verification import coverage, rates, trials
 from pdesmith.verification.as_written import AsWrittenCheck
 from pdesmith.verification.cases import FRAMES, written_case
 from pdesmith.verification.diagnosis import diagnose
 from pdesmith.verification.diagnosis.balance import is_conservation_law
 from pdesmith.verification.examination import Examination
-from pdesmith.verification.hooks import Hooks, HookSearch, at_later_times
-from pdesmith.verification.manufacturing import LEAST_SHARE, CannotManufacture, Design, design, has_interfaces
+from pdesmith.verification.hooks import Hooks, HookSearch
+from pdesmith.verification.manufacturing import CannotManufacture, Design, design, has_interfaces
 from pdesmith.verification.meshes import with_bounds
 from pdesmith.verification.outputs import BlowUp, Fatal, Pending, Timeout
 from pdesmith.verification.ranges import Range, range_of, whole_range
@@ -26,12 +26,12 @@ from pdesmith.verification.refinement import PATIENT_WORK, Bench, Refinement
 from pdesmith.verification.riemann import RiemannCheck
 from pdesmith.verification.solver import Runner
 from pdesmith.verification.time_order import TimeStudy
+from pdesmith.verification.variations import OtherValues, at_later_times
 from pdesmith.verification.verdict import Finding, Verdict
 
 _CLOCK_MARGIN = 4
 """A reference may take this many times its counted work before the clock ends it."""
 _SHARP = 5e-4
-_HOOKS = {"initial": "the start", "boundary": "boundary values", "source": "a source"}
 
 
 @dataclass(frozen=True)
@@ -122,8 +122,9 @@ class _Verification:
             return Verdict("passed", "")
         if not verdict.ok:
             return verdict._having(notes=notes)
+        study, hooks = refinement.study, self.hooks
         return verdict._having(
-            notes, [self._what_varied()], [*self._built_in(), *_blind_spots(chosen, refinement)]
+            notes, [coverage.tested(study, hooks)], [*coverage.untested(study, hooks, chosen)]
         )
 
     def _find_hooks(self) -> None:
@@ -141,7 +142,7 @@ class _Verification:
             return passed
         problem, changes = self.problem, list[str]()
         with suppress(InputError):
-            problem, changes = self.search.other_values(self.hooks)
+            problem, changes = OtherValues(self.search, self.hooks).changed()
         if not changes:
             passed = passed._having(untested=["other parameters and another box: the solver follows none"])
         if not (changes or self._has_source):
@@ -150,7 +151,7 @@ class _Verification:
         return self._unless_refuted(passed, told, problem, "other values")
 
     def _later(self, passed: Verdict) -> Verdict:
-        """Coefficients that change with time may take other signs and sizes after the first case has ended."""
+        """Coefficients that change with time may take other signs and sizes after the first case."""
         if not (self.passed and self.search and self.passed.trial.inputs.times is not None):
             return passed
         for problem, told in at_later_times(self.passed.trial.inputs, self.hooks):
@@ -188,27 +189,19 @@ class _Verification:
         verdict = check.amend(passed, self.demands.max_seconds / 8)
         if not (verdict.ok and self.passed):
             self.shown = check.refinement
-        if (
-            verdict.ok
-            and not self.passed
-            and (demand := self.demands.order)
-            and (verdict.order or demand) < demand - 0.35
-        ):
-            message = f"the order on the problem as written is {verdict.order}, but its data may be too rough for more"
+        demand = self.demands.order
+        if verdict.ok and not self.passed and demand and (verdict.order or demand) < demand - rates.SLACK:
+            message = f"the order on the problem as written is {verdict.order}, but its data may be too rough"
             return replace(verdict, status="inconclusive", message=message)
-        if not (check.may_shock and check.refinement.outputs):
-            return verdict
-        if not verdict.ok:  # a Riemann problem may still show the cause
-            is_vague = all(finding.kind == "equation" for finding in verdict.findings)
-            if is_vague and check.has_jumps and not self.hooks.lacks("initial"):
-                cause = RiemannCheck(check.refinement).amend(passed)
-                return (
-                    replace(cause, findings=cause.findings + verdict.findings) if cause.findings else verdict
-                )
-            return verdict
+        return (
+            self._across_shocks(verdict, check) if check.may_shock and check.refinement.outputs else verdict
+        )
+
+    def _across_shocks(self, verdict: Verdict, check: AsWrittenCheck) -> Verdict:
+        """Also after a failure with no cause, which a Riemann problem may supply."""
         if not check.has_jumps:
-            return verdict._having(untested=["shocks: the problem as written has none"])
-        if self.hooks.lacks("initial"):
+            return verdict._having(untested=["shocks: the problem as written has none"] if verdict.ok else [])
+        if self.hooks.lacks("initial") or any(finding.kind != "equation" for finding in verdict.findings):
             return verdict
         return RiemannCheck(check.refinement).amend(verdict)
 
@@ -270,31 +263,3 @@ class _Verification:
         if other:  # its changes are far above a percent
             trial = replace(trial, tolerances={field: 3 * most for field, most in trial.tolerances.items()})
         return chosen, Examination(Refinement(self.bench, trial), None if other else demands.order)
-
-    def _what_varied(self) -> str:
-        assert self.passed
-        given = {name[0] for name in self.passed.trial.inputs.functions if name not in self.hooks.built_in}
-        given -= {"source"} if not self._has_source else {"initial"} if self.problem.steady else set()
-        what = ", ".join(text for kind, text in _HOOKS.items() if kind in given) or "nothing"
-        return f"a {'manufactured solution' if self._has_source else 'solution by solve'}, through {what}"
-
-    def _built_in(self) -> Iterator[str]:
-        names = sorted(name for name in self.hooks.built_in if name[0] != "definitions")
-        if paths := ["case." + name[0] + "".join(f'["{part}"]' for part in name[1:]) for name in names]:
-            yield f"other values of {', '.join(paths)}: the solver does not use {'them' if paths[1:] else 'it'}"
-        if self.demands.source and has_interfaces(self.problem):
-            yield "a coefficient jumps inside a flux, so case.source is zero and is not tested"
-
-
-def _blind_spots(chosen: Design, refinement: Refinement) -> list[str]:
-    problem, returned = refinement.trial.problem, refinement.study.last.output.own
-    notes = [
-        f"{field} is not returned, so it is not checked" for field in problem.fields if field not in returned
-    ]
-    for share, term in chosen.weakest.values():
-        if share < LEAST_SHARE / 2:
-            notes.append(
-                f"{term} is only {share:.1e} of its equation at these scales, so an error of less than "
-                f"{min(0.01 * LEAST_SHARE / share, 1):.0%} in it could pass"
-            )
-    return notes

@@ -21,12 +21,6 @@ def solve(case):
     storage = pde.MemoryStorage()
     gap = case.times[1] - case.times[0]
     dt = gap / np.ceil(gap / (0.4 * grid.discretization[0] ** 2))
-    Fisher(case, x).solve(
-        pde.ScalarField(grid, case.initial["u"](x)),
-        t_range=(case.times[0], case.times[-1]),
-        dt=dt,
-        adaptive=False,
-        backend="numpy",
-        tracker=storage.tracker(list(case.times)),
-    )
+    start, span = pde.ScalarField(grid, case.initial["u"](x)), (case.times[0], case.times[-1])
+    Fisher(case, x).solve(start, span, dt, storage.tracker(list(case.times)), adaptive=False, backend="numpy")
     return {"t": np.array(storage.times), "x": x, "u": np.array(storage.data)}

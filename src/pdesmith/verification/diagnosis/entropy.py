@@ -81,7 +81,7 @@ def expansion_shocks(characteristics: Characteristics, outputs: Sequence[Output]
     if not sizes[2] > max(LEAST_JUMP, 0.85 * sizes[1], 0.75 * sizes[0]):
         return []
     message = (
-        f"the entropy condition is broken: an expansion shock stands near {characteristics.axis} = {place:.3g} "
-        "however fine the grid, where a fan should open; the flux needs an entropy fix"
+        f"the entropy condition is broken: an expansion shock stands near {characteristics.axis} = "
+        f"{place:.3g} however fine the grid, where a fan should open; the flux needs an entropy fix"
     )
     return [Finding("invariant", message)]

@@ -10,6 +10,7 @@ from pdesmith.verification.child import Array
 from pdesmith.verification.outputs import Output
 from pdesmith.verification.ranges import range_of
 from pdesmith.verification.trials import StudyCase
+from pdesmith.verification.verdict import Finding
 from pdesmith.verification.waves import Waves, evaluator
 
 LEAST_DRIFT = 2e-3
@@ -46,6 +47,21 @@ def invariants_of(trial: StudyCase) -> Iterator[Invariant]:
                     yield invariant
         elif not problem.boundary and _is_flux(problem, field, nodes):
             yield Invariant(field, 1)
+
+
+def drifts(problem: Problem, invariants: Sequence[Invariant], outputs: Sequence[Output]) -> list[Finding]:
+    """Those that last over the last three grids. Not of squares, which numerical diffusion drains."""
+    findings = []
+    for invariant in (invariant for invariant in invariants if invariant.power == 1):
+        first, second, last = (invariant.largest_drift(problem, output) for output in outputs[-3:])
+        is_lasting = max(LEAST_DRIFT, 0.9 * second, 0.8 * first) < last < 1.2 * second
+        if is_lasting and outputs[-2].step > 1.2 * outputs[-1].step:
+            message = (
+                f"the equation conserves {invariant}, but it drifts by {last:.2%} however fine the grid; "
+                "write the scheme in flux form"
+            )
+            findings.append(Finding("invariant", message))
+    return findings
 
 
 def _is_flux(problem: Problem, field: str, nodes: Sequence[Array]) -> bool:

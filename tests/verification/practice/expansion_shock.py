@@ -1,9 +1,11 @@
+import itertools
+
 import numpy as np
 
 
 def march(step, u, times, dt):
     out = [u]
-    for a, b in zip(times, times[1:]):
+    for a, b in itertools.pairwise(times):
         k = int(np.ceil((b - a) / dt))
         for i in range(k):
             u = step(u, a + i * (b - a) / k, (b - a) / k)
@@ -18,8 +20,8 @@ def solve(case):
     x = a + (np.arange(n) + 0.5) * dx
 
     def step(u, t, h):
-        l, r = np.roll(u, 1), np.roll(u, -1)
-        F = np.where(u + r > 0, u * u, r * r) / 2
+        right = np.roll(u, -1)
+        F = np.where(u + right > 0, u * u, right * right) / 2
         d = F - np.roll(F, 1)
         return u - h * d / dx + h * case.source["u"](t, x)
 

@@ -1,9 +1,11 @@
+import itertools
+
 import numpy as np
 
 
 def march(step, u, times, dt):
     out = [u]
-    for a, b in zip(times, times[1:]):
+    for a, b in itertools.pairwise(times):
         k = int(np.ceil((b - a) / dt))
         for i in range(k):
             u = step(u, a + i * (b - a) / k, (b - a) / k)
@@ -17,7 +19,9 @@ def solve(case):
     dx = (b - a) / n
     x = a + (np.arange(n) + 0.5) * dx
     D = case.parameters["D"]
-    f = lambda t, u: D * (np.roll(u, 1) - 2 * u + np.roll(u, -1)) / dx**2 + case.source["u"](t, x)
+
+    def f(t, u):
+        return D * (np.roll(u, 1) - 2 * u + np.roll(u, -1)) / dx**2 + case.source["u"](t, x)
 
     def step(u, t, h):
         p = u + h * f(t, u)

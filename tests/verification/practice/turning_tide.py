@@ -1,9 +1,11 @@
+import itertools
+
 import numpy as np
 
 
 def march(step, u, times, dt):
     out = [u]
-    for a, b in zip(times, times[1:]):
+    for a, b in itertools.pairwise(times):
         k = int(np.ceil((b - a) / dt))
         for i in range(k):
             u = step(u, a + i * (b - a) / k, (b - a) / k)
@@ -19,9 +21,11 @@ def solve(case):
     D = case.parameters["D"]
 
     def step(u, t, h):
-        l, r, v = np.roll(u, 1), np.roll(u, -1), case.definitions["a"](t, x)
+        left, right, v = np.roll(u, 1), np.roll(u, -1), case.definitions["a"](t, x)
         return u + h * (
-            -v * np.where(v > 0, u - l, u - r) / dx + D * (l - 2 * u + r) / dx**2 + case.source["u"](t, x)
+            -v * np.where(v > 0, u - left, u - right) / dx
+            + D * (left - 2 * u + right) / dx**2
+            + case.source["u"](t, x)
         )
 
     return {

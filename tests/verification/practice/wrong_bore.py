@@ -1,9 +1,11 @@
+import itertools
+
 import numpy as np
 
 
 def march(step, u, times, dt):
     out = [u]
-    for a, b in zip(times, times[1:]):
+    for a, b in itertools.pairwise(times):
         k = int(np.ceil((b - a) / dt))
         for i in range(k):
             u = step(u, a + i * (b - a) / k, (b - a) / k)
@@ -17,8 +19,12 @@ def solve(case):
     dx = (b - a) / n
     x = a + (np.arange(n) + 0.5) * dx
     g = case.parameters["g"]
-    R = lambda v, s: np.roll(v, s, -1)
-    S = lambda t: np.array([case.source["h"](t, x) + 0 * x, case.source["q"](t, x) + 0 * x])
+
+    def R(v, s):
+        return np.roll(v, s, -1)
+
+    def S(t):
+        return np.array([case.source["h"](t, x) + 0 * x, case.source["q"](t, x) + 0 * x])
 
     def step(U, t, k):  # conserves h and u, not h and h*u
         h, q = U

@@ -1,9 +1,11 @@
+import itertools
+
 import numpy as np
 
 
 def march(step, u, times, dt):
     out = [u]
-    for a, b in zip(times, times[1:]):
+    for a, b in itertools.pairwise(times):
         k = int(np.ceil((b - a) / dt))
         for i in range(k):
             u = step(u, a + i * (b - a) / k, (b - a) / k)

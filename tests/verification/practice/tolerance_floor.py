@@ -1,6 +1,4 @@
 import numpy as np
-
-
 from scipy.integrate import solve_ivp
 from scipy.sparse import diags
 
