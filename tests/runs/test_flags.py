@@ -176,15 +176,11 @@ def test_a_result_names_arguments_and_its_file_names_flags(tmp_path):
     assert solution.to_xarray().u.shape[0] == 51
 
 
-def test_a_verdicts_findings_name_arguments():
-    def without_source(case):
-        x = np.linspace(*case.domain["x"], case.n, endpoint=False)
-        decay = np.exp(-0.1 * np.arange(case.n // 2 + 1) ** 2 * case.times[:, None])
-        return {"t": case.times, "x": x, "u": np.fft.irfft(np.fft.rfft(case.initial["u"](x)) * decay, case.n)}
-
-    verdict = pdesmith.verify(without_source, pdesmith.Problem.from_toml(HEAT))
-    assert "pass source=False" in verdict.findings[0].message and "--" not in str(verdict)
-    assert "pass --no-source" in verdict.to_dict()["findings"][0]["message"]
+def test_a_verdicts_findings_name_arguments(tmp_path):
+    (tmp_path / "solver.py").write_text("import elsewhere")
+    verdict = pdesmith.verify(tmp_path / "solver.py", pdesmith.Problem.from_toml(HEAT))
+    assert "folder to `allow" in verdict.findings[0].message and "--" not in str(verdict)
+    assert "folder to --allow" in verdict.to_dict()["findings"][0]["message"]
 
 
 def test_a_model_and_a_simulation_name_arguments(cli):

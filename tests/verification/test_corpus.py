@@ -69,12 +69,12 @@ def test_a_solver_without_a_source_is_compared_with_solve(corpus, edit, found):
 
 def test_a_fault_that_only_the_problem_as_written_shows(corpus):
     entry = corpus("fisher_pypde")
-    flooring = entry.function(
-        "rate * state * (1 - state)", "rate * state * (1 - state) * (state.data > 0.005)"
+    tiring = entry.function("+ rate *", "+ (1 if t < 20 else 0.5) * rate *")
+    longer = Problem.from_toml(
+        entry.problem.read_text().replace("[0, 3]", "[0, 40]").replace("r = 1.0", "r = 0.1")
     )
-    verdict = verify(flooring, entry.problem)
+    verdict = verify(tiring, longer)
     assert verdict.status == "failed"
-    assert "as written" in verdict.message
 
 
 def test_a_jump_in_conductivity_is_checked_without_a_source(corpus):

@@ -1,12 +1,20 @@
 """A solver is tested through the hooks that it honours, and not blamed for the others."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 import sympy as sp
 
-from pdesmith import Problem, verify
+from pdesmith import Problem, load, solve, verify
+from pdesmith.verification import Output, trials
+from pdesmith.verification.layouts import TensorNodes
 from pdesmith.verification.manufacturing import CannotManufacture, design
 from pdesmith.verification.ranges import range_of
+from pdesmith.verification.reference import ReferenceSolution
+from pdesmith.verification.study import Study
+from pdesmith.verification.trend import Trend
 
 
 def test_built_in_walls_pass_and_are_listed(practice):
@@ -149,3 +157,29 @@ def test_then_the_problem_as_written_decides(weight, status):
     verdict = verify(solve, step)
     assert verdict.status == status, str(verdict)
     assert {run.case for run in verdict.runs} == {"as written"}
+
+
+def test_a_length_that_is_built_in_is_listed_and_not_blamed(corpus):
+    entry = corpus("drift_averages")
+    verdict = verify(entry.function("np.roll(face, 1)) / h", "np.roll(face, 1)) * case.n"), entry.problem)
+    assert verdict.ok, str(verdict)
+    assert any(text.startswith("another box") for text in verdict.untested)
+
+
+def test_the_solver_in_the_manual_passes(practice):
+    page = (Path(__file__).parents[2] / "docs" / "solvers.md").read_text(encoding="utf-8")
+    exec(re.search(r"```python\n(import numpy.*?)```", page, re.S)[1], names := {})
+    assert verify(names["solve"], practice("built_in_walls").problem, order=2).ok
+
+
+def test_a_rough_reference_does_not_excuse_an_error_that_stands_still(corpus):
+    problem = load(corpus("heat_volumes").problem)
+    exact = ReferenceSolution(problem, solve(problem), {"u": 0.02})
+    study = Study(trials.as_written(problem, exact, 9))
+    for n in (16, 32, 64):
+        x = np.linspace(*problem.domain["x"], n)
+        u = exact.truth("u", study.times, [x]) + 0.6 * study.blurs["u"] * study.scales["u"]
+        study.add(
+            Output(n, study.times, {"u": (TensorNodes((x,), (None,)), u)}, frozenset(), 1 / n, False, 0)
+        )
+    assert not Trend(study).is_settled

@@ -29,7 +29,8 @@ def test_the_order_is_measured_unasked_if_the_solver_takes_a_step(corpus):
     assert verify(entry.function(), entry.problem).time_order == pytest.approx(4, abs=0.1)
 
 
-def test_lax_wendroff_is_of_second_order(corpus):
+@pytest.mark.parametrize(("weight", "status"), [(1, "passed"), (0.95, "failed")])
+def test_lax_wendroff_is_of_second_order_with_its_whole_correction(corpus, weight, status):
     def solve(case):
         x, h = np.linspace(*case.domain["x"], case.n, endpoint=False, retstep=True)
         gap = case.times[1] - case.times[0]
@@ -39,12 +40,12 @@ def test_lax_wendroff_is_of_second_order(corpus):
             u = frames[-1]
             for _ in range(steps):
                 behind, ahead = np.roll(u, 1), np.roll(u, -1)
-                u = u - courant / 2 * (ahead - behind) + courant**2 / 2 * (ahead - 2 * u + behind)
+                u = u - courant / 2 * (ahead - behind) + weight * courant**2 / 2 * (ahead - 2 * u + behind)
             frames.append(u)
         return {"t": case.times, "x": x, "u": np.array(frames)}
 
     verdict = verify(solve, corpus("drift_averages").problem, time_order=2)
-    assert verdict.ok, str(verdict)
+    assert verdict.status == status, str(verdict)
 
 
 def test_a_step_that_cannot_be_set_is_inconclusive(practice):

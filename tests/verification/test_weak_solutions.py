@@ -40,9 +40,10 @@ def test_a_smooth_problem_needs_no_flux_form(practice):
     assert "shocks: the problem as written has none" in verdict.untested
 
 
-def test_a_fan_of_shallow_water_keeps_its_riemann_invariant(practice):
+def test_the_edges_of_a_fan_in_shallow_water_are_conjugate_depths(practice):
     waves = Characteristics(load(practice("wrong_bore").problem), "x")
-    (deep, still), (h, q) = waves.transonic_fan(np.array([2.0, 0.0]), np.ones(2))
-    assert (deep, still) == (2, 0)
-    assert q / h > np.sqrt(9.81 * h)
-    assert q / h + 2 * np.sqrt(9.81 * h) == pytest.approx(2 * np.sqrt(9.81 * 2), rel=0.01)
+    (deep, inflow), (shallow, outflow) = waves.transonic_fan(np.array([2.0, 0.0]), np.ones(2))
+    froude = outflow / np.sqrt(9.81 * shallow**3)
+    assert froude > 1
+    assert inflow == pytest.approx(outflow)
+    assert deep / shallow == pytest.approx((np.sqrt(1 + 8 * froude**2) - 1) / 2)  # Belanger's equation

@@ -16,7 +16,7 @@ from pdesmith.verification.diagnosis.entropy import Characteristics, expansion_s
 from pdesmith.verification.diagnosis.invariants import drifts, invariants_of
 from pdesmith.verification.reference import ReferenceSolution
 from pdesmith.verification.refinement import CHEAP_WORK, PATIENT_WORK, Bench, Refinement
-from pdesmith.verification.trend import TOLERANCE, Trend
+from pdesmith.verification.trend import HIGH_FLOOR, TOLERANCE, Trend
 from pdesmith.verification.verdict import Finding, Verdict
 from pdesmith.verification.work import work_of
 
@@ -64,15 +64,23 @@ class AsWrittenCheck:
             message += " the problem as written"
             return replace(passed, status="failed", message=message, findings=tuple(findings))
         if trend := Trend(self.study) if self.study.levels else None:
-            error = f"on the problem as written the error, {trend.error:.1e} at n = {refinement.n},"
+            error = f"on the problem as written the mean error, {trend.error:.1e} at n = {refinement.n},"
             if trend.is_on_floor:
                 passed = passed._having(
                     [f"{error} has stopped falling: a floor, as a tolerance or a fixed step sets"]
                 )
             elif not (trend.is_settled or (trend.falls and not self.is_sole)):
-                how = "has no clear limit yet" if trend.falls else "does not fall yet"
-                message = f"{so_far}{error} {how}; raise --max-seconds for finer grids"
-                return replace(passed, status="inconclusive", message=message)
+                if trend.falls:
+                    why = "has no clear limit yet; raise --max-seconds for finer grids"
+                elif trend.error < trend.blur:
+                    why = f"does not fall, but solve's own may be {trend.blur:.0e}"
+                elif trend.may_have_floor and trend.error < HIGH_FLOOR:
+                    why = (
+                        "has stopped falling: that is a fault, unless a tolerance or a fixed step holds it up"
+                    )
+                else:
+                    why = "does not fall: that is a fault, unless these grids are too coarse for the solution"
+                return replace(passed, status="inconclusive", message=f"{so_far}{error} {why}")
         return self._with_remarks(passed)
 
     @property
@@ -130,9 +138,11 @@ class AsWrittenCheck:
             return []
         (field, size), onset = found, timing.onset(self.study, found[0])
         message = f"on the problem as written {field} converges to something {size:.1%} from the solution"
-        # Neither a jump nor a late fault suits a fit over the whole case, and the start is not compared.
-        causes = [] if onset or self.may_shock else diagnose(self.study).causes
-        return [*[cause for cause in causes if cause.kind != "initial"], Finding("equation", message + onset)]
+        # A jump or a late fault spoils a fit over the whole case. The start and a pressure are not compared.
+        causes = [] if onset or self.may_shock or self.problem.constraints else diagnose(self.study).causes
+        return [cause for cause in causes if cause.kind != "initial"] or [
+            Finding("equation", message + onset)
+        ]
 
     def _with_remarks(self, passed: Verdict) -> Verdict:
         output, notes, tested = self.refinement.outputs[-1], self.refinement.notes(), []

@@ -20,6 +20,7 @@ class Facets:
     corners: Array
     """With the shape (facet, corner, axis)."""
     normals: Array
+    """Outward, at each corner."""
 
     def nearest(self, points: Array) -> tuple[Array, Array]:
         """For points in rows: the nearest points of the boundary, and its outward normals there. A point
@@ -28,11 +29,14 @@ class Facets:
         near = self._tree.query(points, count)[1].reshape(len(points), count)
         first, spans = self.corners[near, 0], self.corners[near, 1:] - self.corners[near, :1]
         local = np.linalg.solve(spans @ spans.mT, spans @ (points[:, None] - first)[..., None]).clip(0)
-        feet = first + (local / np.maximum(local.sum(axis=2, keepdims=True), 1) * spans).sum(axis=2)
+        local /= np.maximum(local.sum(axis=2, keepdims=True), 1)
+        feet = first + (local * spans).sum(axis=2)
         gaps = np.linalg.norm(feet - points[:, None], axis=2)
         best = np.arange(len(points)), gaps.argmin(axis=1)
         is_on = gaps[best] < 0.15 * np.linalg.norm(spans[best][:, 0], axis=1)
-        return np.where(is_on[:, None], points, feet[best]), self.normals[near[best]]
+        ends = self.normals[near[best]]
+        normals = ends[:, 0] + (local[best] * (ends[:, 1:] - ends[:, :1])).sum(axis=1)
+        return np.where(is_on[:, None], points, feet[best]), _unit(normals)
 
     @cached_property
     def _tree(self) -> Any:
@@ -65,15 +69,18 @@ class Geometry:
             corners = mesh.vertices[mesh.facets[chosen]]
             spans = corners[:, 1:] - corners[:, :1]
             normals = spans[:, 0, ::-1] * [1, -1] if mesh.dimension == 2 else np.cross(*spans.swapaxes(0, 1))
-            normals /= np.linalg.norm(normals, axis=1, keepdims=True)
+            areas = np.linalg.norm(normals, axis=1, keepdims=True)
+            at_corners = np.zeros(corners.shape)
             for piece in (piece for key, piece in self._pieces if key == side):
                 own = np.flatnonzero(mesh.facet_pieces[chosen] == piece.index)
-                inner = np.flatnonzero(piece.is_inner)
-                sample = inner[
-                    np.linalg.norm(piece.points[inner] - corners[own[0]].mean(axis=0), axis=1).argmin()
-                ]
-                normals[own] *= np.sign(normals[own[0]] @ piece.normals[sample])
-            self._facets[side, n] = Facets(corners, normals)
+                gaps = np.linalg.norm(piece.points - corners[own[0]].mean(axis=0), axis=1)
+                outward = piece.normals[np.where(piece.is_inner, gaps, np.inf).argmin()]
+                at_corners[own] = np.sign(normals[own[0]] @ outward) * (normals / areas**2)[own, None]
+                if mesh.is_exact:  # a region's piece is smooth
+                    sums, vertices = np.zeros(mesh.vertices.shape), mesh.facets[chosen][own]
+                    np.add.at(sums, vertices, at_corners[own])
+                    at_corners[own] = sums[vertices]
+            self._facets[side, n] = Facets(corners, _unit(at_corners))
         return self._facets[side, n]
 
     def sides_near(self, place: Array, reach: float) -> list[str]:
@@ -98,6 +105,10 @@ class Geometry:
         while len(self._meshes) <= level:
             self._meshes.append(self._meshes[-1].halved())
         return self._meshes[level]
+
+
+def _unit(vectors: Array) -> Array:
+    return np.asarray(vectors / np.linalg.norm(vectors, axis=-1, keepdims=True))
 
 
 def with_bounds(problem: Problem) -> Problem:

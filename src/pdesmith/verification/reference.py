@@ -1,6 +1,6 @@
 """Answers from `solve`, for the cases that have no formula."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -24,7 +24,12 @@ LEAST_BLUR = 1e-5
 class ReferenceSolution:
     problem: Problem
     solution: Solution
-    blur: float
+    blurs: Mapping[str, float]
+    """The estimate of each field's error, relative to its largest magnitude."""
+
+    @property
+    def blur(self) -> float:
+        return max(blur for field, blur in self.blurs.items() if field not in self.problem.constraints)
 
     def truth(self, field: str, times: Array | None, points: Sequence[Array]) -> Array:
         """Zero outside a region."""
@@ -73,12 +78,18 @@ def reference_for(
         return NoReference(
             f"time ran out, for it does not converge within {seconds:g} s", is_out_of_time=True
         )
-    reference = ReferenceSolution(problem, solution, rtol)
-    if solution.error_estimate is not None:
-        least = np.min([abs(reference.samples(field)).max() for field in problem.fields])
-        blur = max(solution.error_estimate / max(least, 1e-300), min(rtol, LEAST_BLUR))
-        if solution.ok or blur <= roughest:
-            return replace(reference, blur=min(blur, rtol) if solution.ok else blur)
+    if solution._errors:
+        unrated = ReferenceSolution(problem, solution, {})
+        sizes = {field: abs(unrated.samples(field)).max() + 1e-300 for field in problem.fields}
+        blurs = {
+            field: max(error / sizes[field], min(rtol, LEAST_BLUR))
+            for field, error in solution._errors.items()
+        }
+        reference = replace(
+            unrated, blurs={f: min(b, rtol) for f, b in blurs.items()} if solution.ok else blurs
+        )
+        if reference.blur <= roughest:
+            return reference
     # These flags are solve's own. The user never gave them, and verify's of the same names would not help.
     if limit.is_reached:
         return NoReference("it needs more work than a comparison is given")

@@ -18,7 +18,7 @@ from pdesmith.verification.verdict import Finding, Verdict
 _FRAMES = 65
 _BAND = (0.35, 0.65)
 _FIRST_GRID = (0, 128, 32, 16)
-_RIPPLE = 0.02
+_RIPPLE = 0.005
 """It sets off a scheme that is unstable for such a flow, which is then not judged on it."""
 
 
@@ -44,7 +44,7 @@ class RiemannCheck:
             if waves.may_break:
                 for name, findings in self._trials(waves):
                     if findings:
-                        message = f"the solver passes on smooth data, but not on {name}"
+                        message = f"the solver passes on smooth data, but not a test of {name}"
                         return replace(
                             passed, status="failed", message=message, findings=(*findings, *passed.findings)
                         )

@@ -67,8 +67,12 @@ class Study:
 
     @cached_property
     def blurs(self) -> dict[str, float]:
+        """The error of the truth itself, in each field that is compared."""
+        left_out = self.problem.constraints if self.trial.is_rough else ()
         return {
-            f: self.trial.blur * abs(values).max() / self.scales[f] for f, values in self.expected.items()
+            field: self.trial.blurs.get(field, 0) * abs(values).max() / self.scales[field]
+            for field, values in self.expected.items()
+            if field not in left_out
         }
 
     @property

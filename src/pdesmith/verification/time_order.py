@@ -18,6 +18,8 @@ from pdesmith.verification.verdict import Finding, Verdict
 MOST_STEPS = 4096
 _MOST_VALUES = 2 * 10**7
 _FRAMES = 8
+_FLOOR = 1e-4
+"""Below this, gaps that stop falling are put down to rounding and tolerances."""
 
 
 @dataclass
@@ -33,13 +35,17 @@ class TimeStudy:
         n = min(output.n for output in self.earlier.outputs[-3:])
         n = min(n, 16 * self.earlier.trial.detail) if self.earlier.outputs[0].n <= 16 else n
         steps, gaps = self._gaps(n, demand)
-        is_single = self.earlier.study.is_single
-        orders, is_at_floor = rates.observed(gaps, 1e-4 if is_single else 1e-7, is_single)
+        orders, is_at_floor = rates.observed(gaps, _FLOOR, self.earlier.study.is_single)
+        if is_at_floor and not orders and gaps[0] > 1e-10:
+            gaps = gaps[:1]  # on a floor from the first
+            is_at_floor = False
         order = round(rates.typical(orders), 2) + 0.0 if orders else None
         holds = rates.meets(orders, is_at_floor, demand or 0.7, is_last_word=True) if gaps else None
         if holds is None or (not holds and (order or 0) < 0.5):
             why = (
-                "its output does not settle as the step is halved" if gaps else "the step has no effect on it"
+                "halving the step shows no steady order above its rounding and tolerances"
+                if gaps
+                else "the step has no effect on it"
             )
             if demand is None:
                 return passed._having(untested=[f"the order in time alone: {why}"])
@@ -51,12 +57,12 @@ class TimeStudy:
         passed = replace(passed, time_order=order)
         if demand is None or holds:
             return passed._having(tested=[f"the order in time, which is {order:.1f}"])
-        # As in Lax-Wendroff, a term such as dt*dx^2 is of first order in dt alone.
         last = len(orders)
-        finer = self._gap(self._run(2 * n, steps[last] // 2), self._run(2 * n, steps[last]))
-        if finer and order + (power := log2(gaps[last] / finer)) > demand - rates.SLACK and power > 0.6:
-            text = f"the order in time: the leading error is like dt^{order:.0f}*dx^{power:.0f}"
-            return replace(passed, time_order=round(order + power, 2))._having(tested=[text])
+        if (power := self._power_of_cell(n, min(steps[last], MOST_STEPS // 4))) > 0.6:
+            passed = replace(passed, time_order=(order := round(order + power, 2)))
+            if order > demand - rates.SLACK:
+                told = f"the leading error is like dt^{order - power:.0f}*dx^{power:.0f}"
+                return passed._having(tested=[f"the order in time: {told}"])
         message = f"the observed order in time is {order}, below the {demand:g} demanded"
         findings = (Finding("order", message + self._cause(n, steps[last], gaps[last])),)
         return replace(
@@ -75,14 +81,25 @@ class TimeStudy:
             gap = self._gap(before, output)
             # Until the step is below the solver's own limit, two runs may be the same.
             is_same = gap is not None and gap < 1e-6 * (gaps[-1] if gaps else 1e-8)
-            if gap is None or is_same or (gaps and gap > max(gaps[0], 1e-6)):
+            if gap is None or is_same or (gaps and gap > max(gaps[0], _FLOOR)):
                 steps, gaps = [], []
             if gap and gap < 1 and not is_same:
                 steps, gaps = [*steps, count], [*gaps, gap]
-                if gap < 1e-11:
+                if gap < 1e-11 or (len(gaps) > 2 and gaps[-3] < gap < _FLOOR):
                     break
             count, before = 2 * count, output
         return steps, gaps
+
+    def _power_of_cell(self, n: int, count: int) -> float:
+        """As in Lax-Wendroff, a term such as dt*dx^2 is of first order in dt alone. On a coarse grid it can
+        hide a plain one, so it must keep shrinking with the cells."""
+        power, before = 0.0, self._gap(self._run(n, count // 2), self._run(n, count))
+        for finer in n * 2 ** np.arange(1, 5 if len(self.earlier.trial.problem.axes) < 2 else 3):
+            gap = self._gap(self._run(int(finer), count // 2), self._run(int(finer), count))
+            if not (before and gap and gap < 1) or (power := log2(before / gap)) < 0.6:
+                break
+            before = gap
+        return power
 
     def _cause(self, n: int, count: int, gap: float) -> str:
         """Holds each kind of data constant. If the error then goes, that kind is read at a wrong time."""

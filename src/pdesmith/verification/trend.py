@@ -12,6 +12,8 @@ TOLERANCE = 0.001
 LOW_FLOOR, HIGH_FLOOR = 0.004, 0.02
 """Where a tolerance or a fixed step may be what holds the error up, it passes below the first and fails above
 the second."""
+_CAUTION = 4
+"""About how far the estimates of `solve` lie above its true errors."""
 _NEAR = 0.02
 """How far a limit may be extrapolated."""
 
@@ -23,7 +25,8 @@ class Trend:
             max(float(abs(e).mean()) for e in level.errors.values()) for level in study.levels[-3:]
         ]
         self.error = self.errors[-1]
-        self._may_have_floor = study.may_have_floor or (len(study.levels) > 1 and not study.step_shrinks)
+        self.blur = max(study.blurs.values())
+        self.may_have_floor = study.may_have_floor or (len(study.levels) > 1 and not study.step_shrinks)
 
     @property
     def falls(self) -> bool:
@@ -32,7 +35,7 @@ class Trend:
     @property
     def is_settled(self) -> bool:
         """Whether the error, or its limit, is as small as the reference can tell."""
-        tolerance = max(TOLERANCE, *self.study.blurs.values())
+        tolerance = max(TOLERANCE, self.blur / _CAUTION)
         return len(self.errors) > 2 and (
             self.error < tolerance
             or (self.error < tolerance + _NEAR and self._remainder() < tolerance / 2)
@@ -41,7 +44,7 @@ class Trend:
 
     @property
     def is_on_floor(self) -> bool:
-        return self._may_have_floor and self.error < LOW_FLOOR and not (self.falls or self.is_settled)
+        return self.may_have_floor and self.error < LOW_FLOOR and not (self.falls or self.is_settled)
 
     def departure(self) -> tuple[str, float] | None:
         """A field that clearly converges to something else, and how far away that is."""
@@ -54,7 +57,7 @@ class Trend:
             # On grids too coarse to hold the solution, runs agree with each other by all missing it.
             is_settling = now < 0.7 * before + 1e-6 * size
             least = max(
-                HIGH_FLOOR if self._may_have_floor else TOLERANCE, 2 * study.blurs[field], 6 * doubt, 3 * now
+                HIGH_FLOOR if self.may_have_floor else TOLERANCE, 2 * study.blurs[field], 6 * doubt, 3 * now
             )
             if is_settling and min(size, study.limits(1)[field].size) > least and not self._is_rounding(size):
                 return field, float(size)

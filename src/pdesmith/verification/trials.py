@@ -38,7 +38,7 @@ class StudyCase:
     truth: Truth | None
     tolerances: Mapping[str, float] = field(default_factory=dict)
     """The error that a field may keep in the limit, relative to its variation."""
-    blur: float = 0.0
+    blurs: Mapping[str, float] = field(default_factory=dict)
     """The largest error of the truth itself, relative to each field's largest magnitude."""
     is_rough: bool = False
     """Whether the data may jump at the start or in a corner, where no value is then compared."""
@@ -90,15 +90,15 @@ def varied(
     if not isinstance(reference, ReferenceSolution):
         raise CannotManufacture(f"solve gives no answer to compare with on varied data: {reference.reason}")
     inputs = written_case(changed, times_of(problem, design, frames))
-    return StudyCase(name, inputs, reference.truth, tolerances, reference.blur, detail=design.detail)
+    return StudyCase(name, inputs, reference.truth, tolerances, reference.blurs, detail=design.detail)
 
 
 def as_written(
     problem: Problem, reference: ReferenceSolution | None, frames: int, name: str = "as written"
 ) -> StudyCase:
-    truth, blur = (reference.truth, reference.blur) if reference else (None, 0.0)
+    truth, blurs = (reference.truth, reference.blurs) if reference else (None, {})
     inputs = written_case(problem, None if problem.steady else np.linspace(*problem.domain["t"], frames))
-    return StudyCase(name, inputs, truth, dict.fromkeys(problem.fields, 0.005), blur, is_rough=True)
+    return StudyCase(name, inputs, truth, dict.fromkeys(problem.fields, 0.005), blurs, is_rough=True)
 
 
 def times_of(problem: Problem, design: Design, frames: int = FRAMES) -> Array | None:

@@ -13,6 +13,7 @@ from pdesmith.verification.hooks import Hooks, HookSearch
 from pdesmith.verification.outputs import BlowUp, Crash, Pending
 from pdesmith.verification.ranges import scatter
 
+Ranges = dict[str, tuple[float, float]]
 _FACTORS = (0.87, 0.93, 0.8, 0.9, 0.84, 0.96)
 """Mild, so that no parameter leaves its physical range; and unlike, so that no ratio of two stays."""
 _LENGTHS = (0.8, 0.6, 0.4)
@@ -20,31 +21,40 @@ _LENGTHS = (0.8, 0.6, 0.4)
 
 
 class OtherValues:
-    def __init__(self, search: HookSearch, hooks: Hooks) -> None:
-        self.search, self.hooks, self.problem = search, hooks, search.problem
+    """For each parameter and each range that the solver follows."""
 
-    def changed(self) -> tuple[Problem, list[str]]:
-        """The problem with each parameter and range changed that the solver follows, and their names."""
-        problem, statements = self.problem, statements_of(self.problem)
-        held = sp.Tuple(*[statements[name][1] for name in self.hooks.built_in if name[0] != "source"])
-        values = {
-            name: problem.parameters[name] * factor
-            for name, factor in zip(self._free_parameters(held), _FACTORS, strict=False)
-        }
+    def __init__(self, search: HookSearch, hooks: Hooks) -> None:
+        self.search, self.problem, statements = search, search.problem, statements_of(search.problem)
+        held = sp.Tuple(*[statements[name][1] for name in hooks.built_in])
+        pairs = zip(self._free_parameters(held), _FACTORS, strict=False)
+        values = {name: self.problem.parameters[name] * factor for name, factor in pairs}
         values = {name: value for name, value in values.items() if self._follows_parameter(name, value)}
-        typed = problem.document.get("parameters", {})
-        primary = {name: value for name, value in values.items() if not isinstance(typed[name], str)}
-        ranges = self._followed_ranges(held)
-        if changed := primary or values:
-            problem = problem.with_parameters({name: v if v.imag else v.real for name, v in changed.items()})
+        typed = self.problem.document.get("parameters", {})
+        self.parameters = {
+            name: v for name, v in values.items() if not isinstance(typed[name], str)
+        } or values
+        self.ranges = self._followed_ranges(held)
+
+    @property
+    def scaled(self) -> Ranges:
+        """The same ranges, but in the proportions of the problem's own."""
+        lengths = {axis: _LENGTHS[0] * np.ptp(self.problem.domain[axis]) for axis in self.ranges}
+        return {axis: (low, float(low + lengths[axis])) for axis, (low, _) in self.ranges.items()}
+
+    def posed(self, ranges: Ranges) -> tuple[Problem, str]:
+        """The problem with the other parameters and these ranges, and words for that."""
+        problem = self.problem
+        if self.parameters:
+            problem = problem.with_parameters(
+                {name: v if v.imag else v.real for name, v in self.parameters.items()}
+            )
         if ranges:
             problem = problem.replaced(
                 domain=problem.document["domain"] | {a: list(r) for a, r in ranges.items()}
             )
-        texts = [f"{name} = {problem.parameters[name]:.4g}" for name in changed]
-        return problem, texts + [
-            f"{axis} from {low:.4g} to {high:.4g}" for axis, (low, high) in ranges.items()
-        ]
+        texts = [f"{name} = {value:.4g}" for name, value in self.parameters.items()]
+        texts += [f"{axis} from {low:.4g} to {high:.4g}" for axis, (low, high) in ranges.items()]
+        return problem, f"with {', '.join(texts)}" if texts else "over the whole range of the solution"
 
     def _follows_parameter(self, name: str, value: complex) -> bool:
         """The functions stay as they are."""
@@ -52,7 +62,7 @@ class OtherValues:
         problem.parameters = problem.parameters | {name: value}
         return self.search.matters(replace(self.search.inputs, problem=problem))
 
-    def _followed_ranges(self, held: sp.Basic) -> dict[str, tuple[float, float]]:
+    def _followed_ranges(self, held: sp.Basic) -> Ranges:
         """Nodes that are built in do not cover a longer range. And those of a square leave out a part of an
         oblong."""
         ranges = {}
@@ -63,7 +73,7 @@ class OtherValues:
                 ranges[axis] = first, last
         return ranges if len(self.problem.axes) < 2 or not ranges or self._covers(ranges) else {}
 
-    def _covers(self, ranges: dict[str, tuple[float, float]]) -> bool:
+    def _covers(self, ranges: Ranges) -> bool:
         assert self.search.first
         problem = copy(self.problem)
         problem.domain = problem.domain | ranges

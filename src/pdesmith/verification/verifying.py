@@ -26,7 +26,7 @@ from pdesmith.verification.refinement import PATIENT_WORK, Bench, Refinement
 from pdesmith.verification.riemann import RiemannCheck
 from pdesmith.verification.solver import Runner
 from pdesmith.verification.time_order import TimeStudy
-from pdesmith.verification.variations import OtherValues, at_later_times
+from pdesmith.verification.variations import OtherValues, Ranges, at_later_times
 from pdesmith.verification.verdict import Finding, Verdict
 
 _CLOCK_MARGIN = 4
@@ -140,15 +140,30 @@ class _Verification:
         """Other parameters, another box and the whole range of values, which no coincidence survives."""
         if not (self.passed and self.search and self.search.first):
             return passed
-        problem, changes = self.problem, list[str]()
-        with suppress(InputError):
-            problem, changes = OtherValues(self.search, self.hooks).changed()
-        if not changes:
+        other = OtherValues(self.search, self.hooks)
+
+        def tried(ranges: Ranges) -> Verdict:
+            if not (ranges or other.parameters or self._has_source):
+                return passed
+            try:
+                return self._unless_refuted(passed, *other.posed(ranges), "other values")
+            except InputError as error:
+                return passed._having(untested=[f"other values, which do not suit the problem: {error}"])
+
+        if not (other.parameters or other.ranges):
             passed = passed._having(untested=["other parameters and another box: the solver follows none"])
-        if not (changes or self._has_source):
-            return passed
-        told = f"with {', '.join(changes)}" if changes else "over the whole range of the solution"
-        return self._unless_refuted(passed, told, problem, "other values")
+        verdict, shown = tried(other.ranges), self.shown
+        if verdict.status != "failed" or not other.ranges:
+            return verdict
+        if not (in_own_box := tried({})).ok:
+            return in_own_box
+        if len(other.ranges) > 1 and tried(other.scaled).ok:  # so it confuses the axes
+            self.shown = shown
+            return verdict
+        self.shown = self.passed
+        return in_own_box._having(
+            untested=["another box: the solver is wrong in one, as if this one were built in"]
+        )
 
     def _later(self, passed: Verdict) -> Verdict:
         """Coefficients that change with time may take other signs and sizes after the first case."""
@@ -156,10 +171,10 @@ class _Verification:
             return passed
         for problem, told in at_later_times(self.passed.trial.inputs, self.hooks):
             if passed.ok:
-                passed = self._unless_refuted(passed, told, problem, "later coefficients")
+                passed = self._unless_refuted(passed, problem, told, "later coefficients")
         return passed
 
-    def _unless_refuted(self, passed: Verdict, told: str, other: Problem, name: str) -> Verdict:
+    def _unless_refuted(self, passed: Verdict, other: Problem, told: str, name: str) -> Verdict:
         """A solver need not be stable on a case unlike its own. But if it converges, it must be right."""
         try:
             examination = self._begin(1, FRAMES, other, name)[1]

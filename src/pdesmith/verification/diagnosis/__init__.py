@@ -51,6 +51,7 @@ def diagnose(study: Study) -> Diagnosis:
         return Diagnosis([], [stalls.fixed_grid(), *causes])
     if stall := stalls.fixed_step(study) or stalls.growth(study):
         hints.insert(0, stall)
-    elif not causes and not vague and study.last.peak < 15 * study.last.error:  # not just at a few nodes
+    # Not if the error is at a few nodes, or on a region, whose sides are not measured.
+    elif not (causes or vague) and study.last.peak < 15 * study.last.error and study.problem.is_box:
         causes = timing.lost_start(study)
     return Diagnosis(causes, hints or ([] if causes else [stalls.worst_place(study)]))

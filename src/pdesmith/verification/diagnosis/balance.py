@@ -43,8 +43,8 @@ def imbalances(problem: Problem, outputs: list[Output]) -> list[Finding]:
         if limit.exceeds(max(LEAST_IMBALANCE, 4 * rms(finest - thinned), 0.5 * rms(finest))):
             message = (
                 f"the equation conserves {field}, but its balance is off by "
-                f"{limit.size:.1%} however fine the grid, so shocks move at the wrong speed; write the "
-                "scheme in flux form"
+                f"{limit.size:.1%} however fine the grid, so shocks move at the wrong speed: the "
+                "scheme is not in flux form, or has another flux"
             )
             findings.append(Finding("invariant", message))
     return findings

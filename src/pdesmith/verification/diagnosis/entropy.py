@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import sympy as sp
+from numpy.polynomial.legendre import leggauss
 
 from pdesmith.language import Problem, to_function
 from pdesmith.verification.child import Array
@@ -12,6 +13,8 @@ from pdesmith.verification.verdict import Finding
 
 LEAST_JUMP = 0.01
 """In speed, over the fastest."""
+_SPREAD = 0.5
+"""The speeds at the edges of a fan, over that of the state from which it is found."""
 
 
 class Characteristics:
@@ -32,10 +35,9 @@ class Characteristics:
 
     def waves(self, states: Array) -> tuple[Array, Array]:
         """The speeds in rising order, and their eigenvectors as columns. NaN where it is not hyperbolic."""
-        count = len(self.problem.fields)
-        values = np.stack([entry(*np.moveaxis(states, -1, 0)) for entry in self._entries], axis=-1)
-        is_sound = np.isfinite(values).all(axis=-1, keepdims=True)
-        values = np.where(is_sound, values, 0).reshape(*states.shape[:-1], 2, count, count)
+        matrices = self._matrices(states)
+        is_sound = np.isfinite(matrices).reshape(*states.shape[:-1], -1).all(axis=-1, keepdims=True)
+        values = np.nan_to_num(matrices, posinf=0, neginf=0)
         speeds, vectors = np.linalg.eig(np.linalg.pinv(values[..., 0, :, :]) @ values[..., 1, :, :])
         order = speeds.real.argsort(axis=-1)
         is_sound = is_sound & (abs(speeds.imag) <= 1e-6 * abs(speeds)).all(axis=-1, keepdims=True)
@@ -43,9 +45,10 @@ class Characteristics:
         return speeds, np.take_along_axis(vectors.real, order[..., None, :], -1)
 
     def transonic_fan(self, start: Array, scale: Array) -> tuple[Array, Array] | None:
-        """The states to the left and right of a fan that spreads both ways, one of which is `start`."""
+        """The states to the left and right of a fan that spreads both ways, found along an integral curve
+        from `start`. They have one flux if they can, so that a scheme with no entropy fix keeps the jump."""
         for family, first in enumerate(self.waves(start)[0]):
-            state, speed = start, first
+            state, near, speed = start, start, first
             for _ in range(400 if abs(first) > 0 else 0):
                 step = self.waves(state)[1][:, family]
                 trials = state + 0.01 * np.outer([1, -1], step / np.linalg.norm(step / scale))
@@ -53,9 +56,30 @@ class Characteristics:
                 if not (speeds / first).min() < speed / first - 1e-6:
                     break
                 state, speed = trials[(speeds / first).argmin()], speeds[(speeds / first).argmin()]
-                if speed / first < -0.4:
-                    return (start, state) if first < 0 else (state, start)
+                near = state if speed / first > _SPREAD else near
+                if speed / first < -_SPREAD:
+                    far = self._with_the_flux_of(near, state, scale)
+                    return (near, far) if first < 0 else (far, near)
         return None
+
+    def _with_the_flux_of(self, state: Array, guess: Array, scale: Array) -> Array:
+        from scipy.optimize import root
+
+        places, weights = leggauss(12)
+
+        def jump(other: Array) -> Array:
+            path = state + np.outer((places + 1) / 2, other - state)
+            return np.asarray(np.tensordot(weights, self._matrices(path)[:, 1], 1) @ (other - state))
+
+        found = root(jump, guess)
+        is_near = np.linalg.norm((found.x - guess) / scale) < np.linalg.norm((state - guess) / scale) / 2
+        return np.asarray(found.x) if found.success and is_near else guess
+
+    def _matrices(self, states: Array) -> Array:
+        """Those of the derivatives in time and in space."""
+        count = len(self.problem.fields)
+        values = np.stack([entry(*np.moveaxis(states, -1, 0)) for entry in self._entries], axis=-1)
+        return values.reshape(*states.shape[:-1], 2, count, count)
 
     def along(self, output: Output) -> Array:
         """The speeds on a line through the middle, with the shape (frame, node, family)."""

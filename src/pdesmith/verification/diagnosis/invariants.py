@@ -40,7 +40,7 @@ def invariants_of(trial: StudyCase) -> Iterator[Invariant]:
     problem, count = trial.problem, _CELLS[len(trial.problem.axes)]
     nodes = [np.interp(np.arange(count) + 0.5, (0, count), problem.domain[axis]) for axis in problem.axes]
     for field in (field for field in problem.fields if problem.time_order(field) and problem.is_box):
-        if trial.truth and trial.blur < LEAST_DRIFT / 5:
+        if trial.truth and trial.blurs[field] < LEAST_DRIFT / 5:
             values = trial.truth(field, trial.inputs.times, np.ix_(*nodes))
             for invariant in (Invariant(field, 1), Invariant(field, 2)):
                 if abs(invariant.drift(problem, values, nodes)).max() < LEAST_DRIFT / 20:

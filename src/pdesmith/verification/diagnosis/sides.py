@@ -92,8 +92,6 @@ def _describe(study: Study, side: str, condition: Condition, found: Array, expec
     near = min(1.3 * min(guesses)[0] + 0.005 * gap, 0.4 * gap)
     how = next((text for misfit, text in guesses if misfit < near), None)
     how = how or f"it is off by {gap / _scale(study, condition.operator):.1%} of its variation"
-    if ("boundary", side, condition.key) not in study.last.output.read:
-        how += f'; the solver never reads case.boundary["{side}"]["{condition.key}"]'
     return f"on {side}, {statement} does not hold: {how}"
 
 
@@ -134,5 +132,6 @@ def _guesses(
         yield found - start, f"{left} stays at its first value, while g changes with time"
     for position in range(not problem.steady, expected.ndim if len(problem.axes) > 1 else 0):
         yield found - np.flip(expected, position), "g is applied in reverse order along the side"
-    factor = np.real_if_close(np.vdot(expected, found) / np.vdot(expected, expected))
-    yield found - factor * expected, f"the solver keeps {left} = {factor:.3g}*g"
+    if not study.trial.is_rough:  # or g may be so plain that any fault is a multiple of it
+        factor = np.real_if_close(np.vdot(expected, found) / np.vdot(expected, expected))
+        yield found - factor * expected, f"the solver keeps {left} = {factor:.3g}*g"

@@ -21,12 +21,7 @@ def wrong_start(study: Study) -> list[Finding]:
         if start.exceeds(max(1e-4, 0.05 * limit.size)):
             expected = _inner(study.expected[field][0])
             how = _how_it_differs(expected + study.scales[field] * start.best, expected, start.size)
-            if ("initial", field) not in study.last.output.read:
-                how = "the solver never reads it"
             findings.append(Finding("initial", f'{field} does not start from case.initial["{field}"]: {how}'))
-        rate = ("initial", f"{field}_t")
-        if study.problem.time_order(field) > 1 and rate not in study.last.output.read:
-            findings.append(_wrong_rate(field, "the solver never reads it"))
     return findings
 
 
@@ -39,11 +34,8 @@ def lost_start(study: Study) -> list[Finding]:
     if order == 1:
         message = f"the first frame of {field} is right, but the steps begin from another state"
         return [Finding("initial", message)]
-    return [_wrong_rate(field, "check the first step")]
-
-
-def _wrong_rate(field: str, how: str) -> Finding:
-    return Finding("initial", f'{field}_t does not start from case.initial["{field}_t"]: {how}', f"{field}_t")
+    message = f'{field}_t does not start from case.initial["{field}_t"]: check the first step'
+    return [Finding("initial", message, f"{field}_t")]
 
 
 def wrong_labels(study: Study) -> list[Finding]:
