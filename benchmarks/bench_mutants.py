@@ -1,7 +1,8 @@
 """Single edits of sound solvers, made at random: how many of those that matter does verify pass?
 
 An edit matters if the solver still runs, and its result on the problem as written moves by over 1% of its
-standard deviation, at n = 512 on a line and 128 in a plane.
+standard deviation, at n = 512 on a line and 128 in a plane. Some such edits only make a solver less accurate.
+So for each that passes, the change on a grid four times as fine is shown too.
 
     python benchmarks/bench_mutants.py [MUTANTS_A_SOLVER] [SEED]
 """
@@ -55,9 +56,9 @@ def mutants(source: str) -> Iterator[tuple[str, str]]:
             yield f"line {node.lineno}: {ast.unparse(node)} -> {ast.unparse(edit)}", ast.unparse(changed)
 
 
-def result(path: Path, problem: pdesmith.Problem) -> Output:
+def result(path: Path, problem: pdesmith.Problem, factor: int = 1) -> Output:
     with Solver(path, Sandbox()) as solver:
-        return solver.run(written_case(problem), 128 if problem.axes[1:] else 512, 20)
+        return solver.run(written_case(problem), factor * (128 if problem.axes[1:] else 512), 8 * factor**3)
 
 
 def change(sound: Output, other: Output) -> float:
@@ -81,8 +82,9 @@ def main(count: int = 20, seed: int = 0) -> None:
                     continue
                 if moved > 0.01:
                     own[status := pdesmith.verify(path, problem, max_seconds=60).status] += 1
-                    if status != "failed":
-                        print(f"  {status}, with a change of {moved:.1%}: {told}")
+                    if status == "passed":
+                        finer = change(result(CORPUS / f"{name}.py", problem, 4), result(path, problem, 4))
+                        print(f"  passed, with a change of {moved:.1%}, and then {finer:.1%}: {told}")
                 if own.total() == count:
                     break
             print(f"{name:22}{dict(own)}", flush=True)

@@ -60,9 +60,8 @@ def test_the_sample_problem_file_solves():
 
 def test_links_lead_somewhere():
     for page in PAGES.values():
-        for target, part in re.findall(
-            r"\]\((?!https?:)([\w/.]*)(?:#([\w-]+))?\)", page.read_text(encoding="utf-8")
-        ):
+        prose = re.sub(r"(?ms)^```.*?^```", "", page.read_text(encoding="utf-8"))
+        for target, part in re.findall(r"\]\((?!https?:)([\w/.]*)(?:#([\w-]+))?\)", prose):
             linked = page.parent / target if target else page
             assert linked.exists(), f"{page.name} links to {target}"
             if part:
