@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pdesmith.development.lattice import generate
+from pdesmith.development.generators.choice import generate
 from pdesmith.development.libraries import Library, read_profile
 from pdesmith.development.task import read_block
 
@@ -39,7 +39,7 @@ def cavity(folder, library, shape, viscosity=(1 / RATE - 0.5) / 3, damp_sound=Fa
         'algorithm = { precision = "float32", collision = "BGK" }'
     )
     target = Library(folder, read_profile(library))
-    for path, text in generate(block, target)[0].items():
+    for path, text in generate(block, target).modules.items():
         (folder / path).parent.mkdir(exist_ok=True)
         (folder / path).write_text(text, encoding="utf-8")
     importlib.invalidate_caches()

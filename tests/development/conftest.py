@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from scipy.interpolate import RegularGridInterpolator
 
-from pdesmith.development.draft import Draft, complete
-from pdesmith.development.lattice import generate
+from pdesmith.development.draft import complete
+from pdesmith.development.generators.choice import generate
 from pdesmith.development.libraries import Library, read_profile
 from pdesmith.development.task import TaskFile
 from pdesmith.verification.sandbox import bubblewrap_works
@@ -106,7 +106,7 @@ def generated(tmp_path_factory):
     def build(block, library="standalone"):
         target = Library(root, read_profile(library).model_copy(update={"package": f"unchecked_{library}"}))
         task = TaskFile("case", "case", "", None).with_block(block)
-        change = complete(Draft(*generate(task.block, target), by_model=False), task, task.block, target)
+        change = complete(generate(task.block, target), task, task.block, target)
         for path, text in change.files.items():
             (root / path).parent.mkdir(exist_ok=True)
             (root / path).write_text(text, encoding="utf-8")

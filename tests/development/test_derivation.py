@@ -9,10 +9,10 @@ import scipy.special
 import sympy as sp
 
 from pdesmith import InputError, Problem
-from pdesmith.development.lattice.flow import SHEAR_RATE, read_flow
-from pdesmith.development.lattice.scheme import Scheme
-from pdesmith.development.lattice.stencils import SHELLS, Stencil
-from pdesmith.development.lattice.transport import read_transport
+from pdesmith.development.generators.lattice_boltzmann.flow import SHEAR_RATE, read_flow
+from pdesmith.development.generators.lattice_boltzmann.scheme import Scheme
+from pdesmith.development.generators.lattice_boltzmann.stencils import SHELLS, Stencil
+from pdesmith.development.generators.lattice_boltzmann.transport import read_transport
 from pdesmith.development.source import SourcePrinter
 from pdesmith.language import Jets, parse_expression, to_function
 

@@ -3,13 +3,14 @@
 import re
 import subprocess
 import sys
+from dataclasses import astuple
 from pathlib import Path
 
 import pytest
 
 import pdesmith
 from pdesmith.development import Workbench
-from pdesmith.development.lattice import generate
+from pdesmith.development.generators.choice import generate
 from pdesmith.development.obstacle_check import check_obstacle
 from pdesmith.development.task import read_task
 from pdesmith.verification import Verdict
@@ -43,7 +44,7 @@ def test_the_examples_merge_in_sequence_and_build_on_each_other(tmp_path, cli, e
         "passed",
         "built-in",
     )
-    assert "only the toml block was used" in first["notes"][0]
+    assert "only the names of schemes" in first["notes"][0]
     assert {"change.patch", "test_case.vtk", "report.html"} < {
         path.name for path in (tmp_path / "run").iterdir()
     }
@@ -74,7 +75,7 @@ def test_the_first_example_merges_into_xlb(tmp_path, example):
 def test_an_obstacle_that_is_not_imposed_fails(tmp_path):
     (tmp_path / "task.md").write_text(OBSTACLE)
     bench = Workbench.open(tmp_path / "task.md", tmp_path / "lib")
-    files, body = generate(bench.block, bench.library)
+    files, body, *_ = astuple(generate(bench.block, bench.library))
     tester = bench.library.copy_with(files, tmp_path) / "tester.py"
     for text, sides in ((body, []), (body.replace('if "obstacle" in sides', "if False"), ["obstacle"])):
         tester.write_text("import numpy as np\n" + text.replace("import jax.numpy as jnp", ""))

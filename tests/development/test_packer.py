@@ -4,13 +4,14 @@ import json
 import subprocess
 import sys
 import time
+from dataclasses import astuple
 
 import pytest
 
 from pdesmith import InputError
 from pdesmith.development import Checked, Workbench, transaction
 from pdesmith.development.draft import Change
-from pdesmith.development.lattice import generate
+from pdesmith.development.generators.choice import generate
 from pdesmith.verification import Verdict
 
 OLD = "def one():\n    return 1"
@@ -80,7 +81,7 @@ def test_nothing_is_written_through_a_link(bench, rod, tmp_path):
 
 def test_a_users_file_with_a_wanted_name_is_left_alone(bench, rod):
     (rod.into / "solvers/grid.py").write_text("class Mesh: ...\n")
-    modules, tester = generate(bench.block, bench.library)
+    modules, tester, *_ = astuple(generate(bench.block, bench.library))
     assert "solvers/grid.py" not in modules
     assert "from .grid_2 import" in modules["solvers/marching.py"]
     assert "solvers.grid_2" in tester

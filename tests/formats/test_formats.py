@@ -19,7 +19,7 @@ import xarray as xr
 
 import pdesmith
 from pdesmith.development.draft import Draft, complete
-from pdesmith.development.lattice import generate
+from pdesmith.development.generators.choice import generate
 from pdesmith.development.libraries import Library, read_profile
 from pdesmith.development.task import read_task
 from pdesmith.verification.sandbox import bubblewrap_works
@@ -249,7 +249,7 @@ def test_a_released_problem_file_means_the_same(name):
 
 @pytest.mark.parametrize("path", sorted(RELEASE.glob("examples/*.md")), ids=lambda path: path.stem)
 def test_a_released_task_still_gets_lattice_boltzmann(path, tmp_path):
-    modules, _ = generate(read_task(path).block, Library(tmp_path, read_profile("standalone")))
+    modules = generate(read_task(path).block, Library(tmp_path, read_profile("standalone"))).modules
     assert any(re.search(r"_d\dq\d+_(bgk|trt)", name) for name in modules)
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from pdesmith.development.claims import check_claims
 from pdesmith.development.draft import Change, Draft, complete
 from pdesmith.development.inspection import hollowed, inspect_statically
 from pdesmith.development.libraries import Library
@@ -49,10 +50,13 @@ class Rules:
                 "install it (on Debian: apt install bubblewrap), or pass --unsafe"
             )
 
-    @property
-    def demands(self) -> Demands:
-        """A library's module must take all of its data from the caller."""
-        return Demands(seed=self.seed, max_seconds=self.max_seconds, every_hook=True)
+    def demands(self, draft: Draft, block: ProblemBlock) -> Demands:
+        """The task's claims, or else the generator's. A library's module must take all its data from the caller."""
+        algorithm = block.algorithm
+        time_order = None if block.problem.steady else algorithm.time_order or draft.time_order
+        return Demands(
+            algorithm.order or draft.order, True, self.seed, self.max_seconds, time_order, every_hook=True
+        )
 
     def sandbox(self, by_model: bool, *readable: Path) -> Sandbox:
         # Threads that wait for each other lose more than they gain on the small grids of a check.
@@ -92,6 +96,7 @@ class Checked:
     def restored(cls, saved: dict[str, Any]) -> "Checked":
         parts = {key: saved["verdict"][key] for key in ("status", "message", "order", "isolation")}
         parts |= {key: tuple(saved["verdict"].get(key, ())) for key in ("tested", "untested")}
+        parts["time_order"] = saved["verdict"].get("time_order")
         findings = tuple(Finding(**finding) for finding in saved["verdict"]["findings"])
         runs = tuple(SolverRun(**run) for run in saved["verdict"]["runs"])
         verdict = Verdict(**parts, findings=findings, notes=tuple(saved["verdict"]["notes"]), runs=runs)
@@ -116,7 +121,9 @@ def check(draft: Draft, task: TaskFile, block: ProblemBlock, library: Library, r
         vtk, record = outputs
         emit("progress", "Verifying the module")
         with muted():
-            verdict = verify(Solver(tester, sandbox), block.problem, rules.demands)
+            verdict = verify(Solver(tester, sandbox), block.problem, rules.demands(draft, block))
+        if verdict.ok:
+            verdict = check_claims(verdict, tester, block, sandbox, rules.max_seconds)
         if verdict.ok and block.obstacle:
             emit("progress", "Checking the flow past the obstacle")
             verdict = check_obstacle(
@@ -197,4 +204,4 @@ def _verify_hollowed(
         if isinstance(_run_test_case(tester, block, sandbox, Path(temporary, "case"), rules), Finding):
             return None
         with muted():  # a function that works in place may be emptied without a crash
-            return verify(Solver(tester, sandbox), block.problem, rules.demands)
+            return verify(Solver(tester, sandbox), block.problem, rules.demands(draft, block))

@@ -22,6 +22,11 @@ class Draft:
     modules: dict[str, str]
     body: str
     by_model: bool
+    method: str | None = None
+    scheme: str = ""
+    order: float | None = None
+    time_order: int | None = None
+    """What a built-in generator built, and the orders that it claims."""
 
 
 @dataclass(frozen=True)
@@ -86,6 +91,7 @@ def _tester(body: str, task: TaskFile, block: ProblemBlock, library: Library, to
         tools=tools,
         body=re.sub(r"(?m)^from __future__ import .*$", "", body),
         cells=block.cells,
+        takes_dt="case.dt" in body,
         domain={axis: tuple(map(float, problem.domain[axis])) for axis in problem.axes},
         times=None
         if problem.steady

@@ -3,7 +3,9 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -29,15 +31,41 @@ from pdesmith.verification import (
 
 ENOUGH = 0.02
 """The largest error that passes, relative to the solution, once it is also falling."""
+_SAMPLES = {2: 800, 3: 120}
 
 
 @dataclass(frozen=True, kw_only=True)
 class _WithObstacle(Inputs):
     obstacle: Obstacle
 
+    @cached_property
+    def _outline(self) -> Array:
+        """The points of a fine grid that lie just inside."""
+        from scipy.ndimage import binary_erosion
+
+        axes = self.problem.axes
+        points = np.meshgrid(
+            *[np.linspace(*self.problem.domain[a], _SAMPLES[len(axes)]) for a in axes], indexing="ij"
+        )
+        inside = to_function(sp.Piecewise((1, self.obstacle.inside), (0, True)), axes)(*points) > 0
+        return np.asarray(np.stack(points, axis=-1)[inside & ~binary_erosion(inside, border_value=1)])
+
+    @cached_property
+    def surface(self) -> Any:
+        from scipy.spatial import KDTree
+
+        return KDTree(self._outline)
+
+    @property
+    def size(self) -> float:
+        """Half of its least width."""
+        return float(np.ptp(self._outline, axis=0).min() / 2) if len(self._outline) else math.inf
+
     def values(self, n: int, name: Name, *arguments: Array) -> Array:
-        if name[:2] == ("boundary", SIDE):
-            return np.asarray(self.functions[name](*arguments) + np.zeros(np.broadcast(*arguments).shape))
+        if name[:2] == ("boundary", SIDE):  # its formula is the answer, so it holds only on the surface
+            places = np.stack(np.broadcast_arrays(*arguments)[-len(self.problem.axes) :], axis=-1)
+            astray = np.maximum(self.surface.query(places)[0] - _cell(self.problem, n), 0)
+            return np.asarray(self.functions[name](*arguments) * (1 - np.minimum(4 * astray / self.size, 2)))
         values = super().values(n, name, *arguments)
         if name[0] in ("source", "initial"):  # with them, a solver that ignored the obstacle would be right
             inside = to_function(sp.Piecewise((1, self.obstacle.inside), (0, True)), self.problem.axes)
@@ -72,16 +100,28 @@ def check_obstacle(
                 errors, why = [], f"the solver {crash}"
                 if isinstance(crash, Fatal):
                     break
-            if len(errors) > 1 and errors[-1] < min(ENOUGH, errors[-2] / 1.7):
+            is_resolved = _cell(problem, n) < 0.6 * inputs.size
+            if is_resolved and len(errors) > 1 and errors[-1] < min(ENOUGH, errors[-2] / 1.7):
                 note = (
                     f"with the obstacle, the error falls from {errors[-2]:.2g} to {errors[-1]:.2g} at n = {n}"
                 )
                 return replace(verdict, notes=(*verdict.notes, note))
+    if errors and errors[-1] < ENOUGH and not is_resolved:
+        return replace(
+            verdict, status="inconclusive", message="the obstacle is too small for its size to be checked"
+        )
     finding = Finding(
         "boundary", f"with the obstacle in place, {why} (errors: {np.round(errors, 4).tolist()})", side=SIDE
     )
     return replace(
         verdict, status="failed", message="the obstacle is not imposed as written", findings=(finding,)
+    )
+
+
+def _cell(problem: Problem, n: int) -> float:
+    """About the side of a square cell."""
+    return float(
+        np.prod([np.ptp(problem.domain[axis]) for axis in problem.axes]) ** (1 / len(problem.axes)) / n
     )
 
 

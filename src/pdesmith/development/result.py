@@ -38,6 +38,7 @@ class Development:
     """`files` and `tester` are paths inside `into`; `files` are those written, so none if rejected.
 
     `status` is "checked" after a dry run that would have merged. `patch` is the last change proposed.
+    `method` and `scheme` say what a built-in generator built; for a model's code they are empty.
     """
 
     status: Literal["merged", "checked", "rejected"]
@@ -56,6 +57,8 @@ class Development:
     _equations: tuple[str, ...] = field(default=(), repr=False, compare=False)
     _warnings: tuple[str, ...] = field(default=(), repr=False, compare=False)
     _cures: dict[str, str] = field(default_factory=dict, repr=False, compare=False)
+    method: str | None = None
+    scheme: str = ""
 
     @property
     def ok(self) -> bool:
@@ -91,6 +94,8 @@ class Development:
             "status": self.status,
             "message": self.message,
             "into": self.into,
+            "method": self.method,
+            "scheme": self.scheme,
             "files": list(self.files),
             "tester": self.tester,
             "verdict": self.verdict and self.verdict.to_dict(),
@@ -106,6 +111,7 @@ class Development:
 
     def __str__(self) -> str:
         lines = [f"{self.status}: {self.message}", *(f"  {path}" for path in self.files)]
+        lines += [f"scheme: {self.scheme}"] if self.scheme else []
         lines += [f"verify {self.verdict._summary}"] if self.verdict else []
         lines += echo(self._equations, self._warnings)
         lines += [f"note: {note}" for note in self.notes]
@@ -118,6 +124,7 @@ class Development:
     def _answer(self, with_files: bool = True) -> Answer:
         order = self.verdict.order if self.verdict else None
         facts = {
+            "Scheme": self.scheme or None,
             "Verdict": self.verdict.status if self.verdict else None,
             "Observed order": None if order is None else f"{order:.2f}",
             "Kind of failure": self.failure,

@@ -9,10 +9,11 @@ from pydantic import BaseModel
 
 from pdesmith.development.checker import Checked
 from pdesmith.development.draft import Draft, complete
+from pdesmith.development.generators.choice import generate
 from pdesmith.development.inspection import inspect_statically
-from pdesmith.development.lattice import generate
 from pdesmith.development.result import Development, Turn
 from pdesmith.development.roles import Team
+from pdesmith.development.task import ProblemBlock
 from pdesmith.development.workbench import Workbench
 from pdesmith.llm import BudgetError, ReplyError, Session
 from pdesmith.runs import emit
@@ -72,12 +73,12 @@ class Steps:
                 state, "designer" if state.round > 1 and not state.inspections else "generator"
             )
         emit("progress", "Deriving the scheme")
-        modules, body = generate(self._bench.block, self._bench.library)
-        state.draft = asdict(Draft(modules, body, by_model=False))
+        draft = generate(self._bench.block, self._bench.library)
+        state.draft = asdict(draft)
         return _say(
             state,
             "generator",
-            f"derived {', '.join(modules) or 'only a tester: the library has the modules'}",
+            f"derived {', '.join(draft.modules) or 'only a tester: the library has the modules'}",
         )
 
     def debugger(self, state: State) -> None:
@@ -120,11 +121,8 @@ class Steps:
 
     def result(self, state: State) -> Development:
         last = state.best or state.checked
-        notes = (
-            []
-            if self._session
-            else ["only the toml block was used; the prose and the formulas were not read"]
-        )
+        block, draft = self._bench_for(state).task.block, Draft(**state.draft) if state.draft else None
+        notes = _unchecked(block, by_model=self._session is not None) if block else []
         notes += ["the check rests on a toml block that the model drafted: read drafted.toml"] * bool(
             state.drafted
         )
@@ -136,6 +134,8 @@ class Steps:
             files=tuple(state.outcome.get("files", ())),
             tester=state.outcome.get("tester"),
             notes=tuple(notes),
+            method=draft.method if draft else None,
+            scheme=draft.scheme if draft else "",
             turns=tuple(Turn(*turn) for turn in state.turns),
             proposed_guidelines=tuple(
                 cure for fault, cure in state.cures.items() if state.faults.count(fault) > 1
@@ -177,6 +177,20 @@ class Steps:
         _say(state, role, "; ".join(state.remarks) or "found nothing")
         state.next = author if state.remarks and may_return else "checker"
         state.inspections += 1
+
+
+def _unchecked(block: ProblemBlock, by_model: bool) -> list[str]:
+    """Which of the prose the check does not rest on."""
+    notes = ["of the prose, only the names of schemes, the orders and the formulas were read"]
+    if block.unchecked:
+        notes.append(
+            f"these formulas were not checked: {'; '.join(f'{text:.80}' for text in block.unchecked)}"
+        )
+    if by_model:
+        notes.append(
+            "the check holds the equation and the orders; only the model has said which scheme this is"
+        )
+    return notes
 
 
 def _say(state: State, role: str, summary: str) -> None:

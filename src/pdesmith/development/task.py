@@ -4,41 +4,17 @@ import re
 import unicodedata
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
 
 from markdown_it import MarkdownIt
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
+from pdesmith.development.algorithm import Algorithm, read_algorithm
+from pdesmith.development.formulas import unchecked_formulas
 from pdesmith.development.obstacles import Obstacle, without_obstacles
-from pdesmith.errors import InputError, suggestion
+from pdesmith.development.prose import described
+from pdesmith.errors import InputError
 from pdesmith.language import Problem, read_text
 from pdesmith.language.document import checked
 from pdesmith.language.files import parse_problem_toml
-
-_PRECISIONS = {"single": "float32", "fp32": "float32", "double": "float64", "fp64": "float64"}
-
-
-class Algorithm(BaseModel):
-    """The ``[algorithm]`` table."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
-
-    lattice: str | None = Field(None, pattern=r"^D[1-3]Q[0-9]{1,2}$")
-    collision: Literal["BGK", "TRT"] | None = None
-    precision: Literal["float32", "float64"] = "float64"
-    cells: int | None = Field(None, ge=8, le=4096)
-    open: bool = False
-    rounds: int = Field(3, ge=1, le=10)
-
-    @field_validator("lattice", "collision", mode="before")
-    @classmethod
-    def _upper(cls, value: Any) -> Any:
-        return value.upper() if isinstance(value, str) else value
-
-    @field_validator("precision", mode="before")
-    @classmethod
-    def _spelled(cls, value: Any) -> Any:
-        return _PRECISIONS.get(value.lower(), value.lower()) if isinstance(value, str) else value
 
 
 @dataclass(frozen=True)
@@ -49,6 +25,11 @@ class ProblemBlock:
     problem: Problem
     algorithm: Algorithm
     obstacle: Obstacle | None
+    name: str = "task"
+    beyond: tuple[str, ...] = ()
+    """The schemes in the prose that no built-in generator has."""
+    unchecked: tuple[str, ...] = ()
+    """The formulas in the prose that could not be compared with the problem."""
 
     @property
     def cells(self) -> int:
@@ -66,7 +47,21 @@ class TaskFile:
     path: Path = Path()
 
     def with_block(self, text: str) -> "TaskFile":
-        return replace(self, block=read_block(text))
+        """Raises InputError if the prose disagrees with it."""
+        block, prose = read_block(text), re.sub(r"(?ms)^ *(```+|~~~+).*?^ *\1", "", self.markdown)
+        named, unchecked = (
+            described(prose, block.algorithm, block.problem),
+            unchecked_formulas(prose, block.problem),
+        )
+        for name in [*(named.algorithm.conserves or ()), *(named.algorithm.positive or ())]:
+            if name not in block.problem.fields:
+                raise InputError(
+                    f"algorithm: {name!r} is not a field; the fields are {', '.join(block.problem.fields)}"
+                )
+        block = replace(
+            block, algorithm=named.algorithm, name=self.name, beyond=named.beyond, unchecked=tuple(unchecked)
+        )
+        return replace(self, block=block)
 
 
 def read_task(path: Path) -> TaskFile:
@@ -100,7 +95,7 @@ def toml_blocks(markdown: str) -> list[str]:
 
 def read_block(text: str) -> ProblemBlock:
     document = parse_problem_toml(text)
-    algorithm = _read_algorithm(document.pop("algorithm", {}))
+    algorithm = read_algorithm(document.pop("algorithm", {}))
     problem = Problem(**checked(document)).for_fields("develop")
     if problem.data:
         raise InputError(f"{next(iter(problem.data))}: a tester cannot carry a data file; give a formula")
@@ -109,18 +104,3 @@ def read_block(text: str) -> ProblemBlock:
     on_box, obstacle = without_obstacles(problem)
     on_box.warnings = problem.warnings  # on the box, a parameter of the obstacle would seem unused
     return ProblemBlock(text, on_box, algorithm, obstacle)
-
-
-def _read_algorithm(table: Any) -> Algorithm:
-    try:
-        return Algorithm.model_validate(table)
-    except ValidationError as error:
-        first = error.errors()[0]
-        key, keys = ".".join(map(str, first["loc"])), Algorithm.model_fields
-        if first["type"] == "extra_forbidden":
-            hint = suggestion(key, keys) or f"; the keys are {', '.join(keys)}"
-            raise InputError(f"algorithm.{key}: unknown key{hint}") from None
-        reason = (
-            "write it like D2Q9" if key == "lattice" else first["msg"].replace("Input should", "it should")
-        )
-        raise InputError(f"algorithm.{key}".rstrip(".") + f": {reason}, not {first['input']!r:.40}") from None

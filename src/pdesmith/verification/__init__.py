@@ -4,6 +4,7 @@ from pdesmith.verification.case import Case
 from pdesmith.verification.cases import Inputs, Name, inputs_of, statements_of, written_case
 from pdesmith.verification.child import Array
 from pdesmith.verification.commands import CaseFolder, Command
+from pdesmith.verification.diagnosis.invariants import total
 from pdesmith.verification.outputs import Crash, Fatal, Output, Timeout
 from pdesmith.verification.sandbox import Sandbox, bubblewrap_works
 from pdesmith.verification.solver import Runner, Solver
@@ -31,6 +32,7 @@ __all__ = [
     "bubblewrap_works",
     "inputs_of",
     "statements_of",
+    "total",
     "verify",
     "written_case",
 ]

@@ -27,7 +27,7 @@ class Profile(BaseModel):
     imports: list[Name] = []
     """What new modules may import beside the standard library; anything installed, if empty."""
     extra: str | None = None
-    generator: Literal["numba", "xlb"] | None = None
+    generator: Literal["numba", "xlb", "py-pde"] | None = None
     sources: dict[Name, list[str]] = {}
     """Installed packages, and patterns for the files in them that a model is shown."""
     source_budget: int = Field(120_000, ge=0)

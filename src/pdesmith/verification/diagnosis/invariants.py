@@ -28,7 +28,7 @@ class Invariant:
     def drift(self, problem: Problem, values: Array, nodes: Sequence[Array]) -> Array:
         """The change since the first frame, relative to the integral of the magnitude."""
         density = values if self.power == 1 else abs(values) ** 2
-        totals, sizes = (_integral(problem, part, nodes) for part in (density, abs(density)))
+        totals, sizes = (total(problem, part, nodes) for part in (density, abs(density)))
         return np.asarray((totals - totals[0]) / (sizes.max() or 1))
 
     def largest_drift(self, problem: Problem, output: Output) -> float:
@@ -78,12 +78,10 @@ def _is_flux(problem: Problem, field: str, nodes: Sequence[Array]) -> bool:
     moments = np.interp([0.1, 0.43, 0.9], (0, 1), problem.domain["t"])
     change = evaluator(problem, [residual - slope * rate])(waves, *np.ix_(moments, *nodes))[0]
     change = change + np.zeros((len(moments), *map(len, nodes)))
-    return bool(
-        abs(_integral(problem, change, nodes)).max() < 1e-7 * _integral(problem, abs(change), nodes).max()
-    )
+    return bool(abs(total(problem, change, nodes)).max() < 1e-7 * total(problem, abs(change), nodes).max())
 
 
-def _integral(problem: Problem, values: Array, nodes: Sequence[Array]) -> Array:
+def total(problem: Problem, values: Array, nodes: Sequence[Array]) -> Array:
     for axis, row in reversed(list(zip(problem.axes, nodes, strict=True))):
         low, high = problem.domain[axis]
         if axis in problem.periodic:  # the cells at the ends share the gap across the seam

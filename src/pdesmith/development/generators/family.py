@@ -1,4 +1,4 @@
-"""What the two families of equations share when they are recognised."""
+"""What the generators share when they recognise an equation, or refuse it."""
 
 from collections.abc import Sequence
 from itertools import chain
@@ -18,7 +18,7 @@ def refusal(where: object, term: sp.Expr | str, reason: str) -> InputError:
     text = term if isinstance(term, str) else to_text(term.as_coeff_Mul()[1] if term.is_Mul else term, 4)
     return InputError(
         f"the built-in generator cannot take {text:.120} in {str(where)!r:.160}: {reason}; "
-        "pass --model for other equations"
+        "set another algorithm.method, or pass --model"
     )
 
 

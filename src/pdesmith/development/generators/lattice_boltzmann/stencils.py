@@ -72,6 +72,25 @@ class Stencil:
         lift = weights * basis.T * (basis * weights * basis.T).inv()
         return list(lift * sp.Matrix(list(moments.values()))[kept, :])
 
+    def moment_basis(self) -> dict[str, list[sp.Matrix]]:
+        """Orthogonal moments in whole numbers, by Gram-Schmidt, in groups that share a rate: the energy `e`, the
+        `stress`, the odd moments `q` of third order, and `epsilon`, the even ones above the second."""
+        axes = range(self.dimension)
+        monomials = sorted(product(range(3), repeat=self.dimension), key=sum)
+        kinds = {0: "conserved", 1: "conserved", 2: "stress", 3: "q", 4: "epsilon", 5: "q", 6: "epsilon"}
+        rows = [
+            (kinds[sum(p)], [prod(c[a] ** p[a] for a in axes) for c in self.velocities]) for p in monomials
+        ]
+        rows.insert(1 + self.dimension, ("e", list(map(_shell, self.velocities))))
+        groups: dict[str, list[sp.Matrix]] = {}
+        for name, values in rows:
+            row = sp.Matrix(values)
+            for other in (other for group in groups.values() for other in group):
+                row -= row.dot(other) / other.dot(other) * other
+            if any(row):
+                groups.setdefault(name, []).append(row / sp.gcd(list(row)))
+        return groups
+
     def moment(self, populations: list[sp.Expr], *axes: int) -> sp.Expr:
         return sp.Add(
             *[f * prod(c[a] for a in axes) for f, c in zip(populations, self.velocities, strict=True)]

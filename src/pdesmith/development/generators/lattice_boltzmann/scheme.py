@@ -1,16 +1,22 @@
 """The equilibrium, forcing and collision of a scheme, derived from the fluxes of its equation."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import combinations_with_replacement, product
 from typing import Any
 
 import sympy as sp
 
-from pdesmith.development.lattice.stencils import Stencil
+from pdesmith.development.generators.lattice_boltzmann.stencils import Stencil
 from pdesmith.development.source import SourcePrinter
 
 # The product (τ⁺ - 1/2)(τ⁻ - 1/2) that puts a boundary exactly halfway for a parabolic profile.
 _MAGIC = {"scalar": sp.Rational(1, 8), "flow": sp.Rational(3, 16), "stokes": sp.Rational(3, 16)}
+# For flow, those of Lallemand and Luo (2000).
+_RATES = dict.fromkeys(("flow", "stokes"), {"e": 1.64, "epsilon": 1.54, "q": 1.9}) | {
+    "scalar": dict.fromkeys(("e", "epsilon", "q"), 1.0)
+}
 _MEANINGS = {
     "scalar": "The share of φ in each population: its flux is u φ, and its second moment (θ + u u) φ.",
     "flow": "Less the weights: the momentum is u, and its flux rho/3 + u u.",
@@ -26,11 +32,35 @@ class Scheme:
     stencil: Stencil
     collision: str
     precision: str
+    rates: Mapping[str, float] = field(default_factory=dict)
+    """Those of MRT that are not the usual ones."""
+
+    @property
+    def title(self) -> str:
+        rates = ", ".join(
+            f"s_{name} = {rate:g}" for name, rate in self._rates.items() if name in self._moments
+        )
+        return f"{self.stencil.name} with {self.collision} collision{f' ({rates})' if rates else ''} in {self.precision}"
 
     @property
     def name(self) -> str:
         suffix = "_f32" if self.precision == "float32" else ""
-        return f"{self.kind}_{self.stencil.name}_{self.collision}{suffix}".lower()
+        own = "".join(
+            f"_{name}{rate:g}" for name, rate in self._rates.items() if rate != _RATES[self.kind][name]
+        )
+        return f"{self.kind}_{self.stencil.name}_{self.collision}{own.replace('.', 'p')}{suffix}".lower()
+
+    @property
+    def _rates(self) -> dict[str, float]:
+        return _RATES[self.kind] | dict(self.rates)
+
+    @cached_property
+    def _moments(self) -> dict[str, list[sp.Matrix]]:
+        """Those that MRT relaxes at rates of their own. The viscous ones keep the rate of BGK."""
+        groups = self.stencil.moment_basis() if self.collision == "MRT" else {}
+        own = {name: groups.get(name, []) for name in ("e", "epsilon", "q")}
+        own["e"] += groups.get("stress", []) if self.kind == "scalar" else []
+        return {name: rows for name, rows in own.items() if rows}
 
     def symbols(self, prefix: str) -> list[sp.Symbol]:
         return [sp.Symbol(prefix + axis) for axis in "xyz"[: self.stencil.dimension]]
@@ -82,12 +112,18 @@ class Scheme:
 
         stress, shear_squared = self._shear(n)
         omega, half = sp.Symbol("omega"), sp.S.Half
+        rated = [(name, k, row) for name, rows in self._moments.items() for k, row in enumerate(rows)]
+        moments = {sp.Symbol(f"{name}_{k}"): (sp.nsimplify(self._rates[name]), row) for name, k, row in rated}
         other_rate = text(sp.factor(1 / (half + _MAGIC[self.kind] / (1 / omega - half))))
         # At small diffusivities the magic rate is so slow that it disperses what is advected.
         other_rate = f"{'max' if typed_constants else 'jnp.maximum'}({text(sp.S.One)}, {other_rate})"
         return {
-            "title": f"{stencil.name} with {self.collision} collision in {self.precision}, for "
-            + ("incompressible flow." if is_flow else "advection and diffusion."),
+            "title": f"{self.title}, for {'incompressible flow' if is_flow else 'advection and diffusion'}.",
+            "moments": {
+                m.name: f"({text(rate - omega)}) * ({text(row.dot(n) / row.dot(row))})"
+                for m, (rate, row) in moments.items()
+            },
+            "shares": [text(sp.Add(*[row[q] * m for m, (_, row) in moments.items()])) for q in range(len(n))],
             "tag": self.name.title().replace("_", ""),
             "meaning": _MEANINGS[self.kind],
             "lattice": stencil.name,

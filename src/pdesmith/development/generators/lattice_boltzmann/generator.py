@@ -4,11 +4,12 @@ from typing import Any
 
 import sympy as sp
 
-from pdesmith.development.lattice.family import refusal
-from pdesmith.development.lattice.flow import SHEAR_RATE, Given, Side, is_flow, read_flow
-from pdesmith.development.lattice.scheme import Scheme
-from pdesmith.development.lattice.stencils import SHELLS, Stencil
-from pdesmith.development.lattice.transport import Species, read_transport
+from pdesmith.development.draft import Draft
+from pdesmith.development.generators.family import refusal
+from pdesmith.development.generators.lattice_boltzmann.flow import SHEAR_RATE, Given, Side, is_flow, read_flow
+from pdesmith.development.generators.lattice_boltzmann.scheme import Scheme
+from pdesmith.development.generators.lattice_boltzmann.stencils import SHELLS, Stencil
+from pdesmith.development.generators.lattice_boltzmann.transport import Species, read_transport
 from pdesmith.development.libraries import Library
 from pdesmith.development.obstacles import SIDE
 from pdesmith.development.source import SourcePrinter, Verbatim, identifier, tidied
@@ -20,13 +21,11 @@ from pdesmith.llm import template
 _DEFAULT_LATTICES = {1: "D1Q3", 2: "D2Q9", 3: "D3Q7"}
 
 
-def generate(block: ProblemBlock, library: Library) -> tuple[dict[str, str], str]:
-    """The new modules by path, and the tester's own part. Raises InputError outside the family."""
+def generate(block: ProblemBlock, library: Library) -> Draft:
+    """Raises InputError outside the family."""
     problem, backend = block.problem, library.profile.generator
-    if backend is None:
-        raise InputError(f"the built-in generator does not write for {library.profile.name}; pass --model")
-    if block.algorithm.open:
-        raise InputError("algorithm.open leaves the method to a model; pass --model")
+    if (block.algorithm.order or 2) > 2:
+        raise InputError("algorithm.order: lattice Boltzmann is of second order; set algorithm.method")
     if problem.jets.is_complex:
         raise refusal(problem.equations[0], "I", "its fields are real")
     if backend == "xlb" and len(problem.axes) == 1:
@@ -46,7 +45,8 @@ def generate(block: ProblemBlock, library: Library) -> tuple[dict[str, str], str
         if not (library.root / path).exists():
             files[path.as_posix()] = text
     tester = "transport_tester" if kind == "scalar" else "flow_tester"
-    return files, _rendered(tester, **shared, **values, **writer.common())
+    body = _rendered(tester, **shared, **values, **writer.common())
+    return Draft(files, body, False, "lattice_boltzmann", f"Lattice Boltzmann on {scheme.title}")
 
 
 def _rendered(name: str, **values: Any) -> str:
@@ -65,7 +65,10 @@ def _scheme(block: ProblemBlock, kind: str, is_open: bool) -> Scheme:
         raise InputError(f"algorithm.lattice: {name} does not suit this problem; use {' or '.join(fitting)}")
     # BGK is the more accurate at small viscosities, but there it leaves undamped what an open side stirs up.
     collision = algorithm.collision or ("TRT" if is_open else "BGK")
-    return Scheme(kind, Stencil(name), collision, algorithm.precision)
+    collision = "MRT" if algorithm.rates and not algorithm.collision else collision
+    if algorithm.rates and collision != "MRT":
+        raise InputError(f"algorithm.rates is for the MRT collision, not for {collision}")
+    return Scheme(kind, Stencil(name), collision, algorithm.precision, dict((algorithm.rates or {}).items()))
 
 
 class _Writer:

@@ -4,7 +4,14 @@ from dataclasses import dataclass
 
 import sympy as sp
 
-from pdesmith.development.lattice.family import is_constant, linear_in, refusal, samples, terms_of, vanishes
+from pdesmith.development.generators.family import (
+    is_constant,
+    linear_in,
+    refusal,
+    samples,
+    terms_of,
+    vanishes,
+)
 from pdesmith.language import Equation, Problem, separate
 
 SHEAR_RATE = sp.Symbol("shear rate", positive=True)

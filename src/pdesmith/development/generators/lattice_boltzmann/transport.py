@@ -4,7 +4,14 @@ from dataclasses import dataclass
 
 import sympy as sp
 
-from pdesmith.development.lattice.family import is_constant, linear_in, refusal, samples, terms_of, vanishes
+from pdesmith.development.generators.family import (
+    is_constant,
+    linear_in,
+    refusal,
+    samples,
+    terms_of,
+    vanishes,
+)
 from pdesmith.language import Condition, Equation, Problem, separate
 
 _FORM = "it solves c_t + div(v*c) = div(D*grad(c)) + R, where only R depends on the fields"
