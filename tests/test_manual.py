@@ -13,7 +13,7 @@ from pdesmith.cli import app
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
-RUN_ELSEWHERE = {"develop.md", "results.md"}  # beside the tests of what they show
+RUN_ELSEWHERE = {"methods.md", "results.md"}  # beside the tests of what they show
 
 
 def blocks(name, language=r"\w*"):

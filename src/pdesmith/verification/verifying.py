@@ -7,6 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
+
 from pdesmith.errors import InputError
 from pdesmith.language import Problem
 from pdesmith.verification import coverage, rates, trials
@@ -14,6 +16,7 @@ from pdesmith.verification.as_written import AsWrittenCheck
 from pdesmith.verification.cases import FRAMES, written_case
 from pdesmith.verification.diagnosis import diagnose
 from pdesmith.verification.diagnosis.balance import is_conservation_law
+from pdesmith.verification.diagnosis.entropy import solid_walls
 from pdesmith.verification.examination import Examination
 from pdesmith.verification.hooks import Hooks, HookSearch
 from pdesmith.verification.manufacturing import CannotManufacture, Design, design, has_interfaces
@@ -265,6 +268,8 @@ class _Verification:
     ) -> tuple[Design, Examination]:
         """A case after the first is on an `other` problem, with other waves."""
         problem, demands, built_in = other or self.problem, self.demands, self.hooks.built_in
+        if is_conservation_law(problem):
+            built_in |= solid_walls(problem, np.real([one.centre for one in self.ranges.values()]))
         ranges, seed = (self._ranges(whole_range), demands.seed + 1) if other else (self.ranges, demands.seed)
         if self._has_source:
             chosen = design(problem, ranges, seed, 5 * stretch, built_in)

@@ -143,11 +143,8 @@ class _Modes:
 
     def _names(self, expressions: list[sp.Expr]) -> list[str]:
         held, axes = sp.Tuple(*expressions), self.problem.axes
-        lines = (
-            [f"({', '.join(map(str, self.numbers.values()))},) = self.numbers"]
-            if held.has(*self.numbers.values())
-            else []
-        )
+        numbers = f"{', '.join(map(str, self.numbers.values()))}{'' if axes[1:] else ','} = self.numbers"
+        lines = [numbers] if held.has(*self.numbers.values()) else []
         lines += [unpacked(axes, "self.point")] if held.has(*map(sp.Symbol, axes)) else []
         return lines + bindings(self.evolution, held, "t, *self.point")
 

@@ -64,7 +64,8 @@ def bindings(evolution: Evolution, expressions: Iterable[sp.Basic], point: str) 
 
 
 def unpacked(names: Iterable[str], source: str) -> str:
-    return f"({''.join(f'{name}, ' for name in map(variable, names))}) = {source}".replace(", )", ",)")
+    first, *others = map(variable, names)
+    return f"{', '.join([first, *others]) if others else f'({first},)'} = {source}"
 
 
 def written(derive: Callable[[Evolution], Module], block: ProblemBlock, library: Library) -> Draft:

@@ -92,6 +92,19 @@ class Characteristics:
         )[0]
 
 
+def solid_walls(problem: Problem, state: Array) -> set[tuple[str, ...]]:
+    """The conditions ``field = 0`` along which a wave of a conservation law travels, as entropy does at the wall
+    of a gas. With any other value that wave would enter, and need a condition of its own."""
+    found: set[tuple[str, ...]] = set()
+    for side, conditions in problem.boundary.items():
+        waves = Characteristics(problem, side[0])
+        for condition in (c for c in conditions if waves.may_break and c.operator.is_Symbol and c.value == 0):
+            speeds = abs(waves.waves(np.where([f == condition.field for f in problem.fields], 0, state))[0])
+            if speeds.min() < 1e-9 * speeds.max():
+                found.add(("boundary", side, condition.key))
+    return found
+
+
 def expansion_shocks(characteristics: Characteristics, outputs: Sequence[Output]) -> list[Finding]:
     """A standing jump that stays as it is over the last three grids, where a fan would be resolved."""
     sizes, place = [], 0.0

@@ -35,6 +35,12 @@ class Closures:
     def held(self) -> tuple[tuple[str, str], ...]:
         return tuple((side, symbol.name) for side, given in self.values.items() for symbol in given)
 
+    @property
+    def has_plain_values(self) -> bool:
+        """Whether values are given, and none in terms of a field."""
+        values = [value for given in self.values.values() for value in given.values()]
+        return bool(values) and not self.problem.unknowns.found_in(*values)
+
     def methods(self) -> Iterator[Definition]:
         text, body = ArrayPrinter().doprint, []
         for side, given in (pair for pair in self.values.items() if pair[1]):

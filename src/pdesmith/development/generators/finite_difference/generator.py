@@ -19,6 +19,10 @@ from pdesmith.development.task import ProblemBlock
 from pdesmith.errors import InputError
 from pdesmith.language import Problem
 
+_SPARE = {6: 3, 8: 11}
+"""By the order. With these the spectra of waves, beams and advection lie on the imaginary axis or to its left."""
+_ORDER_AT_SIDES = 2.25
+"""What is left of a Runge-Kutta method's order where a flux that changes with time drives diffusion."""
 _ARRAYS = {"state": "Array", "out": "Array"}
 
 
@@ -74,6 +78,8 @@ def _derive(block: ProblemBlock, evolution: Evolution) -> Module:
     is_complex, is_single = problem.jets.is_complex, algorithm.precision == "float32"
     if is_single and stepper.kind in ("implicit", "imex"):
         raise InputError("algorithm.precision: Newton's method needs float64; choose an explicit stepper")
+    is_damped = highest % 2 == 0 and not is_complex and all(problem.time_order(f) < 2 for f in problem.fields)
+    has_stiff_sides = is_damped and order > 4 and any(closures.slopes.values())
     settings = {
         "states": tuple(rates),
         "algebraic": algebraic,
@@ -81,6 +87,8 @@ def _derive(block: ProblemBlock, evolution: Evolution) -> Module:
         "held": closures.held,
         "ghosts": form.radius,
         "closure": max(order + highest - 1, 2),
+        "spare": _SPARE.get(order) if closures.held and not is_damped else 0,
+        "steps_values": order > 2 and stepper.kind == "explicit" and closures.has_plain_values,
         "needs_corners": form.has_corners,
         "steady": problem.steady,
         "stepper": not problem.steady and stepper.constant,
@@ -106,7 +114,7 @@ def _derive(block: ProblemBlock, evolution: Evolution) -> Module:
         [one.definition for one in kernels.values()],
         order,
         None if problem.steady else stepper.order,
-        order / stepper.order - power,
+        order / (min(stepper.order, _ORDER_AT_SIDES) if has_stiff_sides else stepper.order) - power,
     )
 
 
