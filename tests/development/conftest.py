@@ -87,8 +87,9 @@ class Tester:
         importlib.invalidate_caches()
         specification.loader.exec_module(self.module)
 
-    def run(self, cells, times=None, **parameters):
+    def run(self, cells, times=None, dt=None, **parameters):
         case = self.module.written_case(cells)
+        case.dt = dt
         case.times = case.times if times is None else np.array(times, float)
         case.parameters |= parameters
         return self.module.solve(case)
@@ -104,7 +105,10 @@ def generated(tmp_path_factory):
     root = tmp_path_factory.mktemp("generated")
 
     def build(block, library="standalone"):
-        target = Library(root, read_profile(library).model_copy(update={"package": f"unchecked_{library}"}))
+        target = Library(
+            root,
+            read_profile(library).model_copy(update={"package": f"unchecked_{library.replace('-', '_')}"}),
+        )
         task = TaskFile("case", "case", "", None).with_block(block)
         change = complete(generate(task.block, target), task, task.block, target)
         for path, text in change.files.items():

@@ -84,3 +84,22 @@ def test_an_obstacle_that_is_not_imposed_fails(tmp_path):
             Verdict("passed", ""), tester, bench.block.problem, bench.block.obstacle, sandbox, 300
         )
         assert (verdict.ok, [finding.side for finding in verdict.findings]) == (not sides, sides)
+
+
+def test_an_obstacle_of_twice_the_radius_fails_even_if_it_is_filled_with_the_wall_data(tmp_path):
+    (tmp_path / "task.md").write_text(re.sub(r"polygon.*\)\)", "disk(0.5, 0.5, 0.125)", OBSTACLE))
+    bench = Workbench.open(tmp_path / "task.md", tmp_path / "lib")
+    draft = generate(bench.block, bench.library)
+    walls = 'np.array([g(*np.ix_(*grid.nodes.values())) for g in case.boundary["obstacle"].values()])'
+    body = draft.body.replace("import jax.numpy as jnp", "import numpy as np").replace(
+        "solid, 0,", f"solid, {walls} if values.ndim > 2 else 0,"
+    )
+    tester = bench.library.copy_with(draft.modules, tmp_path) / "tester.py"
+    assert "0.015625" in body and walls in body
+    for square, is_ok in (("0.015625", True), ("0.0625", False)):
+        tester.write_text(body.replace("0.015625", square))
+        sandbox = bench.rules.sandbox(False, tester.parent)
+        verdict = check_obstacle(
+            Verdict("passed", ""), tester, bench.block.problem, bench.block.obstacle, sandbox, 300
+        )
+        assert verdict.ok == is_ok, str(verdict)

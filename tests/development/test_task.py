@@ -50,7 +50,7 @@ def test_a_second_block_is_not_ignored(tmp_path):
         (fenced(BLOCK)[:-4], "never closed"),
         (fenced(BLOCK[:40] + "\n"), "not valid TOML"),
         (fenced(BLOCK + 'algorithm = { colision = "BGK" }\n'), "did you mean 'collision'"),
-        (fenced(BLOCK + 'algorithm = { collision = "MRT" }\n'), "'BGK' or 'TRT'"),
+        (fenced(BLOCK + 'algorithm = { collision = "KBC" }\n'), "'TRT' or 'MRT'"),
         (fenced(BLOCK + "algorithm = { cells = 1000000 }\n"), "algorithm.cells"),
         (fenced(BLOCK.replace('"sin(2*pi*x)"', '{ file = "a.nc", variable = "u" }')), "give a formula"),
     ],

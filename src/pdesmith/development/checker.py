@@ -51,7 +51,7 @@ class Rules:
             )
 
     def demands(self, draft: Draft, block: ProblemBlock) -> Demands:
-        """The task's claims, or else the generator's. A library's module must take all its data from the caller."""
+        """The task's claims, or else the generator's. A module must take all its data from the caller."""
         algorithm = block.algorithm
         time_order = None if block.problem.steady else algorithm.time_order or draft.time_order
         return Demands(

@@ -13,7 +13,10 @@ from pdesmith.errors import InputError
 from pdesmith.language import Problem
 
 MAX_FORMULAS = 40
-_MATH = r"(?s)\$\$(.+?)\$\$|\$([^$]+)\$|\\\[(.+?)\\\]|\\\((.+?)\\\)|\\begin\{(?:equation|align|gather)\*?\}(.+?)\\end|`([^`\n]+)`"
+_MATH = (
+    r"(?s)\$\$(.+?)\$\$|\$([^$]+)\$|\\\[(.+?)\\\]|\\\((.+?)\\\)|`([^`\n]+)`"
+    r"|\\begin\{(?:equation|align|gather)\*?\}(.+?)\\end"
+)
 _BETWEEN = r"\\q?quad|\\\\|;(?<!\\;)|\\(?:begin|end)\{\w+\*?\}|\\text\w*\{ *(?:and|with|where|in|on|for) *\}"
 _PLAIN_VALUE = (
     r"(?<![\w\\/*^+-])(\w+) *= *(-?\d*\.?\d+(?:[eE][-+]?\d+)?)(?= *(?:[,;)]|\.(?!\d)|$|and\b|with\b))"

@@ -1,129 +1,37 @@
 """The scheme and the claims that a task's prose names, as keys of ``[algorithm]``."""
 
 import re
+import tomllib
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from pdesmith.development.algorithm import Algorithm, read_algorithm
 from pdesmith.errors import InputError
 from pdesmith.language import Problem
 
-_RK = r"(?:runge kutta|rk)"
-# Each match is taken out of the text, so a longer name stands before any name within it.
-_NAMES: list[tuple[str, str | None, Any]] = [
-    (r"spectral (?:radius|gap|norm)", "", ""),
-    (
-        r"(?:compressible |isentropic |isothermal |\d d )?euler(?:'s)? (?:equations?|system|flow)|compressible euler",
-        "",
-        "",
-    ),
-    (r"fourier(?:'s)? (?:law|number)", "", ""),
-    (
-        r"finite elements?|galerkin|\bdg\b|spectral elements?|chebyshev|legendre|semi lagrangian|multigrid",
-        None,
-        "*",
-    ),
-    (
-        r"radial basis|particle in cell|smoothed particle|monte carlo|boundary elements?|neural|physics informed",
-        None,
-        "*",
-    ),
-    (
-        r"cumulant|entropic|\bkbc\b|regulari[sz]ed (?:bgk|collision|lattice)|cascaded|central moments?|smagorinsky",
-        None,
-        "lattice",
-    ),
-    (
-        r"\bhll[cde]\b|\broe\b|exact riemann|godunov(?:'s)? flux|\bausm|osher flux|engquist|\bppm\b|piecewise parabolic",
-        None,
-        "",
-    ),
-    (
-        r"\bweno ?(?:z|m|js ?7|[379])\b|\b[ct]?eno\b|\bteno\d?|\bcweno|hancock|kurganov|well balanced|hydrostatic reconstruction",
-        None,
-        "",
-    ),
-    (r"van albada|koren", None, ""),
-    (
-        r"lax wendroff|maccormack|beam warming|du ?fort|newmark|\badi\b|alternating direction|peaceman|douglas",
-        None,
-        "",
-    ),
-    (
-        r"strang|lie trotter|operator splitting|split step|integrating factor|\betd ?(?:rk ?)?[123]\b|\bifrk|rosenbrock",
-        None,
-        "",
-    ),
-    (
-        r"adams|\bcnab|\bab[2-5]\b|\bs?bdf ?[3-6]\b|dormand|fehlberg|\brk ?45\b|radau|gauss legendre|\brkc\b|yoshida",
-        None,
-        "",
-    ),
-    (
-        r"implicit midpoint|theta (?:method|scheme)|\bsav\b|ssp ?(?:rk)? ?\(?(?:5 ?,? ?4|10 ?, ?4|4)|low storage",
-        None,
-        "",
-    ),
-    (
-        r"compact (?:finite|differen|scheme|stencil|\w+ order)|pad[eé]\b|summation by parts|\bsbp\b|\byee\b|staggered grid|\bpml\b",
-        None,
-        "",
-    ),
-    (r"(?:local lax friedrichs|rusanov|\bllf\b)", "flux", "rusanov"),
-    (r"lax friedrichs", None, ""),
-    (r"\bhll\b|harten lax van leer", "flux", "hll"),
-    (r"minmod", "limiter", "minmod"),
-    (r"\bmc\b|monotoni[sz]ed central", "limiter", "mc"),
-    (r"van leer(?:'s)?(?! muscl)", "limiter", "van_leer"),
-    (r"superbee", "limiter", "superbee"),
-    (r"\bweno(?: ?js)? ?5?", "reconstruction", "weno5"),
-    (r"muscl|piecewise linear", "reconstruction", "muscl"),
-    (r"piecewise constant (?:reconstruction|states?)", "reconstruction", "constant"),
-    (r"\bmrt\b|multi(?:ple)? relaxation", "collision", "MRT"),
-    (r"\btrt\b|two relaxation", "collision", "TRT"),
-    (r"\bl?bgk\b|single relaxation|\bsrt\b", "collision", "BGK"),
-    (r"etd ?rk ?4|exponential (?:time differencing|integrator)(?: runge kutta)?", "stepper", "etdrk4"),
-    (r"eyre|convex (?:concave )?splitting", "stepper", "convex_splitting"),
-    (r"\bsbdf ?2|(?:imex|semi implicit) bdf ?2?", "stepper", "sbdf2"),
-    (r"(?:imex|semi implicit|implicit explicit) (?:backward |forward )?euler", "stepper", "imex_euler"),
-    (rf"(?:\bimex|semi implicit(?:ly)?|implicit explicit)(?: {_RK})?", "stepper", "imex"),
-    (r"crank nicolson|trapezoidal rule", "stepper", "crank_nicolson"),
-    (r"(?:backward|implicit) euler", "stepper", "backward_euler"),
-    (r"(?:forward|explicit) euler|\bftcs\b", "stepper", "euler"),
-    (r"\bbdf ?2?\b", "stepper", "bdf2"),
-    (rf"\bs?dirk ?2?\b|diagonally implicit(?: {_RK})?", "stepper", "sdirk2"),
-    (r"leap ?frog|verlet", "stepper", "leapfrog"),
-    (r"(?:(?:ssp|tvd) ?(?:rk)?|\brk) ?\(?3|shu osher", "stepper", "ssprk3"),
-    (r"(?:(?:ssp|tvd) ?(?:rk)?|\brk) ?\(?2|heun", "stepper", "ssprk2"),
-    (r"\brk ?4\b|classical runge kutta", "stepper", "rk4"),
-    (r"(?:explicit )?midpoint (?:method|rule|step)", "stepper", "midpoint"),
-    (r"\bssp\b|strong stability preserving|runge kutta", "stepper", "runge_kutta"),
-    (r"\bimplicit(?:ly)?\b", "stepper", "implicit"),
-    (r"lattice boltzmann|\blbm\b", "method", "lattice_boltzmann"),
-    (r"finite volumes?|\bfvm\b", "method", "finite_volume"),
-    (
-        r"finite differences?|cent(?:ral|red|ered) differences?|\bfdm\b|\w+ point (?:stencil|laplacian)",
-        "method",
-        "finite_difference",
-    ),
-    (r"spectral|fourier|\bfft\b", "method", "spectral"),
-]
+_VOCABULARY = tomllib.loads(Path(__file__).with_name("vocabulary.toml").read_text("utf-8"))
 _VAGUE = {"runge_kutta", "implicit", "imex"}
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth")
 _ORDER = rf"\b(?:({'|'.join(_ORDINALS)}|[1-9](?:st|nd|rd|th)) order|order (?:of )?([1-9])\b(?![.,]\d))"
-_OF_TIME = r"\b(?:time|temporal|runge|rk\d?|ssp\w*|tvd|etd\w*|s?bdf\d?|imex|implicit|explicit|crank|euler|stepp\w+|heun|exponential)\b"
-_OF_THE_EQUATION = r"\W*(?:\w+ )?(?:equation|pde|derivative|system|moment|tensor|reaction|kinetic|term|operator|polynomial|equilibri|decay|loss|dispersion|hyperbolic|form\b|phase)"
+_OF_TIME = (
+    r"\b(?:time|temporal|runge|rk\d?|ssp\w*|tvd|etd\w*|s?bdf\d?|imex|implicit|explicit|crank|euler|stepp\w+"
+    r"|heun|exponential)\b"
+)
+_OF_THE_EQUATION = (
+    r"\W*(?:\w+ )?(?:equation|pde|derivative|system|moment|tensor|reaction|kinetic|term|operator|polynomial"
+    r"|equilibri|decay|loss|dispersion|hyperbolic|form\b|phase)"
+)
 _DISOWNED = (
-    r"\b(?:rather than|instead of|unlike|not|no|never|without|(?:compar\w+|agrees?|check\w*) (?:\w+ )?(?:with|to|against)"
-    r"|than|replac\w+|reduces to|recovers|beyond)\b[^.,;:()\n]*"
+    r"\b(?:instead of|unlike|not|no|never|without|than|replac\w+|reduces to|recovers|beyond"
+    r"|(?:compar\w+|agrees?|check\w*) (?:\w+ )?(?:with|to|against))\b[^.,;:()\n]*"
 )
 _CLAIMS = {
     "conserves": r"conserv\w+ (?:the |total )*mass|mass (?:\w+ ){0,3}conserv",
     "positive": r"positivity|(?:stay|remain|keep)\w* (?:\w+ ){0,3}(?:positive|non ?negative)",
 }
-_LATTICE_KEYS = ("method", "collision", "lattice", "rates")
 
 
 @dataclass(frozen=True)
@@ -138,38 +46,42 @@ def described(prose: str, algorithm: Algorithm, problem: Problem) -> Described:
     """Raises InputError if the prose names one thing and the block another, or if it leaves a choice."""
     text = re.sub(r"[*_`$\\{}]", "", re.sub(r"[ \t–‑-]+|(?<!\n)\n(?![\n#*-])", " ", prose.lower()))
     text = re.sub(_DISOWNED, " ", text)
-    named, beyond, rest = defaultdict[str, list[Any]](list), list[tuple[str, str]](), text
-    for pattern, key, value in _NAMES:
-        if found := re.search(pattern, rest):
-            rest = re.sub(pattern, " ", rest)
-            if key is None:
-                beyond.append((found[0], value))
-            elif key:
-                named[key].append(value)
-    named["lattice"] = [name.upper() for name in dict.fromkeys(re.findall(r"\bd[1-3]q\d\d?\b", text))]
-    stated = algorithm.model_dump(exclude_unset=True)
-    is_lattice = "lattice_boltzmann" in [algorithm.method or "", *named["method"]] or (
-        not algorithm.method and any(named[key] or key in stated for key in ("collision", "lattice"))
-    )
-    if is_lattice and algorithm.method in (
-        None,
-        "lattice_boltzmann",
-    ):  # the others can only be its parts or its peers
-        named = defaultdict(
-            list, {key: named[key] for key in _LATTICE_KEYS} | {"method": ["lattice_boltzmann"]}
-        )
-        beyond = [(name, kind) for name, kind in beyond if kind == "lattice"]
-    named["stepper"] = _steppers(named["stepper"])
-    for key, value in _numbers(prose, text, is_spectral="spectral" in [algorithm.method, *named["method"]]):
-        named[key] += [] if value in named[key] else [value]
-    if "upwind" in rest and not is_lattice and "finite_volume" not in [algorithm.method, *named["method"]]:
-        beyond += [] if any(named[key] for key in ("flux", "limiter", "reconstruction")) else [("upwind", "")]
+    named, stated = _names(text), algorithm.model_dump(exclude_unset=True)
+    methods = [algorithm.method] if algorithm.method else named["method"]
+    has_lattice = any(named[key] or key in stated for key in ("collision", "lattice"))
+    if is_lattice := "lattice_boltzmann" in methods or (has_lattice and not algorithm.method):
+        # Beside it, other schemes can only be its parts or its peers.
+        kept = {key: named[key] for key in ("collision", "collisions", "lattice")}
+        others = [] if "lattice_boltzmann" in named["method"] or has_lattice else named["method"]
+        named = defaultdict(list, kept | {"method": others or ["lattice_boltzmann"]})
+    beyond = [*named.pop("collisions", ()), *named.pop("others", ())]
+    is_upwind = "finite_volume" in methods or any(named[key] for key in ("flux", "limiter", "reconstruction"))
+    beyond += ["upwind"] if "upwind" in text and not (is_lattice or is_upwind) else []
+    for key, value in _numbers(prose, text, is_spectral="spectral" in methods):
+        is_foreign = is_lattice and key in ("time_order", "cfl")
+        named[key] += [] if value in named[key] or is_foreign else [value]
     for key, pattern in _CLAIMS.items():  # of the mass, which is taken to be the first field
         named[key] = [list(problem.fields[:1])] if key not in stated and re.search(pattern, text) else []
     chosen = {
         key: _chosen(key, values, stated) for key, values in named.items() if values and not algorithm.open
     }
-    return Described(read_algorithm(stated | chosen), tuple(name for name, _ in beyond))
+    return Described(read_algorithm(stated | chosen), tuple(beyond))
+
+
+def _names(text: str) -> defaultdict[str, list[Any]]:
+    """By the table or the list of the vocabulary."""
+    named = defaultdict[str, list[Any]](list)
+    named["lattice"] = [name.upper() for name in dict.fromkeys(re.findall(r"\bd[1-3]q\d\d?\b", text))]
+    for key, entries in _VOCABULARY.items():
+        for value, pattern in (
+            entries.items() if isinstance(entries, dict) else [("", entry) for entry in entries]
+        ):
+            if found := re.search(pattern, text):
+                text = re.sub(pattern, " ", text)
+                named[key].append(value or found[0])
+    named.pop("harmless", None)
+    named["stepper"] = _steppers(named["stepper"])
+    return named
 
 
 def _steppers(named: list[str]) -> list[str]:

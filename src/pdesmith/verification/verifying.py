@@ -227,7 +227,8 @@ class _Verification:
         demand, runs = self.demands.time_order, self.passed or self.shown
         if self.problem.steady or not runs or (self.demands.every_hook and not demand):
             return passed
-        return TimeStudy(runs, self.hooks.takes_dt).amend(passed, demand)
+        takes_dt = self.hooks.takes_dt or any(("dt",) in output.read for output in runs.outputs)
+        return TimeStudy(runs, takes_dt).amend(passed, demand)
 
     @cached_property
     def _answer(self) -> ReferenceSolution | NoReference:

@@ -32,6 +32,7 @@ _STEPPERS = {
     2: ["ssprk2", "ssprk3", "euler"],
     5: ["ssprk3", "ssprk2", "euler"],
 }
+_FLUXES = {"hll": "HLL", "rusanov": "Rusanov"}
 _LIMITED_ORDER = 1.8
 """A limiter clips each extremum, which costs a little of the second order in a root mean square."""
 _FORM = "finite volumes need dt(density) + dx(flux) = source, with no derivative inside these"
@@ -67,7 +68,7 @@ def _derive(algorithm: Algorithm, evolution: Evolution) -> Module:
     methods = list(law.methods())
     return Module(
         "finite_volume",
-        f"Finite volumes with {titles[kind]}, the {'HLL' if flux == 'hll' else 'Rusanov'} flux and {stepper.title} steps",
+        f"Finite volumes with {titles[kind]}, the {_FLUXES[flux]} flux and {stepper.title} steps",
         "volumes",
         ["Volumes", kind, limiter, flux],
         law.evaluated,

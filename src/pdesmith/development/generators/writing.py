@@ -1,4 +1,4 @@
-"""From a derived scheme to files: the shared modules that a library lacks, one for the equations, and a tester."""
+"""From a scheme to files: the shared modules that a library lacks, one for the equations, and a tester."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field

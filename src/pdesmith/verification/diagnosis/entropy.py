@@ -93,8 +93,8 @@ class Characteristics:
 
 
 def solid_walls(problem: Problem, state: Array) -> set[tuple[str, ...]]:
-    """The conditions ``field = 0`` along which a wave of a conservation law travels, as entropy does at the wall
-    of a gas. With any other value that wave would enter, and need a condition of its own."""
+    """The conditions ``field = 0`` along which a wave of a conservation law travels, as entropy does at
+    the wall of a gas. With any other value that wave would enter, and need a condition of its own."""
     found: set[tuple[str, ...]] = set()
     for side, conditions in problem.boundary.items():
         waves = Characteristics(problem, side[0])

@@ -20,7 +20,7 @@ from pdesmith.errors import InputError
 from pdesmith.language import Problem
 
 _SPARE = {6: 3, 8: 11}
-"""By the order. With these the spectra of waves, beams and advection lie on the imaginary axis or to its left."""
+"""By the order. With these, no eigenvalue of a wave, a beam or advection has a positive real part."""
 _ORDER_AT_SIDES = 2.25
 """What is left of a Runge-Kutta method's order where a flux that changes with time drives diffusion."""
 _ARRAYS = {"state": "Array", "out": "Array"}
@@ -141,7 +141,7 @@ def _stepper(
 
 
 def _split(problem: Problem, rate: sp.Expr, stepper: TimeStepper) -> tuple[sp.Expr, sp.Expr]:
-    """The explicit and the implicit part. In an IMEX scheme the latter has the second and higher derivatives."""
+    """The explicit and the implicit part. For IMEX the latter has the second and higher derivatives."""
     if stepper.kind != "imex":
         return (sp.S.Zero, rate) if stepper.kind == "implicit" else (rate, sp.S.Zero)
 

@@ -28,8 +28,9 @@ def derive(block: ProblemBlock, evolution: Evolution) -> Module:
         or algorithm.precision != "float64"
     ):
         raise InputError(
-            "for py-pde the built-in generator writes second-order differences in float64, for real fields that "
-            "evolve, with no mixed derivative and none above the second; use --library standalone, or pass --model"
+            "for py-pde the built-in generator writes second-order differences in float64, for real fields "
+            "that evolve, with no mixed derivative and none above the second; use --library standalone, or "
+            "pass --model"
         )
     name, stepper = choose_stepper(algorithm, list(_SOLVERS))
     rate = kernel(

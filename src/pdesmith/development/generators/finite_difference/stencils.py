@@ -1,4 +1,4 @@
-"""The stencil form: straight-line code in values at offsets from a node. It lies between SymPy and a library."""
+"""The stencil form: straight-line code in values at offsets from a node."""
 
 from collections.abc import Iterable, Sequence
 from functools import cache
@@ -34,7 +34,7 @@ def weights(derivative: int, order: int, is_between: bool) -> dict[sp.Rational, 
 
 
 class StencilForm:
-    """A flux that holds a derivative is taken between the nodes, so that the scheme conserves what it carries."""
+    """A flux that holds a derivative is taken between the nodes, so that what it carries is conserved."""
 
     def __init__(self, evolution: Evolution, states: Sequence[str], order: int) -> None:
         self.evolution, self.states, self.order = evolution, states, order

@@ -13,10 +13,8 @@ from pdesmith.development.source import SourcePrinter
 
 # The product (τ⁺ - 1/2)(τ⁻ - 1/2) that puts a boundary exactly halfway for a parabolic profile.
 _MAGIC = {"scalar": sp.Rational(1, 8), "flow": sp.Rational(3, 16), "stokes": sp.Rational(3, 16)}
-# For flow, those of Lallemand and Luo (2000).
-_RATES = dict.fromkeys(("flow", "stokes"), {"e": 1.64, "epsilon": 1.54, "q": 1.9}) | {
-    "scalar": dict.fromkeys(("e", "epsilon", "q"), 1.0)
-}
+_FLOW_RATES = {"e": 1.64, "epsilon": 1.54, "q": 1.9}  # Lallemand and Luo (2000)
+_RATES = {"flow": _FLOW_RATES, "stokes": _FLOW_RATES, "scalar": dict.fromkeys(_FLOW_RATES, 1.0)}
 _MEANINGS = {
     "scalar": "The share of φ in each population: its flux is u φ, and its second moment (θ + u u) φ.",
     "flow": "Less the weights: the momentum is u, and its flux rho/3 + u u.",
@@ -40,7 +38,8 @@ class Scheme:
         rates = ", ".join(
             f"s_{name} = {rate:g}" for name, rate in self._rates.items() if name in self._moments
         )
-        return f"{self.stencil.name} with {self.collision} collision{f' ({rates})' if rates else ''} in {self.precision}"
+        collision = f"{self.collision} collision ({rates})" if rates else f"{self.collision} collision"
+        return f"{self.stencil.name} with {collision} in {self.precision}"
 
     @property
     def name(self) -> str:

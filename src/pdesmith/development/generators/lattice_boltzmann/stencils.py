@@ -73,8 +73,8 @@ class Stencil:
         return list(lift * sp.Matrix(list(moments.values()))[kept, :])
 
     def moment_basis(self) -> dict[str, list[sp.Matrix]]:
-        """Orthogonal moments in whole numbers, by Gram-Schmidt, in groups that share a rate: the energy `e`, the
-        `stress`, the odd moments `q` of third order, and `epsilon`, the even ones above the second."""
+        """Orthogonal moments in whole numbers, by Gram-Schmidt, in groups that share a rate: the energy `e`,
+        the `stress`, and above the second order the odd moments `q` and the even ones `epsilon`."""
         axes = range(self.dimension)
         monomials = sorted(product(range(3), repeat=self.dimension), key=sum)
         kinds = {0: "conserved", 1: "conserved", 2: "stress", 3: "q", 4: "epsilon", 5: "q", 6: "epsilon"}
