@@ -41,4 +41,6 @@ lint: install
 
 bench:
 	$(MAKE) install EXTRAS=$(EXTRAS),xlb,bench
+	# Devito needs an older NumPy, so it has a folder of its own.
+	$(BIN)/uv pip install --quiet --system-certs --python $(BIN)/python --target $(VENV)/devito devito
 	set -e; for script in benchmarks/bench_*.py; do $(BIN)/python $$script; done

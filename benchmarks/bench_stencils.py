@@ -1,6 +1,7 @@
 """Generated finite differences against Devito and py-pde, in float64 on all cores, in one run.
 
 Run it whole, or name parts: ``acoustic``, ``reaction``. Each pair is first shown to give the same field.
+The generated acoustic step also fills its periodic ghost nodes, which Devito's does not.
 """
 
 import importlib
@@ -29,6 +30,7 @@ def solver(folder, text, **arguments):
 
 def acoustic(folder):
     os.environ |= {"DEVITO_LANGUAGE": "openmp", "DEVITO_LOGGING": "ERROR", "OMP_NUM_THREADS": str(CORES)}
+    sys.path.append(str(Path(sys.prefix, "devito")))  # where make bench puts it
     import devito
 
     for axes, n, order, steps in (("xy", 2048, 2, 60), ("xyz", 256, 8, 6)):
@@ -46,8 +48,9 @@ def acoustic(folder):
         c2 = devito.Function(name="c2", grid=grid)
         c2.data[:] = ours.sampled(ours.c2, 0)[ours.inner]
         peer = devito.Operator(devito.Eq(u.forward, devito.solve(u.dt2 - c2 * u.laplace, u.forward)))
-        pair = np.zeros((2, 1, *ours.shape[1:]))
-        pair[:, 0, *ours.inner] = u.data[:] = np.random.default_rng(0).random(grid.shape)
+        start = np.zeros((1, *ours.shape[1:]))
+        start[0][ours.inner] = u.data[:] = np.random.default_rng(0).random(grid.shape)
+        pair = ours.aligned(start), ours.aligned(start)
 
         def leap(count, ours=ours, pair=pair, dt=dt):
             for step in range(count):
@@ -59,7 +62,7 @@ def acoustic(folder):
         leap(2)
         apply(2)
         middle = (slice(order, -order),) * len(axes)
-        np.testing.assert_allclose(pair[0, 0][ours.inner][middle], u.data[0][middle], atol=1e-6)
+        np.testing.assert_allclose(pair[0][0][ours.inner][middle], u.data[0][middle], atol=1e-6)
         own, theirs = rates(n ** len(axes), steps, leap, apply)
         print(f"acoustic, order {order}, {n}^{len(axes)}: {own:.0f} Mpoints/s, {own / theirs:.2f} x Devito")
 

@@ -38,7 +38,7 @@ def test_a_string_that_is_held_at_one_end(generated, order):
     start = 'u = "sin(5*pi*x/2)", u_t = "0"'
     keys = f'order = {order}, stepper = "rk4"'
     tester = generated(task(["u_tt = u_xx"], 'left = "u = 0", right = "u_x = 0"', start, keys))
-    runs = [tester.run(n, [0, 0.5]) for n in (40, 80)]
+    runs = [tester.run(n, [0, 0.5]) for n in (80, 160)]
     errors = [abs(r["u"][-1] - np.sin(2.5 * np.pi * r["x"]) * np.cos(1.25 * np.pi)).max() for r in runs]
     assert order_of(errors) > order - 0.6
 

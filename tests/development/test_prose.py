@@ -25,6 +25,9 @@ def block(prose, keys=""):
     ("prose", "keys"),
     [
         ("A solver for this equation.", {}),
+        ("Replace BGK by MRT.", {"method": "lattice_boltzmann", "collision": "MRT"}),
+        ("Do not use RK4 but BDF2, with no source and a CFL of 0.3.", {"stepper": "bdf2", "cfl": 0.3}),
+        ("Our existing solver uses forward Euler. Make it unconditionally stable.", {"stepper": "implicit"}),
         (
             "Second-order leapfrog on a vertex grid, CFL 0.5.",
             {"stepper": "leapfrog", "order": 2, "time_order": 2, "cfl": 0.5},
@@ -82,6 +85,10 @@ def test_a_disagreement_stops_the_run(prose, keys, words):
         block(prose, keys)
 
 
+def test_a_scheme_that_is_named_in_passing_is_not_asked_for():
+    assert not block("RK4. We considered Roe's flux, and dropped it. An ADI version may follow later.").beyond
+
+
 def test_other_forms_agree_and_the_rest_is_listed():
     prose = (
         r"$$2 \partial_t u + \partial_x (u^2) = 2 \nu u_{xx}, \quad \nu = 1/50$$ or $\nu = 0$; $f^* = f + g$"
@@ -95,6 +102,10 @@ def test_other_forms_agree_and_the_rest_is_listed():
         ("Finite volumes with Roe's flux.", "", "'roe', which no built-in generator writes"),
         ("Upwind finite differences.", "", "'upwind'"),
         ("Lattice Boltzmann with a cumulant collision.", "", "'cumulant'"),
+        ("A Fourier method with no dealiasing.", "", "'no dealiasing'"),
+        ("Finite differences on a stretched grid.", "", "'stretched grid'"),
+        ("Finite differences: $$v^{n+1} = v^n + f$$", "", "set algorithm.stepper"),
+        ("Finite differences with (-1, 16, -30, 16, -1)/12.", "", "set algorithm.order"),
         ("Finite volumes.", "", "cannot take"),
         ("Finite differences with leapfrog.", "", "leapfrog is not built in for this method and problem"),
         ("Finite differences, Crank-Nicolson, third order in time.", "", "order 3 in time"),

@@ -26,8 +26,19 @@ _OF_THE_EQUATION = (
 )
 _DISOWNED = (
     r"\b(?:instead of|unlike|not|no|never|without|than|replac\w+|reduces to|recovers|beyond"
-    r"|(?:compar\w+|agrees?|check\w*) (?:\w+ )?(?:with|to|against))\b[^.,;:()\n]*"
+    r"|(?:compar\w+|agrees?|check\w*) (?:\w+ )?(?:with|to|against))"
+    r"(?: (?!(?:by|with|but|and|so|use|using|via|take)\b)[\w'/]+){1,4}"
 )
+_IN_PASSING = (
+    r"[^.,;\n]*\b(?:existing|currently|so far|previous\w*|used to|considered|tried|dropped|unnecessary|later"
+    r"|future|out of scope)\b[^.,;\n]*"
+)
+_OMITTED = r"\b(?:no|without(?: any| a)?) (?:slope |flux )?(?:limit\w+|de ?aliasing)"
+_SPELLED_OUT = {
+    "stepper": r"\^\{? ?n ?\+ ?1\}?",
+    "order": r"_\{[ijk] ?\+ ?[2-4]\b|\((?:[-−+ ]*[\d/]+,){4,}[-−+ \d/]+\)",
+}
+"""Signs that the prose gives a scheme as a formula, which is not read."""
 _CLAIMS = {
     "conserves": r"conserv\w+ (?:the |total )*mass|mass (?:\w+ ){0,3}conserv",
     "positive": r"positivity|(?:stay|remain|keep)\w* (?:\w+ ){0,3}(?:positive|non ?negative)",
@@ -40,13 +51,20 @@ class Described:
     """The block's own, with what the prose adds."""
     beyond: tuple[str, ...] = ()
     """The schemes named that no built-in generator has."""
+    unnamed: tuple[str, ...] = ()
+    """Why a generator cannot tell which scheme is meant."""
 
 
 def described(prose: str, algorithm: Algorithm, problem: Problem) -> Described:
     """Raises InputError if the prose names one thing and the block another, or if it leaves a choice."""
     text = re.sub(r"[*_`$\\{}]", "", re.sub(r"[ \t–‑-]+|(?<!\n)\n(?![\n#*-])", " ", prose.lower()))
-    text = re.sub(_DISOWNED, " ", text)
+    omitted = re.findall(_OMITTED, text)
+    text = re.sub(_DISOWNED, " ", re.sub(r"\b(not|never) use\b", r"\1", re.sub(" +", " ", text)))
     named, stated = _names(text), algorithm.model_dump(exclude_unset=True)
+    present = re.sub(_IN_PASSING, " ", text)
+    # A scheme of the past or the future is not asked for. Beside another of its kind, it leaves no choice.
+    asked = _names(present)
+    named |= {key: asked[key] for key in named if asked[key] or key in ("others", "collisions")}
     methods = [algorithm.method] if algorithm.method else named["method"]
     has_lattice = any(named[key] or key in stated for key in ("collision", "lattice"))
     if is_lattice := "lattice_boltzmann" in methods or (has_lattice and not algorithm.method):
@@ -54,9 +72,11 @@ def described(prose: str, algorithm: Algorithm, problem: Problem) -> Described:
         kept = {key: named[key] for key in ("collision", "collisions", "lattice")}
         others = [] if "lattice_boltzmann" in named["method"] or has_lattice else named["method"]
         named = defaultdict(list, kept | {"method": others or ["lattice_boltzmann"]})
-    beyond = [*named.pop("collisions", ()), *named.pop("others", ())]
+    beyond = [*named.pop("collisions", ()), *named.pop("others", ()), *omitted]
     is_upwind = "finite_volume" in methods or any(named[key] for key in ("flux", "limiter", "reconstruction"))
-    beyond += ["upwind"] if "upwind" in text and not (is_lattice or is_upwind) else []
+    beyond += ["upwind"] if "upwind" in present and not (is_lattice or is_upwind) else []
+    if "finite_difference" in methods and not is_lattice:
+        beyond += re.findall(r"cell cent\w+ (?:grid|mesh|nodes)", present)
     for key, value in _numbers(prose, text, is_spectral="spectral" in methods):
         is_foreign = is_lattice and key in ("time_order", "cfl")
         named[key] += [] if value in named[key] or is_foreign else [value]
@@ -65,7 +85,11 @@ def described(prose: str, algorithm: Algorithm, problem: Problem) -> Described:
     chosen = {
         key: _chosen(key, values, stated) for key, values in named.items() if values and not algorithm.open
     }
-    return Described(read_algorithm(stated | chosen), tuple(beyond))
+    unnamed = []
+    for key, pattern in _SPELLED_OUT.items() if methods and not is_lattice else ():
+        if key not in stated | chosen and (found := re.search(pattern, prose)):
+            unnamed.append(f"the prose has a formula with {found[0]}, which is not read; set algorithm.{key}")
+    return Described(read_algorithm(stated | chosen), tuple(beyond), tuple(unnamed))
 
 
 def _names(text: str) -> defaultdict[str, list[Any]]:

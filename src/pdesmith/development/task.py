@@ -28,6 +28,8 @@ class ProblemBlock:
     name: str = "task"
     beyond: tuple[str, ...] = ()
     """The schemes in the prose that no built-in generator has."""
+    unnamed: tuple[str, ...] = ()
+    """Why a built-in generator cannot tell which scheme is meant."""
     unchecked: tuple[str, ...] = ()
     """The formulas in the prose that could not be compared with the problem."""
 
@@ -59,7 +61,12 @@ class TaskFile:
                     f"algorithm: {name!r} is not a field; the fields are {', '.join(block.problem.fields)}"
                 )
         block = replace(
-            block, algorithm=named.algorithm, name=self.name, beyond=named.beyond, unchecked=tuple(unchecked)
+            block,
+            algorithm=named.algorithm,
+            name=self.name,
+            beyond=named.beyond,
+            unnamed=named.unnamed,
+            unchecked=tuple(unchecked),
         )
         return replace(self, block=block)
 

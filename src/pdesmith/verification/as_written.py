@@ -161,6 +161,6 @@ class AsWrittenCheck:
         for invariant in self.invariants:
             drift = invariant.largest_drift(self.problem, output)
             notes.append(
-                f"{invariant}, which the equation conserves, drifts by {drift:.1e} at n = {output.n}"
+                f"{invariant}, which this solution conserves, drifts by {drift:.1e} at n = {output.n}"
             )
         return passed._having(notes=notes, tested=tested)

@@ -1,5 +1,7 @@
 """The order study on a case with a known answer: refine until the limit of the error is clear."""
 
+from dataclasses import replace
+
 from pdesmith.verification import rates, readings
 from pdesmith.verification.diagnosis import diagnose
 from pdesmith.verification.outputs import BlowUp
@@ -57,7 +59,7 @@ class Examination:
         rate = "" if order is None else f" at order {order:.1f}"
         message = (
             f"the solver converges{rate}; its error is {study.last.error:.1e} at n = {study.last.output.n}, "
-            f"and extrapolates to {self.bound:.1e} or less"
+            f"and extrapolates to {min(self.bound, study.last.error):.1e} or less"
         )
         is_at_floor = self._orders()[1] and study.last.error > 1e-10
         return Verdict(
@@ -159,6 +161,11 @@ class Examination:
         if averaged.last.error > self.study.last.error / 2:
             return False
         self.study = self.refinement.study = averaged
+        errors, runs = {level.output.n: level.error for level in averaged.levels}, self.refinement.runs
+        runs[:] = [
+            replace(run, error=errors.get(run.n, run.error)) if run.case == averaged.trial.name else run
+            for run in runs
+        ]
         self._remarks.append("the values fit as cell averages, and are read so")
         return True
 

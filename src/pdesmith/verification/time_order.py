@@ -18,6 +18,8 @@ from pdesmith.verification.verdict import Finding, Verdict
 MOST_STEPS = 4096
 _MOST_VALUES = 2 * 10**7
 _FRAMES = 8
+_NEGLIGIBLE = 2e-8
+"""A term of lower order that shows only below this, as the kinks of a limiter do, cannot matter."""
 _FLOOR = 1e-4
 """Below this, gaps that stop falling are put down to rounding and tolerances."""
 
@@ -85,7 +87,9 @@ class TimeStudy:
                 steps, gaps = [], []
             if gap and gap < 1 and not is_same:
                 steps, gaps = [*steps, count], [*gaps, gap]
-                if gap < 1e-11 or (len(gaps) > 2 and gaps[-3] < gap < _FLOOR):
+                if gap < (_NEGLIGIBLE if len(gaps) > 4 else 1e-11) or (
+                    len(gaps) > 2 and gaps[-3] < gap < _FLOOR
+                ):
                     break
             count, before = 2 * count, output
         return steps, gaps

@@ -35,11 +35,14 @@ def generate(block: ProblemBlock, library: Library) -> Draft:
     algorithm, profile = block.algorithm, library.profile
     if algorithm.open:
         raise InputError("algorithm.open leaves the method to a model; pass --model")
-    if block.beyond:
+    has_cells = profile.generator == "py-pde"
+    if beyond := [name for name in block.beyond if not (has_cells and name.startswith("cell cent"))]:
         raise InputError(
-            f"the prose names {' and '.join(map(repr, block.beyond))}, which no built-in generator writes; "
-            "pass --model, or take it out of the task"
+            f"the prose names {' and '.join(map(repr, beyond))}, which no built-in generator writes; "
+            "pass --model, or if that is not wanted, take it out or put 'not' before it"
         )
+    if block.unnamed:
+        raise InputError(f"{block.unnamed[0]}, or pass --model")
     is_free = not (algorithm.method or algorithm.lattice or algorithm.collision)
     method = "finite_difference" if is_free and profile.generator == "py-pde" else algorithm.family
     generator = GENERATORS[method]

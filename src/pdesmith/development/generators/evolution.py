@@ -84,7 +84,7 @@ _TAKEN = {
         "found",
         "leap",
     ),
-    *("conserved", "modes", "sources", "evaluate", "bc", "laplace", "name"),
+    *("conserved", "modes", "sources", "evaluate", "bc", "strip", "first"),
     *(prefix + letter for prefix in "ihkr" for letter in "xyz"),
 }
 

@@ -82,7 +82,8 @@ def written(derive: Callable[[Evolution], Module], block: ProblemBlock, library:
         stems[part] = (path := library.place(library.package, part, text)).stem
         files |= {} if (library.root / path).exists() else {path.as_posix(): text}
     parameters, coefficients = evolution.used(module.expressions)
-    name = "".join(word.title() for word in block.name.split("_") if not word[0].isdigit()) + "Solver"
+    stem = f"{'task_' if block.name[0].isdigit() else ''}{block.name}_solver"
+    name = stem.title().replace("_", "")
     kinds = {n: "complex" if problem.parameters[n].imag else "float" for n in parameters}
     text = _rendered(
         "equations",
@@ -95,7 +96,7 @@ def written(derive: Callable[[Evolution], Module], block: ProblemBlock, library:
             variable(n): kind for n, kind in (kinds | dict.fromkeys(coefficients, "Function")).items()
         },
     )
-    stem, text = f"{block.name.lstrip('0123456789_') or 'task'}_solver", tidied(text)
+    text = tidied(text)
     path = next(path for path in library.names(library.package, stem) if library.read(path) in (None, text))
     files |= {} if (library.root / path).exists() else {path.as_posix(): text}
     stems["equations"] = path.stem

@@ -14,6 +14,8 @@ from pdesmith.development.generators.finite_difference.stencils import (
 )
 from pdesmith.development.generators.writing import ArrayPrinter, Definition
 
+_STRIP = 16
+
 
 class _ScalarPrinter(ArrayPrinter):
     def _print_Piecewise(self, choice: sp.Piecewise) -> str:
@@ -48,7 +50,7 @@ def kernel(
     state: str,
 ) -> Kernel:
     """`results` are by the array that they go to. `own` are the caller's arguments, each with its type."""
-    problem, text, ghosts = form.evolution.problem, _ScalarPrinter().doprint, form.radius
+    problem, text = form.evolution.problem, _ScalarPrinter().doprint
     steps, symbols = form.needed_by(results.values())
     accesses = [access for symbol, access in form.accesses.items() if symbol in symbols]
     arguments = {argument: (kind, argument) for argument, kind in own.items()}
@@ -77,11 +79,12 @@ def kernel(
     read = dict.fromkeys(access.name for access in accesses if access.name in form.states)
     body = [f"{variable(field)} = {state}[{form.states.index(field)}]" for field in read]
     body += [f"r{axis} = 1 / h{axis}" for axis in spaced]
-    # Counting from zero shows the compiler that no index is negative, and so lets it vectorise.
-    for depth, axis in enumerate(form.axes):
-        loop = "prange" if depth == 0 and len(form.axes) > 1 else "range"
-        body += [f"{'    ' * depth}for node_{axis} in {loop}({state}.shape[{depth + 1}] - {2 * ghosts}):"]
-        body += [f"{'    ' * (depth + 1)}i{axis} = node_{axis} + {ghosts}"]
+    loops = _loops(form, state)
+    body += [
+        f"{'    ' * depth}{line}"
+        for depth, lines in enumerate(loops)
+        for line in (lines[0], *[f"    {rest}" for rest in lines[1:]])
+    ]
     here = ", ".join(f"i{axis}" for axis in form.axes)
     inner: Sequence[str] = [
         *[f"{axis} = {axis}_nodes[i{axis}]" for axis in placed],
@@ -92,7 +95,29 @@ def kernel(
         *[f"{symbol} = {text(value)}" for symbol, value in steps],
         *[f"{target}, {here}] = {text(value)}" for target, value in results.items()],
     ]
-    body += ["    " * len(form.axes) + line for line in inner]
+    body += ["    " * len(loops) + line for line in inner]
     signature = ", ".join(f"{argument}: {kind}" for argument, (kind, _) in arguments.items())
     call = f"{name}({', '.join(value for _, value in arguments.values())})"
     return Kernel(Definition(signature, body, name, meaning), call)
+
+
+def _loops(form: StencilForm, state: str) -> list[list[str]]:
+    """Each with the line that gives its index. Counting from zero shows the compiler that no index is
+    negative, so that it vectorises. A solid goes in strips, which keeps a stencil's planes in the cache."""
+    ghosts, loops = form.radius, list[list[str]]()
+    counts = [f"{state}.shape[{place}] - {2 * ghosts}" for place in range(1, len(form.axes) + 1)]
+    for axis, count in zip(form.axes, counts, strict=True):
+        loop = "prange" if len(form.axes) == 2 and not loops else "range"
+        loops.append([f"for node_{axis} in {loop}({count}):", f"i{axis} = node_{axis} + {ghosts}"])
+    if len(loops) < 3:
+        return loops
+    y = form.axes[1]
+    within = [
+        f"for node_{y} in range(min({_STRIP}, {counts[1]} - first)):",
+        f"i{y} = first + node_{y} + {ghosts}",
+    ]
+    strips = [
+        f"for strip in prange(({counts[1]} + {_STRIP - 1}) // {_STRIP}):",
+        f"first = {_STRIP} * np.intp(strip)",
+    ]
+    return [strips, loops[0], within, loops[2]]

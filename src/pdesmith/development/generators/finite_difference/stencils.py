@@ -1,5 +1,6 @@
 """The stencil form: straight-line code in values at offsets from a node."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import NamedTuple
@@ -103,11 +104,13 @@ class StencilForm:
     def _difference(
         self, inner: sp.Expr, place: int, count: int, offset: Offset, is_between: bool, name: str
     ) -> sp.Expr:
+        alike: dict[sp.Rational, sp.Expr] = defaultdict(lambda: sp.S.Zero)  # each weight multiplies once
+        for step, weight in weights(count, self.order, is_between).items():
+            alike[abs(weight)] += sp.sign(weight) * self.at(
+                inner, (*offset[:place], offset[place] + step, *offset[place + 1 :])
+            )
         total = sp.Add(
-            *[
-                weight * self.at(inner, (*offset[:place], offset[place] + step, *offset[place + 1 :]))
-                for step, weight in weights(count, self.order, is_between).items()
-            ]
+            *[part if w == 1 else sp.Mul(w, part, evaluate=not part.is_Add) for w, part in alike.items()]
         )
         name = variable(name)
         taken = {symbol.name for symbol, _ in self.steps} | {*map(variable, self.states)}

@@ -35,9 +35,7 @@ class Scheme:
 
     @property
     def title(self) -> str:
-        rates = ", ".join(
-            f"s_{name} = {rate:g}" for name, rate in self._rates.items() if name in self._moments
-        )
+        rates = ", ".join(f"s_{name} = {rate:g}" for name, rate in self._rates.items())
         collision = f"{self.collision} collision ({rates})" if rates else f"{self.collision} collision"
         return f"{self.stencil.name} with {collision} in {self.precision}"
 
@@ -51,7 +49,8 @@ class Scheme:
 
     @property
     def _rates(self) -> dict[str, float]:
-        return _RATES[self.kind] | dict(self.rates)
+        rates = _RATES[self.kind] | dict(self.rates)
+        return {name: rate for name, rate in rates.items() if name in self._moments}
 
     @cached_property
     def _moments(self) -> dict[str, list[sp.Matrix]]:
