@@ -1,6 +1,7 @@
 """A loopback server that speaks the providers' protocols, and fails on cue."""
 
 import json
+import re
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -73,8 +74,80 @@ def gemini_content(text, calls, ending):
     return {"candidates": candidates, "usageMetadata": {"promptTokenCount": 11, "candidatesTokenCount": 7}}
 
 
+def chat_events(whole):
+    (choice,) = whole["choices"]
+    message, base = choice["message"], {**whole, "object": "chat.completion.chunk", "usage": None}
+    deltas = [{"content": word} for word in re.findall(r"(?s).{1,4}", message.get("content") or "")]
+    deltas += [{"tool_calls": [{"index": i, **call}]} for i, call in enumerate(message.get("tool_calls", []))]
+    deltas += [{"refusal": message["refusal"]}] if "refusal" in message else []
+    for delta in [{"role": "assistant"}, *deltas]:
+        yield {**base, "choices": [{"index": 0, "delta": delta}]}
+    yield {**base, "choices": [{"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}]}
+    yield {**base, "choices": [], "usage": whole["usage"]}
+
+
+def response_events(whole):
+    text = whole["output"][0]["content"][0]["text"]
+    yield {
+        "type": "response.created",
+        "response": {**whole, "status": "in_progress", "output": [], "usage": None},
+    }
+    yield {
+        "type": "response.output_text.delta",
+        "item_id": "m1",
+        "output_index": 0,
+        "content_index": 0,
+        "delta": text,
+    }
+    yield {"type": f"response.{whole['status']}", "response": whole}
+
+
+def anthropic_events(whole):
+    usage = {**whole["usage"], "output_tokens": 1}
+    yield {"type": "message_start", "message": {**whole, "content": [], "stop_reason": None, "usage": usage}}
+    for index, block in enumerate(whole["content"]):
+        if block["type"] == "text":
+            start, deltas = (
+                {"text": ""},
+                [{"type": "text_delta", "text": w} for w in re.findall(r"(?s).{1,4}", block["text"])],
+            )
+        else:
+            start, deltas = (
+                {"input": {}},
+                [{"type": "input_json_delta", "partial_json": json.dumps(block["input"])}],
+            )
+        yield {"type": "content_block_start", "index": index, "content_block": block | start}
+        yield from ({"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas)
+        yield {"type": "content_block_stop", "index": index}
+    yield {
+        "type": "message_delta",
+        "delta": {"stop_reason": whole["stop_reason"]},
+        "usage": {"output_tokens": 7},
+    }
+    yield {"type": "message_stop"}
+
+
+def gemini_events(whole):
+    first, *calls = whole["candidates"][0]["content"]["parts"]
+    for word in re.findall(r"(?s).{1,4}", first["text"]):
+        yield {"candidates": [{"content": {"role": "model", "parts": [{"text": word}]}}]}
+    whole["candidates"][0]["content"]["parts"] = [{"text": ""}, *calls]
+    yield whole
+
+
+PROTOCOLS = {
+    "completions": (chat_completion, chat_events),
+    "responses": (openai_response, response_events),
+    "messages": (anthropic_message, anthropic_events),
+    "Content": (gemini_content, gemini_events),
+}
+
+
 class Handler(BaseHTTPRequestHandler):
-    """A cue is the text of a reply, or a dict with text, calls, ending; status, headers; body; or hang."""
+    """A cue is the text of a reply, or a dict with text, calls, ending; status, headers; body; or hang.
+
+    A stream has a `pause` before each event, ends after so many `events`, or is sent `whole` all the same.
+    """
 
     def do_POST(self):
         server = self.server
@@ -88,16 +161,19 @@ class Handler(BaseHTTPRequestHandler):
             server.closing.wait(30)
             return
         if "status" in cue:
-            answer = {"error": {"type": "error", "code": cue["status"], "message": cue.get("text", "failed")}}
-        else:
-            shapes = {
-                "completions": chat_completion,
-                "responses": openai_response,
-                "messages": anthropic_message,
-                "Content": gemini_content,
+            answer = {
+                "error": {
+                    "type": "invalid_request_error" if cue["status"] == 400 else "error",
+                    "code": cue.get("code", cue["status"]),
+                    "message": cue.get("text", "failed"),
+                }
             }
-            shape = next(shape for word, shape in shapes.items() if word in self.path)
+        else:
+            shape, events = next(pair for word, pair in PROTOCOLS.items() if word in self.path)
             answer = shape(cue.get("text", ""), cue.get("calls", []), cue.get("ending"))
+            if (body.get("stream") or "stream" in self.path) and not cue.keys() & {"body", "whole"}:
+                self.stream(list(events(answer))[: cue.get("events")], cue.get("pause", 0))
+                return
         content = cue.get("body", json.dumps(answer)).encode()
         self.send_response(cue.get("status", 200))
         headers = {
@@ -109,6 +185,16 @@ class Handler(BaseHTTPRequestHandler):
             self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(content)
+
+    def stream(self, events, pause):
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream")
+        self.end_headers()
+        for event in events:
+            if self.server.closing.wait(pause):
+                return
+            name = f"event: {event['type']}\n" if "type" in event else ""
+            self.wfile.write(f"{name}data: {json.dumps(event)}\n\n".encode())
 
     def log_message(self, *_):
         pass

@@ -3,12 +3,14 @@
 import asyncio
 import json
 from base64 import b64encode
+from types import SimpleNamespace
 
 import pytest
 from pydantic import BaseModel
 
 from pdesmith.errors import InputError
-from pdesmith.llm import Model, ModelError, Prompt, ReplyError, Tool, connect, provenance
+from pdesmith.llm import Model, ModelError, Prompt, ReplyError, Tool, connect, provenance, served
+from pdesmith.llm.served import FIRST_WAIT
 from pdesmith.runs import run_folder
 
 each_client = pytest.mark.parametrize("provider", ["openai", "anthropic", "google"])
@@ -61,11 +63,14 @@ def test_retry_after_is_honoured(server, provider, retry_after):
 
 
 FAULTS = {
-    "429": ({"status": 429}, 4, "HTTP 429"),
+    "429": ({"status": 429}, 8, "HTTP 429"),
     "500": ({"status": 500, "text": "out of memory"}, 4, "HTTP 500: out of memory"),
     "hang": ({"hang": True}, 2, "timed out"),
     "broken body": ({"body": '{"id": "1", "cho'}, 4, "not a valid reply"),
     "another page": ({"body": "<html>", "headers": {"Content-Type": "text/html"}}, 4, "not a valid reply"),
+    "broken stream": ({"text": GOOD, "events": 2}, 4, "not a valid reply"),
+    "silence in a stream": ({"text": GOOD, "pause": 5}, 2, "timed out"),
+    "cut off while reasoning": ({"ending": "cut off"}, 3, "still reasoning"),
     "broken reply": ({"text": '{"order": two}'}, 3, "Invalid JSON"),
     "wrong type": ({"text": '{"order": "high"}'}, 3, "order: Input should be a valid integer"),
     "cut off": ({"text": GOOD, "ending": "cut off"}, 3, "cut off"),
@@ -77,7 +82,7 @@ FAULTS = {
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_passing_fault_is_survived_and_a_lasting_one_is_named(server, provider, fault):
     cue, attempts, cause = FAULTS[fault]
-    model = server.model(provider, timeout=1.5 if fault == "hang" else 60)
+    model = server.model(provider, timeout=1.5 if cause == "timed out" else 60)
     server.cues = [cue]
     with pytest.raises(ModelError, match=cause) as raised:
         ask(model)
@@ -88,6 +93,61 @@ def test_a_passing_fault_is_survived_and_a_lasting_one_is_named(server, provider
     server.seen.clear()
     server.cues = [cue, GOOD]
     assert ask(model).order == 2
+
+
+@each_client
+def test_a_slow_stream_may_outlast_the_timeout(server, provider):
+    server.cues = [{"text": GOOD + " " * 20, "pause": 0.25}]
+    assert ask(server.model(provider, timeout=1.5)).order == 2
+    assert len(server.seen) == 1
+
+
+def test_the_waits_outlast_a_minutes_rate_limit(server, monkeypatch):
+    monkeypatch.setattr(served, "FIRST_WAIT", FIRST_WAIT)
+    monkeypatch.setattr(served, "time", SimpleNamespace(sleep=(waits := []).append))
+    server.cues = [{"status": 429, "headers": {"Retry-After": "90"}}, GOOD, {"status": 429}]
+    assert (ask(server.model("local")).order, waits) == (2, [90])
+    with pytest.raises(ModelError, match="429"):
+        ask(server.model("local"))
+    assert sum(waits[1:]) > 60
+
+
+@pytest.mark.parametrize(
+    "cue", [{"text": GOOD, "whole": True}, {"status": 400, "text": "stream is not supported"}]
+)
+def test_a_server_that_does_not_stream(server, cue):
+    server.cues = [cue, GOOD]
+    assert ask(server.model("local")).order == 2
+    assert not server.seen[1]["body"].get("stream")
+
+
+def test_reasoning_that_was_cut_off_gets_more_room(server):
+    server.cues = [{"ending": "cut off"}, GOOD]
+    ask(server.model("local"), max_tokens=800)
+    first, second = (request["body"]["max_tokens"] for request in server.seen)
+    assert second > 2 * first > 16_000
+
+
+@pytest.mark.parametrize(
+    ("provider", "text"),
+    [
+        ("openai", "This model's maximum context length is 8192 tokens."),
+        ("anthropic", "prompt is too long: 9 tokens > 8 maximum"),
+    ],
+)
+def test_an_overflow_of_the_context_names_the_setting(server, provider, text):
+    server.cues = [{"status": 400, "code": "context_length_exceeded", "text": text}]
+    with pytest.raises(ModelError, match="--model-context"):
+        ask(server.model(provider))
+    assert len(server.seen) == 1
+
+
+def test_a_reply_fits_the_context_and_the_instructions_are_cached(server):
+    server.cues = [GOOD]
+    ask(server.model("anthropic", context=6000), instructions="word " * 1600)
+    (request,) = server.seen
+    assert request["body"]["max_tokens"] < 4000
+    assert request["body"]["system"][-1]["cache_control"]["type"] == "ephemeral"
 
 
 @each_client
@@ -115,7 +175,7 @@ def test_a_local_server_gets_the_schema_and_not_the_openai_key(server):
     (request,) = server.seen
     assert request["path"] == "/v1/chat/completions"
     assert request["body"]["response_format"]["json_schema"]["schema"]["required"] == ["order"]
-    assert request["body"]["max_tokens"] == 50
+    assert request["body"]["max_tokens"] == 50 + 8000
     assert server.key not in request["headers"]
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from pdesmith.cli.model_flags import model_flags
-from pdesmith.cli.running import Force, Json, NoReport, Out, Seed, run_job
+from pdesmith.cli.running import Force, IdleSeed, Json, NoReport, Out, run_job
 from pdesmith.errors import require_extra
 from pdesmith.llm import Model
 
@@ -28,7 +28,7 @@ def command(
     force: Force = False,
     as_json: Json = False,
     no_report: NoReport = False,
-    seed: Seed = 0,  # taken as by every job, though nothing here is random
+    seed: IdleSeed = 0,
     model: Model | None = None,
 ) -> None:
     """Have an analyst find a cheap grid or mesh by experiments."""

@@ -6,7 +6,7 @@ import pdesmith
 from pdesmith.cli.cluster_flags import Scheduler
 from pdesmith.cli.model_flags import model_flags
 from pdesmith.cli.reading_flags import Files, Texts, reading_flags, repeatable
-from pdesmith.cli.running import Force, Json, NoReport, Out, Seed, run_job
+from pdesmith.cli.running import Force, IdleSeed, Json, NoReport, Out, run_job
 from pdesmith.llm import Model
 
 
@@ -45,7 +45,7 @@ def command(
     force: Force = False,
     as_json: Json = False,
     no_report: NoReport = False,
-    seed: Seed = 0,  # every job takes it; nothing in discover is left to chance
+    seed: IdleSeed = 0,
 ) -> None:
     """Find the equation that governs measured or simulated data."""
     run_job(

@@ -40,7 +40,8 @@ def _model(
     max_tokens: Annotated[
         int, Option(help="The most tokens in a run, sent and received.")
     ] = Model.max_tokens,
-    model_timeout: Annotated[float, Option(help="Seconds to wait for each reply.")] = Model.timeout,
+    model_timeout: Annotated[float, Option(help="Seconds of silence to wait for.")] = Model.timeout,
+    model_context: Annotated[int, Option(help="The model's context window, in tokens.")] = Model.context,
 ) -> Model | None:
     if replay is None and model in (None, BUILT_IN):
         if model is None and (vision_model or base_url):
@@ -55,6 +56,7 @@ def _model(
         max_requests=max_requests,
         max_tokens=max_tokens,
         timeout=model_timeout,
+        context=model_context,
     )
 
 

@@ -23,6 +23,7 @@ Force = Annotated[bool, typer.Option("--force", help="Replace an earlier run in 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object on standard output.")]
 NoReport = Annotated[bool, typer.Option("--no-report", help="Do not write report.html.")]
 Seed = Annotated[int, typer.Option("--seed", min=0, help="Seed of every random choice.")]
+IdleSeed = Annotated[int, typer.Option("--seed", min=0, help="Has no effect: nothing in this job is random.")]
 
 
 def memory_flag(meaning: str, bare: str, default: str) -> Any:

@@ -6,7 +6,7 @@ from typer import Argument, Option
 
 import pdesmith
 from pdesmith.cli.cluster_flags import Scheduler
-from pdesmith.cli.running import Force, Json, NoReport, Out, Seed, assignments, memory_flag, run_job
+from pdesmith.cli.running import Force, IdleSeed, Json, NoReport, Out, assignments, memory_flag, run_job
 from pdesmith.errors import InputError
 
 Overrides = Annotated[
@@ -55,7 +55,7 @@ def command(
     force: Force = False,
     as_json: Json = False,
     no_report: NoReport = False,
-    seed: Seed = 0,  # every job takes it; nothing in solve is left to chance
+    seed: IdleSeed = 0,
 ) -> None:
     """Solve a problem to a tolerance, with an error estimate."""
     options: dict[str, Any] = {

@@ -30,7 +30,8 @@ def command(
     ] = None,
     max_requests: Annotated[int, Option(help="The most requests in one trial.")] = Model.max_requests,
     max_tokens: Annotated[int, Option(help="The most tokens in one trial.")] = Model.max_tokens,
-    model_timeout: Annotated[float, Option(help="Seconds to wait for each reply.")] = Model.timeout,
+    model_timeout: Annotated[float, Option(help="Seconds of silence to wait for.")] = Model.timeout,
+    model_context: Annotated[int, Option(help="The models' context window, in tokens.")] = Model.context,
     max_seconds: MaxSeconds = 600,
     unsafe: Unsafe = False,
     scheduler: Scheduler = None,
@@ -47,7 +48,12 @@ def command(
         None
         if name == BUILT_IN
         else Model(
-            name, base_url=base_url, max_requests=max_requests, max_tokens=max_tokens, timeout=model_timeout
+            name,
+            base_url=base_url,
+            max_requests=max_requests,
+            max_tokens=max_tokens,
+            timeout=model_timeout,
+            context=model_context,
         )
         for name in model or [BUILT_IN]
     ]

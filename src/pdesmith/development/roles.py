@@ -8,10 +8,10 @@ from itertools import pairwise
 from markdown_it import MarkdownIt
 from pydantic import BaseModel, Field
 
-from pdesmith.development.task import read_block, toml_blocks
+from pdesmith.development.task import toml_blocks
 from pdesmith.development.workbench import Workbench
 from pdesmith.errors import InputError
-from pdesmith.llm import ReplyError, Session, template
+from pdesmith.llm import Session, template
 
 CODE_TOKENS = 12_000
 
@@ -30,7 +30,8 @@ class Team:
     def draft_block(self) -> str:
         def block_of(reply: str) -> str:
             text = "\n".join(toml_blocks(reply)) or reply
-            return read_block(text).text
+            self.bench.task.with_block(text)
+            return text
 
         prompt = template(__package__, "prompts/block.txt", task=self.bench.task.markdown)
         return block_of(self.session.ask("drafter", prompt, check=block_of, max_tokens=1500))
@@ -45,20 +46,18 @@ class Team:
             self.bench.draft(updated)
             return updated
 
-        instructions = self.bench.briefing(with_guidelines=role == "debugger")
         prompt = self._prompt(role, files, remarks)
+        instructions = self.bench.briefing(
+            with_guidelines=role == "debugger", room=self.session.room(CODE_TOKENS)
+        )
         reply = self.session.ask(
             role, prompt, instructions=instructions, check=merged, max_tokens=CODE_TOKENS
         )
         return merged(reply), "".join(re.findall(r"(?m)^\W*GUIDELINE:\W*(.{1,300})", reply)[-1:]).strip()
 
     def review(self, files: Mapping[str, str]) -> list[str]:
-        """An inspector only advises, so one that cannot answer holds nothing up."""
-        try:
-            prompt = self._prompt("inspector", files, ())
-            return self.session.ask("inspector", prompt, reply=Review, max_tokens=800).problems
-        except ReplyError:
-            return []
+        prompt = self._prompt("inspector", files, ())
+        return self.session.ask("inspector", prompt, reply=Review, max_tokens=800).problems
 
     def _prompt(self, role: str, files: Mapping[str, str], remarks: Sequence[str]) -> str:
         return template(

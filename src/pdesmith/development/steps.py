@@ -169,12 +169,13 @@ class Steps:
         )
         state.remarks = [finding.message for finding in findings]
         may_return = self._session is not None and state.inspections < MAX_INSPECTIONS
+        summary = "found nothing"
         if may_return and not findings:
             try:
                 state.remarks = self._team(state).review(state.files)
-            except BudgetError:
-                may_return = False  # the Checker needs no model
-        _say(state, role, "; ".join(state.remarks) or "found nothing")
+            except (ReplyError, BudgetError) as error:  # it only advises, and the Checker needs no model
+                summary = f"made the static checks only: {error}"
+        _say(state, role, "; ".join(state.remarks) or summary)
         state.next = author if state.remarks and may_return else "checker"
         state.inspections += 1
 

@@ -61,12 +61,11 @@ class Workbench:
     def renames(self) -> reading.Renames:
         return reading.Renames.of(self.library, reading.sources(self.library), self.block.text)
 
-    def briefing(self, with_guidelines: bool = True) -> str:
-        """The rules, the tester's template and the library's source, for a model."""
+    def briefing(self, with_guidelines: bool = True, room: int | None = None) -> str:
+        """The rules, the tester's template, and at most `room` characters of the library's source."""
         library, texts = self.library, reading.sources(self.library)
-        shown = reading.most_relevant(
-            texts, self.task.markdown, library.profile.source_budget, f"{library.package}/"
-        )
+        budget = library.profile.source_budget if room is None else min(room, library.profile.source_budget)
+        shown = reading.most_relevant(texts, self.task.markdown, budget, f"{library.package}/")
         text = template(
             __package__,
             "prompts/briefing.txt",

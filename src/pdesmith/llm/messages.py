@@ -6,6 +6,11 @@ from typing import Any, Literal, Protocol
 
 from pdesmith.errors import PdesmithError
 
+REASONING_TOKENS = 8000
+"""Models count their hidden reasoning against the length of the reply."""
+CHARACTERS_PER_TOKEN = 4
+"""Where a server reports no usage."""
+
 
 class ModelError(PdesmithError):
     """A language model could not be reached, refused the request, or gave no usable reply."""

@@ -15,14 +15,14 @@ BUILT_IN = "built-in"
 class Model:
     """A language model as the proposer of a job, with its limits.
 
-    >>> Model("anthropic:claude-sonnet-4-5", max_tokens=200_000)
-    >>> Model("local:qwen3", base_url="http://127.0.0.1:8080/v1")
+    >>> Model("anthropic:NAME", max_tokens=200_000)
+    >>> Model("local:NAME", base_url="http://127.0.0.1:8080/v1")
     >>> Model(replay="runs/discover-1")
 
     `name` and `vision` are ``PROVIDER:NAME``. Images go to `vision` if there is one, and it shares
     `base_url` if it has the same provider and no `vision_base_url`. `max_requests` and `max_tokens` bound
-    a whole run, and `timeout` each request, in seconds. `replay` is an earlier run's folder: its journal
-    gives the replies, and the other settings are not used.
+    a whole run, and `timeout` a silence of the server, in seconds. `context` is the model's window in tokens.
+    `replay` is an earlier run's folder: its journal gives the replies, and no other setting is used.
     """
 
     name: str | None = None
@@ -34,17 +34,19 @@ class Model:
     max_requests: int = 100
     max_tokens: int = 1_000_000
     timeout: float = 120
+    context: int = 128_000
 
     @public
     def __post_init__(self) -> None:
         if not self.name and not self.replay:
-            raise InputError("name a model, as in --model openai:gpt-5, or a run to --replay")
+            raise InputError("name a model, as in --model openai:NAME, or a run to --replay")
         if self.vision_base_url and not self.vision:
             raise InputError("--vision-base-url needs --vision-model")
         limits = {
             "max-requests": self.max_requests,
             "max-tokens": self.max_tokens,
             "model-timeout": self.timeout,
+            "model-context": self.context,
         }
         for flag, limit in limits.items():
             if not 0 < limit < float("inf"):
@@ -58,4 +60,6 @@ class Model:
         require_extra("llm", "pydantic_ai")
         from pdesmith.llm.served import Served
 
-        return Served(str(self.name), self.base_url, self.vision, self.vision_base_url, self.timeout)
+        return Served(
+            str(self.name), self.base_url, self.vision, self.vision_base_url, self.timeout, self.context
+        )

@@ -5,7 +5,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
-from pdesmith.llm.messages import BudgetError, ChatRequest, ModelError, Prompt, Reply, ReplyError, Tool
+from pdesmith.llm.messages import (
+    REASONING_TOKENS,
+    BudgetError,
+    ChatRequest,
+    ModelError,
+    Prompt,
+    Reply,
+    ReplyError,
+    Tool,
+)
 from pdesmith.llm.model import BUILT_IN, Model
 
 if TYPE_CHECKING:
@@ -95,6 +104,12 @@ class Session:
         """A conversation in which the model may call `tools`. The caller runs them and tells the results."""
         return Conversation(self, ChatRequest(role, instructions, (), max_tokens, tools=tools))
 
+    def room(self, reply_tokens: int) -> int:
+        """The characters of source that fit the context, beside a task, a draft and a reply of this length.
+        Code has about three characters to a token."""
+        context = self.model.context
+        return 3 * max(context - 2 * reply_tokens - REASONING_TOKENS - REPLY_TOKENS, context // 8)
+
     def send(self, request: ChatRequest) -> Reply:
         from pdesmith.llm import journal
         from pdesmith.runs import emit
@@ -149,7 +164,8 @@ class Conversation:
                 return value
             # Servers reject a history with broken or unanswered calls, and a runaway reply fills the context.
             self._messages.append(Reply(reply.text[-REPLY_TOKENS:].strip() or "(no text)"))
-            allowance *= 2 if reply.ending == "cut off" else 1
+            if reply.ending == "cut off":
+                allowance += allowance if reply.text.strip() else 2 * REASONING_TOKENS
             prompt = Prompt(f"That reply cannot be used: {fault}. Answer again, in full.")
         raise ReplyError(
             f"{self._session.name} gave no usable reply as the {self._opening.role} "
@@ -157,6 +173,8 @@ class Conversation:
         )
 
     def _check(self, reply: Reply) -> None:
+        if reply.ending == "cut off" and not (reply.text.strip() or reply.calls):
+            raise ValueError("it was cut off at the length limit while it was still reasoning")
         if reply.ending == "cut off":
             raise ValueError("it was cut off at the length limit, and must be shorter")
         if reply.ending == "refused":

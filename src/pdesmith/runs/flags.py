@@ -50,6 +50,7 @@ ARGUMENTS = {
     "--method": Argument("method", str),
     "--missing": Argument("missing", list),
     "--model": Argument("model", str),
+    "--model-context": Argument("Model.context", float),
     "--model-timeout": Argument("Model.timeout", float),
     "--modes": Argument("modes", float),
     "--near": Argument("near", float),

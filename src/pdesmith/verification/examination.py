@@ -58,9 +58,9 @@ class Examination:
             return Verdict("failed", "the solver converges too slowly", order, (Finding("order", message),))
         rate = "" if order is None else f" at order {order:.1f}"
         message = (
-            f"the solver converges{rate}; its error is {study.last.error:.1e} at n = {study.last.output.n}, "
-            f"and extrapolates to {min(self.bound, study.last.error):.1e} or less"
+            f"the solver converges{rate}; its error is {study.last.error:.1e} at n = {study.last.output.n}"
         )
+        message += f", and extrapolates to {self.bound:.1e} or less" if self.bound < study.last.error else ""
         is_at_floor = self._orders()[1] and study.last.error > 1e-10
         return Verdict(
             "passed", message, order, notes=(*([self._floor()] if is_at_floor else []), *self._remarks)
