@@ -44,15 +44,15 @@ class Tools:
     def __init__(self, portal, client):
         self.portal, self.client = portal, client
 
-    def raw(self, tool, **arguments):
+    def raw(self, tool, /, **arguments):
         return self.portal.call(self.client.call_tool, tool, arguments)
 
-    def call(self, tool, **arguments):
+    def call(self, tool, /, **arguments):
         result = self.raw(tool, **arguments)
         assert not result.is_error, result.content
         return result.structured_content
 
-    def refusal(self, tool, **arguments):
+    def refusal(self, tool, /, **arguments):
         result = self.raw(tool, **arguments)
         assert result.is_error
         return result.content[0].text
@@ -145,6 +145,34 @@ def test_progress_and_cancellation(tools):
     started = time.monotonic()
     tools.call("list_problems")  # which waits its turn behind any work that is still running
     assert time.monotonic() - started < 20
+
+
+def test_a_job_in_the_background_reports_and_can_be_cancelled(tools):
+    job = tools.call(
+        "start_job", tool="solve_pde", arguments={"name": "sine", "config": {"nx": 500, "nt": 10**6}}
+    )
+    while "of 1000000" not in (status := tools.call("job_status", **job, wait=0.2))["message"]:
+        assert status["state"] == "running"
+    tools.call("cancel_job", **job)
+    assert tools.call("job_status", **job)["state"] == "cancelled"
+
+
+def test_a_job_gives_its_result_or_its_refusal(stdio):
+    job = stdio.call("start_job", tool="solve", arguments={"problem": "heat.toml"})
+    assert stdio.call("job_status", **job, wait=50)["result"]["status"] == "converged"
+    job = stdio.call("start_job", tool="solve", arguments={"problem": "../heat.toml"})
+    assert "outside the server's root" in stdio.call("job_status", **job)["message"]
+    assert "the tools are" in stdio.refusal("start_job", tool="start_job", arguments={})
+
+
+def test_a_long_result_comes_in_pages(stdio):
+    pytest.importorskip("pde")
+    task = {"task": f"# Heat\n```toml{HEAT}```", "into": "paged", "library": "py-pde"}
+    job = stdio.call("start_job", tool="describe_task", arguments=task)
+    count = stdio.call("job_status", **job, wait=50)["pages"]
+    pages = [stdio.call("job_status", **job, page=page)["text"] for page in range(1, count + 1)]
+    assert max(map(len, pages)) <= 20_000 < sum(map(len, pages))
+    assert json.loads("".join(pages)) == stdio.call("describe_task", **task)
 
 
 def test_only_the_latest_solutions_are_kept(stdio):

@@ -157,3 +157,13 @@ def test_any_command_runs_in_its_scratch_folder(tmp_path):
     assert (done.code, done.output, done.ok) == (3, "said\n", False)
     assert (tmp_path / "file").read_text() == "made\n"
     assert Sandbox().run(["sleep", "100"], tmp_path, 0.2).failure == "ran for more than 0.2 s"
+
+
+@confined
+def test_the_interpreter_may_be_reached_through_links(tmp_path, monkeypatch):
+    for folder, target in (("far", sys.executable), ("near", "../far/python")):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "python").symlink_to(target)
+    monkeypatch.setattr(sys, "executable", str(tmp_path / "near" / "python"))
+    (tmp_path / "scratch").mkdir()
+    assert Sandbox().run([sys.executable, "-c", "import numpy"], tmp_path / "scratch", 60).ok

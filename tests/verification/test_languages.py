@@ -142,6 +142,7 @@ def test_a_mesh_in_a_file(corpus, tmp_path, suffix):
         ("t,x,v\n0,0,1\n0,1,1\n", "none of the fields"),
         ("x,u\n0,1\n1,1\n", 'no "t"'),
         ("t,x,u\n0,0,1\n1,1,1\n", "same nodes"),
+        ("t,x,u\n0,0,1\n0,nan,1\n0,1,1\n", "no finite number"),
     ],
 )
 def test_a_bad_table_is_named(text, words, tmp_path):

@@ -19,6 +19,7 @@ from pdesmith.development.task import ProblemBlock, TaskFile
 from pdesmith.errors import PdesmithError
 from pdesmith.runs import emit, muted
 from pdesmith.verification import (
+    ADVICE,
     Demands,
     Finding,
     Sandbox,
@@ -47,7 +48,7 @@ class Rules:
         if not self.unsafe and not bubblewrap_works():
             raise PdesmithError(
                 "a model's code runs only under bubblewrap, which is missing or cannot start here; "
-                "install it (on Debian: apt install bubblewrap), or pass --unsafe"
+                f"{ADVICE}; or pass --unsafe"
             )
 
     def demands(self, draft: Draft, block: ProblemBlock) -> Demands:

@@ -122,10 +122,12 @@ class Steps:
     def result(self, state: State) -> Development:
         last = state.best or state.checked
         block, draft = self._bench_for(state).task.block, Draft(**state.draft) if state.draft else None
-        notes = _unchecked(block, by_model=self._session is not None) if block else []
-        notes += ["the check rests on a toml block that the model drafted: read drafted.toml"] * bool(
-            state.drafted
+        notes = (
+            ["the check rests on a toml block that the model drafted: read drafted.toml"]
+            if state.drafted
+            else []
         )
+        notes += _unchecked(block, by_model=self._session is not None) if block else []
         notes += [state.stopped] * bool(state.best and state.stopped) + state.measures * (state.round > 1)
         return replace(
             self._bench.rejection("", Checked.restored(last) if last else None),

@@ -29,6 +29,8 @@ CHANGES_FILES = ToolAnnotations(destructive_hint=True, open_world_hint=False)
 _one_at_a_time = anyio.CapacityLimiter(1)
 """SymPy's caches and Matplotlib are not made for threads, and one job may fill the memory."""
 _reword: ContextVar[Callable[[str], str]] = ContextVar("reword", default=str)
+progress_to: ContextVar[Callable[[str], None] | None] = ContextVar("progress_to", default=None)
+"""For a job in the background, which has no request to report to."""
 
 
 class Server(MCPServer[Any]):
@@ -64,8 +66,10 @@ async def computed(caller: Caller, work: Callable[[], T]) -> T:
             told = time.monotonic()
             done, total = event.details.get("done"), event.details.get("total")
             message = f"{event.message} ({done} of {total})" if total else event.message
-            # A job's own counts start again in each phase, and the protocol's must only grow.
-            anyio.from_thread.run(caller.report_progress, next(numbers), None, message)
+            if keep := progress_to.get():
+                keep(message)
+            else:  # a job's own counts start again in each phase, and the protocol's must only grow
+                anyio.from_thread.run(caller.report_progress, next(numbers), None, message)
 
     def in_thread() -> T:
         with listening(relay), keeping_flags(), naming_extras():

@@ -42,7 +42,7 @@ def add_development(server: MCPServer[Any], root: Root) -> None:
     async def develop(
         task: TaskSource, into: Into, caller: Caller, library: Profile = "standalone", dry_run: DryRun = False
     ) -> dict[str, Any]:
-        """Derive a lattice Boltzmann module for a task, verify it, and merge it into a library."""
+        """Derive a module by the method that a task names, verify it, and merge it into a library."""
 
         def work() -> dict[str, Any]:
             from pdesmith.jobs import develop as job

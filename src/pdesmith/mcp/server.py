@@ -10,6 +10,7 @@ from mcp.server.transport_security import TransportSecuritySettings
 
 from pdesmith.errors import InputError
 from pdesmith.language import Problem, load
+from pdesmith.mcp.background import add_background
 from pdesmith.mcp.calls import Server
 from pdesmith.mcp.developing import add_development
 from pdesmith.mcp.discovering import add_discovery
@@ -31,6 +32,7 @@ def full_server(root: Root) -> MCPServer[Any]:
     add_fitting(server, root)
     add_solving(server, root)
     add_development(server, root)
+    add_background(server)
     return server
 
 

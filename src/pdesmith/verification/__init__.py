@@ -6,12 +6,13 @@ from pdesmith.verification.child import Array
 from pdesmith.verification.commands import CaseFolder, Command
 from pdesmith.verification.diagnosis.invariants import total
 from pdesmith.verification.outputs import Crash, Fatal, Output, Timeout
-from pdesmith.verification.sandbox import Sandbox, bubblewrap_works
+from pdesmith.verification.sandbox import ADVICE, Sandbox, bubblewrap_works
 from pdesmith.verification.solver import Runner, Solver
 from pdesmith.verification.verdict import Finding, SolverRun, Verdict
 from pdesmith.verification.verifying import Demands, verify
 
 __all__ = [
+    "ADVICE",
     "Array",
     "Case",
     "CaseFolder",

@@ -68,8 +68,11 @@ def _from_axes(
 
 def _from_rows(problem: Problem, columns: Mapping[str, Array], field: str) -> dict[str, Array]:
     """In any order. Places that fill a grid become one, and others are scattered nodes."""
-    for letter in (letter for letter in problem.coordinates if letter not in columns):
-        raise Crash(f'returned no "{letter}"')
+    for letter in problem.coordinates:
+        if letter not in columns:
+            raise Crash(f'returned no "{letter}"')
+        if not np.isfinite(columns[letter]).all():
+            raise Crash(f'wrote a row whose "{letter}" is missing or is no finite number')
     rows = {letter: np.unique(columns[letter], return_inverse=True) for letter in problem.coordinates}
     own = {letter: nodes for letter, (nodes, _) in rows.items()}
     index = [place for _, place in rows.values()]

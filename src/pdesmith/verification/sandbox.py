@@ -23,6 +23,7 @@ MAX_OUTPUT = 34 * 10**6
 MAX_SCRATCH = 2200 * 10**6
 OUTPUT_TAIL = 8000
 
+ADVICE = "install it (on Debian: apt install bubblewrap); on Ubuntu 24.04, see docs/sandbox.md for AppArmor"
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/sys/devices/system/cpu")
 _SETTINGS = ("/etc/ld.so.cache", "/etc/alternatives", "/etc/fonts", "/etc/localtime")
 _THREAD_COUNTS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
@@ -74,7 +75,7 @@ class Sandbox:
         elif self.required:
             raise PdesmithError(
                 "this code may run only in a sandbox, and bubblewrap is missing or cannot start here; "
-                "install it (on Debian: apt install bubblewrap)"
+                + ADVICE
             )
         environment = {
             **{name: os.environ[name] for name in _THREAD_COUNTS if name in os.environ},
@@ -189,7 +190,7 @@ def bubblewrap_works() -> bool:
     if shutil.which("bwrap") is None:
         return False
     with tempfile.TemporaryDirectory() as scratch:
-        probe = [*_bubblewrap([], Path(scratch)), "/bin/sh", "-c", ":"]
+        probe = [*_bubblewrap([], Path(scratch)), sys.executable, "-I", "-c", ""]
         return subprocess.run(probe, capture_output=True, check=False).returncode == 0
 
 
@@ -197,8 +198,14 @@ def _bubblewrap(readable: Sequence[Path], scratch: Path) -> list[str]:
     python = [sys.prefix, sys.base_prefix, Path(sys.executable).resolve().parents[1], *_import_folders()]
     command = [str(shutil.which("bwrap")), "--unshare-all", "--die-with-parent", "--cap-drop", "ALL"]
     command += ["--proc", "/proc", "--dev", "/dev"]
-    for path in dict.fromkeys(map(str, [*_SYSTEM, *_SETTINGS, *python, *readable])):
+    bound = dict.fromkeys(map(str, [*_SYSTEM, *_SETTINGS, *python, *readable]))
+    for path in bound:
         command += ["--ro-bind-try", path, path]
+    link = Path(sys.executable)
+    while link.is_symlink():  # the way to the interpreter may lead through other folders
+        target = Path(os.path.normpath(link.parent / link.readlink()))
+        command += [] if any(map(link.is_relative_to, bound)) else ["--symlink", str(target), str(link)]
+        link = target
     for path in (str(scratch), "/dev/shm"):  # locks and shared memory live in /dev/shm
         command += ["--bind", str(scratch), path]
     for path in ("/", "/dev", "/proc"):

@@ -9,7 +9,7 @@ from pdesmith.development.generators.evolution import Evolution
 from pdesmith.development.generators.family import refusal, terms_of
 from pdesmith.development.generators.finite_difference import py_pde
 from pdesmith.development.generators.finite_difference.closures import Closures
-from pdesmith.development.generators.finite_difference.kernels import Kernel, kernel
+from pdesmith.development.generators.finite_difference.kernels import LoopNest, kernel
 from pdesmith.development.generators.finite_difference.stencils import StencilForm
 from pdesmith.development.generators.stepping import STEPPERS, TimeStepper, choose_stepper, of_kinds
 from pdesmith.development.generators.writing import Definition, Module, written
@@ -154,7 +154,7 @@ def _split(problem: Problem, rate: sp.Expr, stepper: TimeStepper) -> tuple[sp.Ex
     return sp.Add(*[t for t in terms if not is_stiff(t)]), sp.Add(*filter(is_stiff, terms))
 
 
-def _leap(form: StencilForm, rates: list[sp.Expr]) -> Kernel:
+def _leap(form: StencilForm, rates: list[sp.Expr]) -> LoopNest:
     """With the velocity as (new - old)/(2 dt), each equation is linear in its new value."""
     count, dt, results = len(rates) // 2, Verbatim("dt"), {}
     here = ", ".join(f"i{axis}" for axis in form.axes)

@@ -35,7 +35,7 @@ class _ScalarPrinter(ArrayPrinter):
 
 
 @dataclass(frozen=True)
-class Kernel:
+class LoopNest:
     definition: Definition
     call: str
     """From a method that has `t` and the arrays."""
@@ -48,7 +48,7 @@ def kernel(
     results: Mapping[str, sp.Expr],
     own: Mapping[str, str],
     state: str,
-) -> Kernel:
+) -> LoopNest:
     """`results` are by the array that they go to. `own` are the caller's arguments, each with its type."""
     problem, text = form.evolution.problem, _ScalarPrinter().doprint
     steps, symbols = form.needed_by(results.values())
@@ -98,7 +98,7 @@ def kernel(
     body += ["    " * len(loops) + line for line in inner]
     signature = ", ".join(f"{argument}: {kind}" for argument, (kind, _) in arguments.items())
     call = f"{name}({', '.join(value for _, value in arguments.values())})"
-    return Kernel(Definition(signature, body, name, meaning), call)
+    return LoopNest(Definition(signature, body, name, meaning), call)
 
 
 def _loops(form: StencilForm, state: str) -> list[list[str]]:
