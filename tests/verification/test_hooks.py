@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -183,3 +184,9 @@ def test_a_rough_reference_does_not_excuse_an_error_that_stands_still(corpus):
             Output(n, study.times, {"u": (TensorNodes((x,), (None,)), u)}, frozenset(), 1 / n, False, 0)
         )
     assert not Trend(study).is_settled
+
+
+@pytest.mark.parametrize(("second", "falls"), [(0.01, True), (0.028, False)])
+def test_two_grids_can_show_that_the_error_falls(second, falls):
+    levels = [SimpleNamespace(errors={"u": np.array([error])}) for error in (0.03, second)]
+    assert Trend(SimpleNamespace(levels=levels, blurs={"u": 0}, may_have_floor=True)).falls == falls

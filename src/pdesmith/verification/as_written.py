@@ -110,7 +110,10 @@ class AsWrittenCheck:
         if refinement.crashes or not refinement.outputs:
             return refinement.refine(sizes.patient)
         if len(refinement.outputs) < 3 or (self.may_shock and refinement.n < sizes.stress):
-            return refinement.refine(sizes.patient, PATIENT_WORK)
+            is_open = self.study.levels and (self.is_sole or not Trend(self.study).falls)
+            return refinement.refine(
+                sizes.patient, 4 * refinement.bench.patience if is_open else PATIENT_WORK
+            )
         if not self.study.levels:
             return refinement.refine(sizes.patient if self.may_shock else sizes.stress, CHEAP_WORK)
         trend = Trend(self.study)

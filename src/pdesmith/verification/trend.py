@@ -30,6 +30,8 @@ class Trend:
 
     @property
     def falls(self) -> bool:
+        if len(self.errors) == 2:  # all that the work allows, as in a solid
+            return self.error < min(self.errors[0] / 1.7, 0.1)
         return self._remainder() < 0.4 * self.error and self.error < 0.5
 
     @property
