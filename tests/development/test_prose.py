@@ -122,3 +122,10 @@ def test_the_examples_are_lattice_boltzmann_and_agree_with_their_prose(example):
     paths = list(example("any").parent.glob("*.md"))
     assert len(paths) >= 7
     assert {read_task(path).block.algorithm.family for path in paths} == {"lattice_boltzmann"}
+
+
+def test_what_is_added_to_an_existing_solver_is_asked_for():
+    assert block("Add Roe's flux to the existing finite volume solver.").beyond == ("roe",)
+    assert block("Use WENO-Z so that later tasks can reuse it.").beyond == ("weno z",)
+    with pytest.raises(InputError, match=r"set algorithm\.collision"):
+        block("Add MRT to the existing solver, next to BGK.")

@@ -30,9 +30,11 @@ _DISOWNED = (
     r"(?: (?!(?:by|with|but|and|so|use|using|via|take)\b)[\w'/]+){1,4}"
 )
 _IN_PASSING = (
-    r"[^.,;\n]*\b(?:existing|currently|so far|previous\w*|used to|considered|tried|dropped|unnecessary|later"
-    r"|future|out of scope)\b[^.,;\n]*"
+    r"\b(?:(?:existing|current|old)(?: \w+){1,2} uses|currently uses?|used to use|we (?:considered|tried))"
+    r"(?: (?!(?:but|and|so)\b)[\w'/]+){1,3}"
+    r"|(?:[\w'/]+ ){1,3}(?:(?:is|are) (?:unnecessary|out of scope)|(?:may|will) follow)"
 )
+"""Only the few words beside the phrase: "add X to the existing solver" does ask for X."""
 _OMITTED = r"\b(?:no|without(?: any| a)?) (?:slope |flux )?(?:limit\w+|de ?aliasing)"
 _SPELLED_OUT = {
     "stepper": r"\^\{? ?n ?\+ ?1\}?",
